@@ -1,0 +1,1 @@
+"""The network in memory: schema, typed tables, snapshot, adjacency, errors and the task runner."""

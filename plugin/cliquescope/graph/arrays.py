@@ -1,0 +1,84 @@
+"""Array types, the kernel decorator, and the few primitives that all kernels share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
+Ints = NDArray[np.integer[Any]]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, once per install, and run without the GIL.
+
+    Numba's cache misses edits to a kernel in another file, so kernels that call each other
+    share a file.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        place = context.cast(builder, arguments[1], signature.args[1], numba.intp)
+        address = builder.bitcast(builder.gep(data, [place]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return numba.void(array, index), generate
+
+
+prefetch = cast(Callable[[NDArray[Any], Any], None], _prefetch)
+"""In a kernel: start fetching an element that is needed soon. Any index is safe."""
+
+
+def offsets_of(sizes: Ints) -> Int64s:
+    """Where each of several runs of the given sizes starts, followed by where the last ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def run_starts(ordered: NDArray[Any]) -> Bools:
+    """Mark the first of each run of equal values."""
+    starts = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts
+
+
+def spread(starts: Ints, sizes: Ints) -> tuple[Int64s, Int64s]:
+    """List every position in several ranges, each with the number of its range.
+
+    >>> [each.tolist() for each in spread(np.array([7, 2]), np.array([1, 2]))]
+    [[0, 1, 1], [7, 2, 3]]
+    """
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) + (starts - offsets_of(sizes)[:-1])[owners]
+
+
+def bucket(codes: Ints, count: int) -> tuple[Int64s, Int32s]:
+    """Sort positions by their code in linear time, stably. Returns offsets and positions."""
+    offsets = offsets_of(np.bincount(codes, minlength=count))
+    order = np.empty(len(codes), np.int32)
+    _scatter(np.ascontiguousarray(codes, np.int32), offsets.copy(), order)
+    return offsets, order
+
+
+@kernel
+def _scatter(codes: Int32s, cursors: Int64s, order: Int32s) -> None:
+    for position in range(len(codes)):
+        order[cursors[codes[position]]] = position
+        cursors[codes[position]] += 1

@@ -1,0 +1,116 @@
+"""Typed columns. A column that no single type can hold exactly is a series of Python objects."""
+
+import datetime as dt
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int32s, Ints
+
+
+class Kind(StrEnum):
+    """What an attribute holds."""
+
+    INTEGER = "integer"
+    FLOAT = "float"
+    TEXT = "text"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    DATETIME = "datetime"
+    INSTANT = "instant"
+    TIME = "time"
+    DURATION = "duration"
+    SET = "set"
+    OTHER = "other"
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return _DTYPES[self]
+
+    @staticmethod
+    def of(column: pl.Series) -> "Kind":
+        return _KINDS.get(column.dtype, Kind.OTHER)
+
+
+_DTYPES: dict[Kind, pl.DataType] = {
+    Kind.INTEGER: pl.Int64(),
+    Kind.FLOAT: pl.Float64(),
+    Kind.TEXT: pl.String(),
+    Kind.BOOLEAN: pl.Boolean(),
+    Kind.DATE: pl.Date(),
+    Kind.DATETIME: pl.Datetime("us"),
+    Kind.INSTANT: pl.Datetime("us", "UTC"),
+    Kind.TIME: pl.Time(),
+    Kind.DURATION: pl.Duration("us"),
+    Kind.SET: pl.List(pl.String),
+    Kind.OTHER: pl.Object(),
+}
+_KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
+_PLAIN_KINDS = {
+    int: Kind.INTEGER,
+    float: Kind.FLOAT,
+    str: Kind.TEXT,
+    bool: Kind.BOOLEAN,
+    dt.date: Kind.DATE,
+    dt.timedelta: Kind.DURATION,
+}
+
+
+def kind_of_value(value: Any) -> Kind:
+    if isinstance(value, dt.datetime):
+        return Kind.DATETIME if value.tzinfo is None else Kind.INSTANT
+    if isinstance(value, dt.time):
+        return Kind.TIME if value.tzinfo is None else Kind.OTHER
+    if isinstance(value, list):
+        return Kind.SET if all(type(member) is str for member in value) else Kind.OTHER
+    return _PLAIN_KINDS.get(type(value), Kind.OTHER)
+
+
+def nulls(length: int) -> pl.Series:
+    return pl.Series([None]).new_from_index(0, length)
+
+
+def column_of(values: Sequence[Any]) -> pl.Series:
+    """Hold Python values in a typed column if they are all of one kind."""
+    types = set(map(type, values)) - {type(None)}
+    if not types:
+        return nulls(len(values))
+    if types <= _PLAIN_KINDS.keys():
+        kinds = {_PLAIN_KINDS[each] for each in types}
+    else:
+        kinds = {kind_of_value(value) for value in values if value is not None}
+    return pl.Series(values, dtype=(kinds.pop() if len(kinds) == 1 else Kind.OTHER).dtype)
+
+
+def stack(parts: Sequence[pl.Series]) -> pl.Series:
+    """Join columns end to end without converting any value."""
+    if len(parts) == 1:
+        return parts[0]
+    dtypes = {part.dtype for part in parts if part.null_count() < len(part)}
+    dtypes = dtypes or {parts[0].dtype}
+    if len(dtypes) > 1 or pl.Object() in dtypes:
+        return column_of([value for part in parts for value in part.to_list()])
+    dtype = dtypes.pop()
+    return pl.concat(
+        [part if part.dtype == dtype else nulls(len(part)).cast(dtype) for part in parts],
+        rechunk=True,
+    )
+
+
+def take(column: pl.Series, rows: Ints) -> pl.Series:
+    """Like `gather`, without the cost of building an expression, and free for a whole column."""
+    if len(rows) == len(column) and (rows[1:] > rows[:-1]).all():
+        return column
+    return column[pl.Series(rows.astype(np.uint32))]
+
+
+def locate(values: pl.Series, among: pl.Series) -> Int32s:
+    """The position of each value in a column without repeats, or -1."""
+    if values.dtype != among.dtype or among.is_empty():
+        return np.full(len(values), -1, np.int32)
+    index = among.to_frame("value").with_columns(position=pl.int_range(pl.len(), dtype=pl.Int32))
+    found = values.to_frame("value").join(index, "value", how="left", maintain_order="left")
+    return found["position"].fill_null(-1).to_numpy(writable=True)

@@ -1,0 +1,85 @@
+"""The errors that users see. Each is one message with the place, the cause and what to try."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+_EXCERPT_WIDTH = 100
+_NAMES_LISTED = 12
+
+
+class CliquescopeError(Exception):
+    """A problem that the user can put right."""
+
+    def __init__(self, problem: str, hint: str = "") -> None:
+        super().__init__(problem, hint)
+        self.problem = problem
+        self.hint = hint
+
+    def _where(self) -> str:
+        return ""
+
+    def __str__(self) -> str:
+        return self.problem + self._where() + (f"\nHint: {self.hint}" if self.hint else "")
+
+
+class LoadError(CliquescopeError):
+    """A source cannot be loaded as it is."""
+
+
+class StoreError(CliquescopeError):
+    """The database cannot be opened, read or written."""
+
+
+class Span(NamedTuple):
+    """A stretch of a query's text."""
+
+    query: str
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return self.query[self.start : self.end]
+
+    @property
+    def line(self) -> int:
+        return self.query.count("\n", 0, self.start) + 1
+
+    @property
+    def column(self) -> int:
+        return self.start - self.query.rfind("\n", 0, self.start)
+
+
+class QueryError(CliquescopeError):
+    """A query cannot be run. `span` says where the cause is."""
+
+    def __init__(self, problem: str, hint: str = "", span: Span | None = None) -> None:
+        super().__init__(problem, hint)
+        self.span = span
+
+    def _where(self) -> str:
+        if (span := self.span) is None:
+            return ""
+        skipped = max(0, span.column - _EXCERPT_WIDTH + 20)
+        line = span.query.split("\n")[span.line - 1].replace("\t", " ").rstrip()
+        excerpt = line[skipped : skipped + _EXCERPT_WIDTH]
+        indent = span.column - 1 - skipped
+        marker = " " * indent + "^" * max(1, min(span.end - span.start, len(excerpt) - indent))
+        return f" (line {span.line}, column {span.column})\n  {excerpt}\n  {marker}"
+
+
+def suggest(name: str, known: Iterable[str], plural: str) -> str:
+    """Hint at the known name that is closest to a wrong one, or else list the known names.
+
+    >>> suggest("flim", ["Film", "Person"], "labels")
+    'did you mean `Film`?'
+    """
+    names = sorted(set(known))
+    folded = {each.casefold(): each for each in names}
+    if close := get_close_matches(name.casefold(), folded, n=1):
+        return f"did you mean `{folded[close[0]]}`?"
+    if not names:
+        return f"there are no {plural}."
+    listed = ", ".join(f"`{each}`" for each in names[:_NAMES_LISTED])
+    return f"the {plural} are {listed}{' and more' if len(names) > _NAMES_LISTED else ''}."

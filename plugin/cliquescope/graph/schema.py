@@ -1,0 +1,93 @@
+"""What a store holds, and the protocol through which a snapshot reads it.
+
+A stamp is a token that changes whenever the data behind it may have changed. Whatever is derived
+from the data is kept under its stamps.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import polars as pl
+
+from cliquescope.graph.arrays import Int32s
+from cliquescope.graph.columns import Kind
+
+VOLATILE = "volatile:"
+"""Starts the stamp of data whose changes cannot be seen. Nothing derived from it is kept."""
+
+
+@dataclass(frozen=True)
+class NodeSchema:
+    """The nodes with one primary label."""
+
+    label: str
+    key: str | None
+    stamp: str
+    """Covers which nodes there are, their keys and their further labels."""
+    further_labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class EdgeSchema:
+    """The relationships of one type from one primary label to another."""
+
+    type: str
+    source: str
+    target: str
+    stamp: str
+
+    @property
+    def name(self) -> tuple[str, str, str]:
+        return self.type, self.source, self.target
+
+
+class Property(NamedTuple):
+    kind: Kind | None
+    """None where the store does not know it before the values are read."""
+    stamp: str
+    written: bool = False
+    """Whether a procedure wrote it."""
+
+
+class Edges(NamedTuple):
+    """Relationships as stored. Each end is a row of its label's table, or -1 if that is gone."""
+
+    source: Int32s
+    target: Int32s
+    properties: dict[str, pl.Series]
+
+
+class Reader(Protocol):
+    """One state of a store.
+
+    A handle is the store's own name for a node: unique in its table and good for that state.
+    """
+
+    @property
+    def node_tables(self) -> Sequence[NodeSchema]: ...
+
+    @property
+    def edge_tables(self) -> Sequence[EdgeSchema]: ...
+
+    def stamps(self) -> set[str]:
+        """Every stamp that is current."""
+
+    def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
+        """The table's properties, a node's key included."""
+
+    def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
+        """Each node's handle and key, in any order. Without a key, the handle serves as one."""
+
+    def read_columns(
+        self, table: NodeSchema, names: Sequence[str]
+    ) -> tuple[pl.Series, list[pl.Series]]:
+        """Each node's handle and its values of the named properties, in any order."""
+
+    def read_members(self, table: NodeSchema, label: str) -> pl.Series:
+        """The handles of the nodes that carry one of the table's further labels."""
+
+    def read_edges(
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+    ) -> Iterable[Edges]:
+        """Each table's relationships. `handles` gives a label's handles in row order."""

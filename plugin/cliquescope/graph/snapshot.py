@@ -1,0 +1,231 @@
+"""One immutable state of the network, read from its store only as far as a call needs it."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Bools, Int32s, Int64s
+from cliquescope.graph.columns import locate, nulls, stack, take
+from cliquescope.graph.derived import Arrays, Derived
+from cliquescope.graph.nodes import NodeSet, row_of, table_of
+from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property, Reader
+
+Stored = TypeVar("Stored", bound=Arrays)
+Types = tuple[str, ...] | None
+"""Relationship types, in name order. None stands for all."""
+
+
+class Snapshot:
+    def __init__(self, reader: Reader, derived: Derived) -> None:
+        self.reader = reader
+        self.derived = derived
+        self.tables = sorted(reader.node_tables, key=lambda table: table.label)
+        self.edge_tables = sorted(reader.edge_tables, key=lambda table: table.name)
+        self.table_number = {table.label: number for number, table in enumerate(self.tables)}
+        derived.keep_only(reader.stamps())
+
+    @cached_property
+    def labels(self) -> set[str]:
+        return {each for table in self.tables for each in (table.label, *table.further_labels)} - {
+            ""
+        }
+
+    @cached_property
+    def types(self) -> set[str]:
+        return {table.type for table in self.edge_tables}
+
+    def keep(self, name: Hashable, stamps: frozenset[str], build: Callable[[], Stored]) -> Stored:
+        """Build a tuple of arrays once per state of the data. It comes back as a plain tuple."""
+        if (arrays := self.derived.get(name, stamps)) is None:
+            arrays = tuple(build())
+            self.derived.put(name, stamps, arrays)
+        return cast(Stored, arrays)
+
+    # Nodes
+
+    def _identities(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
+        def read() -> tuple[pl.Series, pl.Series]:
+            handles, keys = self.reader.read_keys(table)
+            order = (handles if keys.dtype == pl.Object else keys).arg_sort(nulls_last=True)
+            return handles.gather(order), keys.gather(order)
+
+        return self.keep(("keys", table.label), frozenset([table.stamp]), read)
+
+    def handles(self, label: str) -> pl.Series:
+        return self._identities(self.tables[self.table_number[label]])[0]
+
+    def keys(self, table: NodeSchema) -> pl.Series:
+        return self._identities(table)[1]
+
+    def tables_with(self, labels: Collection[str] | None) -> list[int]:
+        """The tables that hold nodes with any of the labels."""
+        return [
+            number
+            for number, table in enumerate(self.tables)
+            if labels is None
+            or any(each in labels for each in (table.label, *table.further_labels))
+        ]
+
+    def nodes(self, labels: Iterable[str] | None) -> NodeSet:
+        """The nodes that carry any of the labels, or all nodes for None."""
+        wanted = None if labels is None else tuple(sorted(set(labels)))
+        numbers = tuple(self.tables_with(wanted))
+        stamps = frozenset(self.tables[number].stamp for number in numbers)
+        return self.derived.remember(
+            ("nodes", wanted, numbers),
+            stamps,
+            lambda: NodeSet(
+                wanted, {each: self._members(each, wanted) for each in numbers}, stamps
+            ),
+        )
+
+    def _members(self, number: int, labels: tuple[str, ...] | None) -> Bools:
+        table = self.tables[number]
+        handles = self.handles(table.label)
+        if labels is None or table.label in labels:
+            return np.ones(len(handles), np.bool_)
+        members = np.zeros(len(handles), np.bool_)
+        for label in set(labels) & set(table.further_labels):
+            members |= locate(handles, self.reader.read_members(table, label)) >= 0
+        return members
+
+    # Properties
+
+    def properties(self, tables: Iterable[int]) -> dict[str, list[Property]]:
+        """Each property of some node tables, as each table that has it declares it."""
+        found: dict[str, list[Property]] = {}
+        for number in tables:
+            for name, declared in self.reader.properties(self.tables[number]).items():
+                found.setdefault(name, []).append(declared)
+        return found
+
+    def columns(self, table: NodeSchema, names: Sequence[str]) -> list[pl.Series]:
+        """Properties of a table in row order. Those that it lacks are all null."""
+        declared = self.reader.properties(table)
+        handles, keys = self._identities(table)
+        found = {table.key: keys}
+        unread = {}
+        for name in set(names) & declared.keys() - {table.key}:
+            entry = ("column", table.label, name), frozenset([table.stamp, declared[name].stamp])
+            if kept := self.derived.get(*entry):
+                found[name] = cast(pl.Series, kept[0])
+            else:
+                unread[name] = entry
+        if unread:
+            read_handles, columns = self.reader.read_columns(table, list(unread))
+            order = pl.Series(locate(handles, read_handles)).replace(-1, None)
+            for (name, entry), column in zip(unread.items(), columns, strict=True):
+                found[name] = column.gather(order)
+                self.derived.put(*entry, (found[name],))
+        return [found[name] if name in found else nulls(len(handles)) for name in names]
+
+    def gather(self, ids: Int64s, column: Callable[[NodeSchema], pl.Series]) -> pl.Series:
+        """Look nodes up in a column that each table supplies."""
+        if not len(ids):
+            return nulls(0)
+        first, last = int(ids.min()) >> 32, int(ids.max()) >> 32
+        if first == last:
+            return take(column(self.tables[first]), row_of(ids))
+        tables = table_of(ids)
+        order = np.argsort(tables, kind="stable")
+        parts = [
+            take(column(self.tables[number]), row_of(ids[tables == number]))
+            for number in np.unique(tables)
+        ]
+        return take(stack(parts), np.argsort(order))
+
+    def values(self, ids: Int64s, name: str) -> pl.Series:
+        """One property of some nodes."""
+        return self.gather(ids, lambda table: self.columns(table, [name])[0])
+
+    def set_values(self, nodes: NodeSet, names: Sequence[str]) -> list[pl.Series]:
+        """Properties of a whole set, read in one pass per table."""
+        columns = [self.columns(self.tables[number], names) for number in nodes.tables]
+        if nodes.is_whole_table:
+            return columns[0]
+        return [self.values(nodes.ids, name) for name in names]
+
+    # Relationships
+
+    def _edge_stamps(self, table: EdgeSchema) -> frozenset[str]:
+        ends = (self.tables[self.table_number[label]] for label in (table.source, table.target))
+        return frozenset([table.stamp, *(end.stamp for end in ends)])
+
+    def edges(self, tables: Sequence[EdgeSchema], *, properties: bool = False) -> list[Edges]:
+        """Relationships as stored, ordered by their ends. One that lost an end is left out."""
+        entries = {
+            each: (("edges", each.name, properties), self._edge_stamps(each)) for each in tables
+        }
+        found: dict[EdgeSchema, Any] = {each: self.derived.get(*entries[each]) for each in tables}
+        unread = [table for table, kept in found.items() if kept is None]
+        read = self.reader.read_edges(unread, self.handles, properties) if unread else ()
+        for table, edges in zip(unread, read, strict=True):
+            found[table] = _ordered(edges)
+            self.derived.put(*entries[table], found[table])
+        return [
+            Edges(source, target, dict(zip(names, columns, strict=True)))
+            for source, target, names, *columns in (found[table] for table in tables)
+        ]
+
+    def tables_between(self, sources: NodeSet, targets: NodeSet, types: Types) -> list[EdgeSchema]:
+        return [
+            table
+            for table in self.edge_tables
+            if (types is None or table.type in types)
+            and self.table_number[table.source] in sources.tables
+            and self.table_number[table.target] in targets.tables
+        ]
+
+    def link_stamps(self, first: NodeSet, second: NodeSet, types: Types) -> frozenset[str]:
+        tables = self.tables_between(first, second, types) + self.tables_between(
+            second, first, types
+        )
+        return first.stamps | second.stamps | {table.stamp for table in tables}
+
+    def pairs(self, first: NodeSet, second: NodeSet, types: Types) -> tuple[Int32s, Int32s]:
+        """The ends of the relationships between two sets, in either direction, without loops."""
+        forward = self.tables_between(first, second, types)
+        backward = self.tables_between(second, first, types)
+        tables = list(dict.fromkeys(forward + backward))
+        stored = dict(zip(tables, self.edges(tables), strict=True))
+        firsts, seconds = [np.empty(0, np.int32)], [np.empty(0, np.int32)]
+        for direction, chosen in ((1, forward), (-1, backward)):
+            for table in chosen:
+                edges = stored[table]
+                ends = (table.source, edges.source), (table.target, edges.target)
+                (near_label, near_rows), (far_label, far_rows) = ends[::direction]
+                near = first.number_rows(self.table_number[near_label], near_rows)
+                far = second.number_rows(self.table_number[far_label], far_rows)
+                kept = (near >= 0) & (far >= 0)
+                if table.source == table.target:
+                    kept &= near_rows != far_rows
+                firsts.append(near[kept])
+                seconds.append(far[kept])
+        return np.concatenate(firsts), np.concatenate(seconds)
+
+    def links(self, first: NodeSet, second: NodeSet, types: Types) -> Csr:
+        """The simple undirected graph between two sets: a row per node of `first`.
+
+        Loops are dropped, and parallel and reciprocal relationships are merged. Cliques, scores
+        and algorithms all see the network through this view.
+        """
+        return Csr(
+            *self.keep(
+                ("links", first.labels, second.labels, types),
+                self.link_stamps(first, second, types),
+                lambda: Csr.from_pairs(*self.pairs(first, second, types), len(first)),
+            )
+        )
+
+
+def _ordered(edges: Edges) -> Arrays:
+    pairs = edges.source.astype(np.int64) << 32 | edges.target
+    order = np.flatnonzero(pairs >= 0)
+    order = order[pl.Series(pairs[order]).arg_sort().to_numpy()]
+    names = pl.Series(list(edges.properties), dtype=pl.String)
+    columns = [take(column, order) for column in edges.properties.values()]
+    return edges.source[order], edges.target[order], names, *columns

@@ -1,0 +1,1 @@
+"""Turns files and frames into typed tables. It knows no store."""

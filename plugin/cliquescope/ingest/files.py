@@ -1,0 +1,75 @@
+"""Finds a source file's bytes, inside a zip or a compressed file if need be."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cliquescope.graph.errors import LoadError, suggest
+
+MAX_BYTES = 8 << 30
+_CHUNK = 16 << 20
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+class File(NamedTuple):
+    name: str
+    suffix: str
+    """The format's extension, without that of the compression."""
+    data: bytes
+
+
+def read_file(path: Path) -> File:
+    """Read `edges.csv`, `edges.csv.gz`, a zip of one file, or `archive.zip/edges.csv`."""
+    archive = next((each for each in (path, *path.parents) if each.is_file()), None)
+    try:
+        if archive and archive.suffix.lower() == ".zip":
+            with zipfile.ZipFile(archive) as opened:
+                member = _member(opened, archive, path.relative_to(archive).as_posix())
+                with opened.open(member) as stream:
+                    return _unpack(stream, Path(member), str(path))
+        with path.open("rb") as stream:
+            return _unpack(stream, path, str(path))
+    except FileNotFoundError:
+        siblings = [each.name for each in path.parent.glob("*")]
+        raise LoadError(f"There is no file {path}", suggest(path.name, siblings, "files")) from None
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+    ) as error:
+        raise LoadError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+
+
+def _member(opened: zipfile.ZipFile, archive: Path, wanted: str) -> str:
+    names = [
+        name
+        for name in opened.namelist()
+        if not name.endswith("/") and not name.startswith("__MACOSX/")
+    ]
+    if wanted in names:
+        return wanted
+    if wanted != ".":
+        raise LoadError(f"{archive} holds no file {wanted}", suggest(wanted, names, "files"))
+    if len(names) != 1:
+        example = f"name one, as in {archive}/{names[0]}" if names else ""
+        raise LoadError(f"{archive} holds {len(names)} files", example)
+    return names[0]
+
+
+def _unpack(stream: Any, path: Path, name: str) -> File:
+    if opener := _OPENERS.get(path.suffix.lower()):
+        stream, path = opener(stream), path.with_suffix("")
+    chunks = []
+    while chunk := stream.read(_CHUNK):
+        chunks.append(chunk)
+        if len(chunks) * _CHUNK > MAX_BYTES:
+            raise LoadError(f"{name} holds more than {MAX_BYTES >> 30} GiB", "load it in parts.")
+    return File(name, path.suffix.lower(), b"".join(chunks))

@@ -1,0 +1,99 @@
+"""Splits delimited text into records of cells, each with its line number."""
+
+import csv
+import io
+import re
+import unicodedata
+from itertools import islice
+
+import polars as pl
+from bs4 import UnicodeDammit
+from clevercsv.detect import Detector
+
+from cliquescope.graph.errors import LoadError
+from cliquescope.ingest.files import File
+from cliquescope.ingest.options import ReadOptions
+
+BLANKS = " \t\u00a0"
+_SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 30_000
+_RECORDS_PER_CHUNK = 50_000
+_MAX_CELL_CHARACTERS = 16 << 20
+
+
+def decode(file: File, encoding: str | None) -> tuple[str, str]:
+    """The file's text, with plain line ends and composed accents, and the encoding it had."""
+    if encoding:
+        try:
+            text = file.data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise LoadError(f"Cannot read {file.name} as {encoding}: {error}") from None
+    else:
+        decoded = UnicodeDammit(file.data, user_encodings=["utf-8", "windows-1252"])
+        text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    if (nul := text.find("\0")) >= 0:
+        raise LoadError(
+            f"{file.name}, line {text.count(chr(10), 0, nul) + 1}: the file holds a NUL character",
+            "save it as CSV or Parquet. If it is UTF-16 text, set `encoding`.",
+        )
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text), encoding
+
+
+def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
+    """The separator of cells. A space stands for any run of blanks."""
+    if separator := options.get("separator"):
+        if len(separator) != 1:
+            raise LoadError(f"The separator {separator!r} is not one character")
+        return separator
+    lines = text[:_SAMPLE_CHARACTERS].split("\n")
+    lines = [line for line in lines[:-1] or lines if line.strip() and line[0] not in "#%"]
+    dialect = Detector().detect("\n".join(lines[:_SAMPLE_LINES]), delimiters=list(",;\t|"))
+    return (dialect and dialect.delimiter) or {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
+
+
+def split_records(text: str, separator: str, name: str) -> pl.DataFrame:
+    """A row per record that is not blank: its `line` and its untrimmed `cells`."""
+    if '"' in text:
+        records = _split_quoted(text, separator, name)
+    else:
+        lines = pl.Series([text]).str.split("\n").explode()
+        cells = lines.str.extract_all("[^ \t]+") if separator == " " else lines.str.split(separator)
+        records = cells.to_frame("cells").with_row_index("line", offset=1)
+    filled = f"[^{re.escape(separator)}{BLANKS}]"
+    return records.filter(pl.col("cells").list.join("").str.contains(filled))
+
+
+def _split_quoted(text: str, separator: str, name: str) -> pl.DataFrame:
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
+    # The extra line ends up inside a cell if a quote is never closed.
+    source = io.StringIO(text + "\n\0")
+    lines = (line.strip(" \n") + "\n" for line in source) if separator == " " else source
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    chunks = []
+    starts = [1]
+    while True:
+        starts = starts[-1:]
+        try:
+            rows = []
+            for row in islice(reader, _RECORDS_PER_CHUNK):
+                rows.append(row)
+                starts.append(reader.line_num + 1)
+        except csv.Error as error:
+            raise LoadError(
+                f"{name}, line {starts[-1]}: {error}", "look for a lone quote."
+            ) from None
+        if not rows:
+            break
+        # Polars builds lists from one string each far faster than from Python lists.
+        cells = pl.Series(["\0".join(row) for row in rows]).str.split("\0")
+        chunks.append(
+            pl.DataFrame({"line": pl.Series(starts[:-1], dtype=pl.UInt32), "cells": cells})
+        )
+    records = pl.concat(chunks)
+    if records["cells"][-1].to_list() != ["", ""]:
+        raise LoadError(
+            f"{name}, line {records['line'][-1]}: a quote opens a cell and is never closed",
+            'close it, or write a quote inside a quoted cell as "".',
+        )
+    return records.head(-1)

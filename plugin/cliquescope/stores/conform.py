@@ -1,0 +1,90 @@
+"""Converts incoming keys and attributes to what a store already holds, where nothing is lost."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cliquescope.graph.columns import Kind, nulls
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import Origin
+
+_NUMBERS = {Kind.INTEGER, Kind.FLOAT}
+
+
+def is_blank(column: pl.Series) -> bool:
+    return column.null_count() == len(column)
+
+
+def _lossless(column: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Which values come back unchanged from another type."""
+    return column.cast(dtype, strict=False).cast(column.dtype, strict=False).eq_missing(column)
+
+
+def conform_keys(keys: pl.Series, dtype: pl.DataType, label: str, origin: Origin) -> pl.Series:
+    if keys.dtype == dtype:
+        return keys
+    if dtype not in (pl.String, pl.Int64):
+        raise LoadError(
+            f"Cannot load {label}: its stored keys are neither all text nor all integers"
+        )
+    fits = _lossless(keys, dtype)
+    if not fits.all():
+        row = (~fits).arg_true()[0]
+        raise LoadError(
+            f"{origin.place(row)}: the key {keys[row]!r} cannot become an integer unchanged",
+            f"the first load of {label} made its keys integers.",
+        )
+    return keys.cast(dtype)
+
+
+def common_kind(
+    name: str, stored: pl.Series, parts: Sequence[tuple[pl.Series, Origin]]
+) -> Kind | None:
+    """The kind that holds an attribute's stored and incoming values, or None if it has none."""
+    kind = None if is_blank(stored) else Kind.of(stored)
+    if kind is Kind.OTHER:
+        kind, stored = None, nulls(0)
+    for column, origin in parts:
+        if is_blank(column):
+            continue
+        incoming = Kind.of(column)
+        if kind in (None, incoming):
+            kind = incoming
+        elif {kind, incoming} == _NUMBERS:
+            whole = kind is Kind.INTEGER and _lossless(column, kind.dtype).all()
+            kind = Kind.INTEGER if whole else Kind.FLOAT
+        elif {kind, incoming} == {Kind.DATE, Kind.DATETIME} and kind is Kind.DATETIME:
+            continue
+        else:
+            _refuse(name, kind, column, origin)
+    integers = [each for each in (stored, *(part for part, _ in parts)) if each.dtype == pl.Int64]
+    if kind is Kind.FLOAT and not all(_lossless(each, kind.dtype).all() for each in integers):
+        raise LoadError(f"{parts[0][1].source}: `{name}` mixes fractions with integers above 2^53")
+    return kind
+
+
+def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
+    misfit = column.is_not_null()
+    if column.dtype == pl.String and kind in _NUMBERS:
+        words = misfit & column.cast(pl.Float64, strict=False).is_null()
+        misfit = words if words.any() else misfit
+    row = misfit.arg_true()[0]
+    raise LoadError(
+        f"{origin.place(row)}: {column.slice(row, 1).to_list()[0]!r} is {Kind.of(column)}, "
+        f"but `{name}` holds {kind} values",
+        "correct it, declare the column's kind, or load it under another name.",
+    )
+
+
+def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
+    if is_blank(column):
+        return nulls(len(column)).cast(kind.dtype if kind else pl.Null)
+    return column if kind is None or column.dtype == pl.Object else column.cast(kind.dtype)
+
+
+def comparable(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Two columns in a form in which polars can tell equal values, even if one is mixed."""
+    if first.dtype == second.dtype != pl.Object:
+        return first, second
+    spelt = [pl.Series(map(repr, each.to_list()), dtype=pl.String) for each in (first, second)]
+    return spelt[0], spelt[1]

@@ -1,0 +1,164 @@
+"""Works out which nodes of a load are new and which update stored ones."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int32s
+from cliquescope.graph.columns import Kind, locate, nulls, stack
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.graph.tables import NodeTable, TableReport
+from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys
+
+
+@dataclass
+class NodeChanges:
+    """The changes to one label. `added` and `updated` have the key column first."""
+
+    label: str
+    key: str
+    stored_keys: pl.Series
+    added: dict[str, pl.Series]
+    updated: dict[str, pl.Series] = field(default_factory=dict)
+    widened: list[str] = field(default_factory=list)
+    """Stored integer attributes that become floats."""
+    report: TableReport = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.report = TableReport(self.label)
+
+    @property
+    def keys(self) -> pl.Series:
+        """All keys after the load: the stored ones in row order, then the added ones."""
+        return pl.concat([self.stored_keys, self.added[self.key]])
+
+    def add_bare(self, keys: pl.Series) -> None:
+        """Add nodes that only a relationship names."""
+        self.added = {
+            name: stack([column, keys if name == self.key else nulls(len(keys))])
+            for name, column in self.added.items()
+        }
+        self.report.read += len(keys)
+        self.report.added += len(keys)
+
+
+def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType) -> NodeChanges:
+    """A label as it is stored. The given key name and type apply if it is new."""
+    keys = pl.Series(dtype=dtype)
+    if label in snapshot.table_number:
+        table = snapshot.tables[snapshot.table_number[label]]
+        if table.key is None:
+            raise LoadError(f"The stored {label} nodes have no key", "name one with `keys`.")
+        key, stored = table.key, snapshot.keys(table)
+        keys = stored if len(stored) else keys
+    if any(label in table.further_labels for table in snapshot.tables):
+        raise LoadError(
+            f"Cannot load {label}: some stored nodes carry it beside their primary label",
+            "load them under their primary label, which `info` shows.",
+        )
+    return NodeChanges(label, key, keys, {key: keys.clear()})
+
+
+def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) -> NodeChanges:
+    """Upsert the tables that one load has for one label."""
+    label = parts[0].label
+    changes = unchanged_label(snapshot, label, parts[0].key, parts[0].keys.dtype)
+    names = list(dict.fromkeys(name for part in parts for name in part.attributes))
+    stored = _stored_columns(snapshot, changes, parts, names)
+    dtype = changes.stored_keys.dtype
+    row_keys = pl.concat([conform_keys(part.keys, dtype, label, part.origin) for part in parts])
+    keys = row_keys.unique(maintain_order=True)
+    nodes = (
+        np.arange(len(keys), dtype=np.int32)
+        if len(keys) == len(row_keys)
+        else locate(row_keys, keys)
+    )
+    rows = pl.Series(locate(keys, changes.stored_keys)).replace(-1, None)
+    is_new = rows.is_null()
+    differs = pl.repeat(False, len(keys), eager=True)
+    columns = {changes.key: keys}
+    for name, old in zip(names, stored, strict=True):
+        given = [(part.attributes[name], part.origin) for part in parts if name in part.attributes]
+        kind = common_kind(name, old, given)
+        if kind is None and old.dtype != pl.Object:
+            if len(keys):
+                notes.append(f"{given[0][1].source}: `{name}` has no values and was left out.")
+            continue
+        if kind is Kind.FLOAT and old.dtype == pl.Int64:
+            changes.widened.append(name)
+        before = as_kind(old, kind).gather(rows) if len(old) else as_kind(nulls(len(keys)), kind)
+        columns[name] = _chosen_values(name, kind, parts, row_keys, nodes, before)
+        first, second = comparable(columns[name], before)
+        differs |= first.ne_missing(second)
+    differs &= ~is_new
+    changes.added = {name: each.filter(is_new) for name, each in columns.items()}
+    changes.updated = {name: each.filter(differs) for name, each in columns.items()}
+    report = changes.report
+    report.skipped = sum(part.skipped for part in parts)
+    report.read = len(row_keys) + report.skipped
+    report.merged = len(row_keys) - len(keys)
+    report.added, report.updated = int(is_new.sum()), int(differs.sum())
+    report.unchanged = len(keys) - report.added - report.updated
+    return changes
+
+
+def _stored_columns(
+    snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable], names: list[str]
+) -> list[pl.Series]:
+    number = snapshot.table_number.get(changes.label)
+    others = snapshot.properties([] if number is None else [number]).keys() - {changes.key}
+    for part in parts:
+        if changes.key in part.attributes or part.key in others:
+            raise LoadError(
+                f"{part.origin.source}: the key of {changes.label} is `{changes.key}`, "
+                f"not `{part.key}`",
+                "use that column as the key, or load the rows under another label.",
+            )
+    if number is None:
+        return [nulls(0)] * len(names)
+    return snapshot.columns(snapshot.tables[number], names)
+
+
+def _chosen_values(
+    name: str,
+    kind: Kind | None,
+    parts: list[NodeTable],
+    row_keys: pl.Series,
+    nodes: Int32s,
+    before: pl.Series,
+) -> pl.Series:
+    """One value per node. A node that no row gives this attribute keeps what it had."""
+    sizes = [len(part.keys) for part in parts]
+    given = stack(
+        [as_kind(part.attributes.get(name, nulls(len(part.keys))), kind) for part in parts]
+    )
+    given = as_kind(given, kind)
+    if len(parts) == 1 and len(nodes) == len(before):
+        return given
+    owners = np.repeat(np.arange(len(parts)), sizes)
+    rows = np.flatnonzero(np.array([name in part.attributes for part in parts])[owners])
+    chosen = np.full(len(before), len(given))
+    np.minimum.at(chosen, nodes[rows], rows)
+    policies = np.array([part.on_conflict for part in parts])[owners[rows]]
+    clashing = given.gather(rows).ne_missing(given.gather(chosen[nodes[rows]])).to_numpy()
+    for row in rows[clashing & (policies == "error")][:1].tolist():
+        first, second = (_describe(parts, name, each) for each in (int(chosen[nodes[row]]), row))
+        raise LoadError(
+            f"{parts[0].label} {row_keys[row]!r} has two values of `{name}`: {first}, and {second}",
+            "correct one, or set on_conflict to 'first' or 'last'.",
+        )
+    later = rows[policies == "last"]
+    np.maximum.at(chosen, nodes[later], later)
+    unnamed = np.flatnonzero(chosen == len(given))
+    chosen[unnamed] += np.arange(len(unnamed))
+    return as_kind(stack([given, before.gather(unnamed)]), kind).gather(chosen)
+
+
+def _describe(parts: list[NodeTable], name: str, row: int) -> str:
+    """A value and its place, given its row among those of all parts."""
+    if row >= len(parts[0].keys):
+        return _describe(parts[1:], name, row - len(parts[0].keys))
+    value = parts[0].attributes[name].slice(row, 1).to_list()[0]
+    return f"{'none' if value is None else repr(value)} in {parts[0].origin.place(row)}"

@@ -1,0 +1,150 @@
+"""The file's own description: which table and column holds what, and the tokens of their state.
+
+SQLite folds the case of names and Neo4j does not, so names are mapped. Triggers give a table a
+new random token at every edit; a counter would repeat after a restore.
+"""
+
+import secrets
+import sqlite3
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.schema import VOLATILE
+
+FORMAT_VERSION = 1
+APPLICATION_ID = 0x436C5363
+
+CATALOG_TABLES = (
+    "CREATE TABLE cliquescope_state (format INTEGER NOT NULL, schema_version INTEGER)",
+    """CREATE TABLE cliquescope_tables (
+        name TEXT PRIMARY KEY, label TEXT, key TEXT, type TEXT, source TEXT, target TEXT,
+        keys_token TEXT NOT NULL, values_token TEXT NOT NULL)""",
+    """CREATE TABLE cliquescope_columns (
+        table_name TEXT, name TEXT, property TEXT NOT NULL, kind TEXT NOT NULL,
+        written INTEGER NOT NULL, token TEXT NOT NULL, PRIMARY KEY (table_name, name))""",
+)
+NEW_TOKEN = "hex(randomblob(12))"
+ENDS = ("source", "target")
+
+
+class Table(NamedTuple):
+    """A row of `cliquescope_tables`: a label with its key, or a type between two labels."""
+
+    name: str
+    label: str | None
+    key: str | None
+    type: str | None = None
+    source: str | None = None
+    target: str | None = None
+    keys_token: str = ""
+    values_token: str = ""
+
+    @property
+    def holds(self) -> str | tuple[str, str, str]:
+        return (
+            (str(self.type), str(self.source), str(self.target))
+            if self.label is None
+            else self.label
+        )
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind | None
+    written: bool = False
+    token: str = ""
+
+
+def quote(name: str) -> str:
+    """Backticks, because SQLite reads a double-quoted name that it cannot find as a string."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    used = {name.lower() for name in taken}
+    name, number = wanted, 1
+    while name.lower() in used:
+        number += 1
+        name = f"{wanted}_{number}"
+    return name
+
+
+def trigger_names(table: Table) -> list[str]:
+    events = ("insert", "delete", "update") + (() if table.label is None else ("rekey",))
+    return [f"cliquescope_{event}_{table.name}" for event in events]
+
+
+def create_triggers(table: Table, key_column: str | None) -> list[str]:
+    literal = "'" + table.name.replace("'", "''") + "'"
+    events = [("INSERT", "keys"), ("DELETE", "keys")]
+    if key_column is None:
+        events += [("UPDATE", "keys")]
+    else:
+        events += [("UPDATE", "values"), (f"UPDATE OF {quote(key_column)}", "keys")]
+    return [
+        f"CREATE TRIGGER {quote(name)} AFTER {event} ON {quote(table.name)} BEGIN "
+        f"UPDATE cliquescope_tables SET {token}_token = {NEW_TOKEN} WHERE name = {literal}; END"
+        for name, (event, token) in zip(trigger_names(table), events, strict=True)
+    ]
+
+
+class Catalog:
+    """The catalog as one transaction sees it. Tables and columns that were dropped are left out."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        objects = connection.execute(
+            "SELECT type, name, lower(tbl_name) FROM sqlite_master"
+        ).fetchall()
+        self.names = {name for _, name, _ in objects}
+        present = {name.lower() for kind, name, _ in objects if kind == "table"}
+        self._triggers = {name: table.lower() for kind, name, table in objects if kind == "trigger"}
+        rows = map(Table._make, connection.execute("SELECT * FROM cliquescope_tables"))
+        self.tables = {row.holds: row for row in rows if row.name.lower() in present}
+        recorded, version, application = connection.execute(
+            "SELECT s.schema_version, v.schema_version, a.application_id "
+            "FROM cliquescope_state s, pragma_schema_version v, pragma_application_id a"
+        ).fetchone()
+        # No trigger sees ALTER TABLE. A file rebuilt from a dump has lost its application id.
+        self.is_rebuilt = application != APPLICATION_ID
+        self.epoch = "" if recorded == version else f"/{version}"
+        self._columns: dict[str, dict[str, Column]] = {}
+        self._nonce = VOLATILE + secrets.token_hex(12)
+
+    def is_watched(self, table: Table) -> bool:
+        owners = {self._triggers.get(name) for name in trigger_names(table)}
+        return owners == {table.name.lower()} and not self.is_rebuilt
+
+    def stamp(self, table: Table) -> str:
+        return table.keys_token + self.epoch if self.is_watched(table) else self._nonce
+
+    @cached_property
+    def declared_columns(self) -> dict[str, dict[str, tuple[str, Column]]]:
+        declared: dict[str, dict[str, tuple[str, Column]]] = {}
+        for table, name, logical, kind, written, token in self.connection.execute(
+            "SELECT * FROM cliquescope_columns"
+        ):
+            column = Column(name, Kind(kind), bool(written), token)
+            declared.setdefault(table, {})[name.lower()] = logical, column
+        return declared
+
+    def forget_columns(self) -> None:
+        self._columns.clear()
+        vars(self).pop("declared_columns", None)
+
+    def physical_columns(self, table: Table) -> list[str]:
+        rows = self.connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
+        return [name for (name,) in rows]
+
+    def columns(self, table: Table) -> dict[str, Column]:
+        """A table's columns by property name, with those that another client added."""
+        if table.name not in self._columns:
+            declared = self.declared_columns.get(table.name, {})
+            self._columns[table.name] = dict(
+                declared.get(name.lower(), (name, Column(name, None)))
+                for name in self.physical_columns(table)
+                if table.label is not None or name.lower() not in ENDS
+            )
+        return self._columns[table.name]

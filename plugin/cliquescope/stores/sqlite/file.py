@@ -1,0 +1,78 @@
+"""Opens the SQLite file, one connection per transaction, and words what goes wrong."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
+from cliquescope.stores.sqlite.writer import create_catalog
+
+_BUSY_SECONDS = 120
+
+
+def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
+    """False for an empty database. One that is not ours, or is newer than us, is refused."""
+    names = connection.execute(
+        "SELECT EXISTS (SELECT 1 FROM sqlite_master), "
+        "EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'cliquescope_state')"
+    ).fetchone()
+    if not names[0]:
+        return False
+    if not names[1]:
+        raise StoreError(
+            f"{path} is an SQLite database, but not a cliquescope one", "choose another file."
+        )
+    (version,) = connection.execute("SELECT max(format) FROM cliquescope_state").fetchone()
+    if version != FORMAT_VERSION:
+        raise StoreError(
+            f"{path} has format {version}, but this cliquescope reads format {FORMAT_VERSION}",
+            "upgrade cliquescope.",
+        )
+    return True
+
+
+@contextmanager
+def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+    """Nothing stays open between calls, so the file may be copied or replaced at any such time."""
+    try:
+        with closing(
+            sqlite3.connect(
+                f"{path.as_uri()}?{mode}", _BUSY_SECONDS, isolation_level=None, uri=True
+            )
+        ) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise StoreError(f"Cannot use {path}: {error}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    # A reader of a write-ahead log makes files beside it, which a read-only folder forbids.
+    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    with _connection(path, "immutable=1" if frozen else "mode=rw") as connection:
+        connection.execute("BEGIN")
+        yield connection
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction, committed only if the block ends without an error."""
+    with _connection(path, "mode=rwc") as connection:
+        if not holds_network(connection, path):
+            connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA cache_size = -100000")
+        connection.execute("BEGIN IMMEDIATE")
+        if not holds_network(connection, path):
+            create_catalog(connection)
+        yield connection
+        connection.execute("COMMIT")
+
+
+@contextmanager
+def empty_network() -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        create_catalog(connection)
+        yield connection

@@ -1,0 +1,120 @@
+"""Reads a snapshot's data from the tables of one SQLite transaction."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.columns import Kind, locate, stack
+from cliquescope.graph.errors import StoreError
+from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
+from cliquescope.stores.sqlite.catalog import ENDS, Catalog, Column, Table, quote
+from cliquescope.stores.sqlite.values import from_sql
+
+_CELLS_PER_FETCH = 500_000
+
+Decoder = Callable[[Sequence[Any]], pl.Series]
+
+
+class SqliteReader:
+    """A node's handle is its key."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.catalog = catalog = Catalog(connection)
+        self.node_tables: list[NodeSchema] = []
+        self.edge_tables: list[EdgeSchema] = []
+        for holds, table in catalog.tables.items():
+            if isinstance(holds, str):
+                self.node_tables.append(NodeSchema(holds, table.key, catalog.stamp(table)))
+            elif holds[1] in catalog.tables and holds[2] in catalog.tables:
+                self.edge_tables.append(EdgeSchema(*holds, catalog.stamp(table)))
+
+    def _table(self, schema: NodeSchema | EdgeSchema) -> Table:
+        return self.catalog.tables[schema.label if isinstance(schema, NodeSchema) else schema.name]
+
+    def stamps(self) -> set[str]:
+        stamps = {each.stamp for each in self.edge_tables}
+        for schema in self.node_tables:
+            table = self._table(schema)
+            columns = self.catalog.declared_columns.get(table.name, {}).values()
+            stamps |= {schema.stamp, table.values_token}
+            stamps |= {table.values_token + column.token for _, column in columns}
+        return stamps
+
+    def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
+        stored = self._table(table)
+        return {
+            name: Property(column.kind, stored.values_token + column.token, column.written)
+            for name, column in self.catalog.columns(stored).items()
+        }
+
+    def _select(self, table: Table, columns: Sequence[tuple[str, Decoder]]) -> list[pl.Series]:
+        names = ", ".join(quote(name) for name, _ in columns)
+        cursor = self.catalog.connection.execute(f"SELECT {names} FROM {quote(table.name)}")
+        chunks = []
+        while rows := cursor.fetchmany(_CELLS_PER_FETCH // len(columns)):
+            cells = zip(*rows, strict=True)
+            chunks.append([decode(each) for (_, decode), each in zip(columns, cells, strict=True)])
+        chunks = chunks or [[decode([]) for _, decode in columns]]
+        return [stack(parts) for parts in zip(*chunks, strict=True)]
+
+    def _key_column(self, table: Table) -> tuple[str, Decoder]:
+        column = self.catalog.columns(table).get(str(table.key))
+        if column is None:
+            raise StoreError(
+                f"Table {table.name} has lost its key column `{table.key}`", "put it back."
+            )
+        return column.name, _key_decoder((column.kind or Kind.TEXT).dtype)
+
+    def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
+        stored = self._table(table)
+        (keys,) = self._select(stored, [self._key_column(stored)])
+        if keys.has_nulls() or keys.n_unique() < len(keys):
+            repeated = keys.filter(keys.is_duplicated() | keys.is_null())[0]
+            problem = (
+                "a missing or mistyped key" if repeated is None else f"the key {repeated!r} twice"
+            )
+            raise StoreError(
+                f"Table {stored.name} has {problem}", "correct it with any SQL client."
+            )
+        return keys, keys
+
+    def read_columns(
+        self, table: NodeSchema, names: Sequence[str]
+    ) -> tuple[pl.Series, list[pl.Series]]:
+        stored = self._table(table)
+        wanted = [_decoded(self.catalog.columns(stored)[name]) for name in names]
+        keys, *columns = self._select(stored, [self._key_column(stored), *wanted])
+        return keys, columns
+
+    def read_members(self, table: NodeSchema, label: str) -> pl.Series:
+        """The embedded store gives each node one label."""
+        return self.read_keys(table)[0].clear()
+
+    def read_edges(
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+    ) -> Iterator[Edges]:
+        for table in tables:
+            stored = self._table(table)
+            keys = handles(table.source), handles(table.target)
+            ends = [(name, _key_decoder(each.dtype)) for name, each in zip(ENDS, keys, strict=True)]
+            wanted = self.catalog.columns(stored) if properties else {}
+            source, target, *columns = self._select(
+                stored, [*ends, *map(_decoded, wanted.values())]
+            )
+            yield Edges(
+                locate(source, keys[0]),
+                locate(target, keys[1]),
+                dict(zip(wanted, columns, strict=True)),
+            )
+
+
+def _decoded(column: Column) -> tuple[str, Decoder]:
+    return column.name, partial(from_sql, kind=column.kind)
+
+
+def _key_decoder(dtype: pl.DataType) -> Decoder:
+    """Pandas may write a table back with text keys as numbers, or integers as floats."""
+    return lambda values: pl.Series(values, dtype=dtype, strict=False)

@@ -1,0 +1,101 @@
+"""The embedded store's side of the store protocol."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from cliquescope.graph.columns import locate
+from cliquescope.graph.derived import Derived
+from cliquescope.graph.errors import StoreError
+from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.stores.changes import Changes, plan_changes
+from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, writing
+from cliquescope.stores.sqlite.reader import SqliteReader
+from cliquescope.stores.sqlite.writer import Writer
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.derived = Derived(Path(f"{self.path}-derived"))
+
+    def exists(self) -> bool:
+        if not self.path.exists():
+            return False
+        with reading(self.path) as connection:
+            return holds_network(connection, self.path)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        hint = "check the path, or load a network into it first."
+        if not self.path.exists():
+            raise StoreError(f"There is no database at {self.path}", hint)
+        with reading(self.path) as connection:
+            if not holds_network(connection, self.path):
+                raise StoreError(f"{self.path} holds no network", hint)
+            yield Snapshot(SqliteReader(connection), self.derived)
+
+    def load(self, load: Load) -> LoadReport:
+        changes = None
+        if not self.path.exists():  # Check first, so that a failed first load leaves no file.
+            with empty_network() as connection:
+                changes = plan_changes(Snapshot(SqliteReader(connection), Derived(None)), load)
+        with writing(self.path) as connection:
+            before = Snapshot(SqliteReader(connection), self.derived)
+            if changes is None or before.tables:
+                changes = plan_changes(before, load)
+            writer = Writer(connection)
+            writer.apply(changes)
+            writer.finish()
+            self._derive_new_tables(connection, before, changes)
+        return changes.report
+
+    def _derive_new_tables(
+        self, connection: sqlite3.Connection, before: Snapshot, changes: Changes
+    ) -> None:
+        """Spare the first query from reading back what the load still has in memory."""
+        reader = _JustLoaded(connection, changes)
+        after = Snapshot(reader, self.derived)
+        self.derived.sweep()
+        for table in after.tables:
+            if table.label in changes.nodes and table.label not in before.table_number:
+                after.columns(table, list(changes.nodes[table.label].added))
+        new = {each.name for each in changes.edges} - {each.name for each in before.edge_tables}
+        after.edges([table for table in after.edge_tables if table.name in new])
+
+    def close(self) -> None:
+        self.derived = Derived(self.derived.folder)
+
+
+class _JustLoaded(SqliteReader):
+    """Serves the tables that a load created from that load's own rows."""
+
+    def __init__(self, connection: sqlite3.Connection, changes: Changes) -> None:
+        super().__init__(connection)
+        self.changes = changes
+
+    def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
+        keys = self.changes.nodes[table.label].keys
+        return keys, keys
+
+    def read_columns(
+        self, table: NodeSchema, names: Sequence[str]
+    ) -> tuple[pl.Series, list[pl.Series]]:
+        nodes = self.changes.nodes[table.label]
+        return nodes.keys, [nodes.added[name] for name in names]
+
+    def read_edges(
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+    ) -> Iterator[Edges]:
+        rows = {
+            label: locate(each.keys, handles(label)) for label, each in self.changes.nodes.items()
+        }
+        added = {each.name: each.added for each in self.changes.edges}
+        for table in tables:
+            edges = added[table.name]
+            yield Edges(rows[table.source][edges.source], rows[table.target][edges.target], {})

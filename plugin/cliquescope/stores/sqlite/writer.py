@@ -1,0 +1,212 @@
+"""Changes tables inside one write transaction, and keeps the catalog and triggers in step."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.columns import Kind
+from cliquescope.stores.changes import Changes
+from cliquescope.stores.sqlite.catalog import (
+    APPLICATION_ID,
+    CATALOG_TABLES,
+    ENDS,
+    FORMAT_VERSION,
+    NEW_TOKEN,
+    Catalog,
+    Table,
+    create_triggers,
+    free_name,
+    quote,
+    trigger_names,
+)
+from cliquescope.stores.sqlite.values import sql_type, to_sql
+
+_CELLS_PER_CHUNK = 500_000
+_VARIABLES_PER_STATEMENT = 999
+
+
+def create_catalog(connection: sqlite3.Connection) -> None:
+    for statement in CATALOG_TABLES:
+        connection.execute(statement)
+    connection.execute("INSERT INTO cliquescope_state VALUES (?, NULL)", [FORMAT_VERSION])
+
+
+class Writer:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.catalog = catalog = Catalog(connection)
+        self._unwatched = {
+            each.holds for each in catalog.tables.values() if not catalog.is_watched(each)
+        }
+        for table in catalog.tables.values():
+            if catalog.epoch or table.holds in self._unwatched:
+                self._renew(table)
+
+    def _renew(self, table: Table) -> None:
+        self.connection.execute(
+            f"UPDATE cliquescope_tables SET keys_token = {NEW_TOKEN} WHERE name = ?", [table.name]
+        )
+
+    def _drop_triggers(self, table: Table) -> None:
+        """They would fire once per row."""
+        self._unwatched.add(table.holds)
+        for name in trigger_names(table):
+            self.connection.execute(f"DROP TRIGGER IF EXISTS {quote(name)}")
+
+    def finish(self) -> None:
+        """Watch every table again, also those that lost their triggers to another client."""
+        catalog = Catalog(self.connection)
+        for holds in list(self._unwatched):
+            table = catalog.tables[holds]
+            self._drop_triggers(table)
+            key = catalog.columns(table).get(table.key or "")
+            if key or table.key is None:
+                for statement in create_triggers(table, key.name if key else None):
+                    self.connection.execute(statement)
+        self.connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        self.connection.execute(
+            "UPDATE cliquescope_state SET schema_version = (SELECT * FROM pragma_schema_version)"
+        )
+
+    def apply(self, changes: Changes) -> None:
+        for label, nodes in changes.nodes.items():
+            table = self.node_table(label, nodes.key, Kind.of(nodes.stored_keys))
+            self.insert(table, nodes.added)
+            self.update(table, nodes.updated)
+        for edges in changes.edges:
+            ends = [changes.nodes[label].keys for label in edges.name[1:]]
+            table = self._edge_table(edges.name, ends, replace=edges.clear)
+            keys = ends[0].gather(edges.added.source), ends[1].gather(edges.added.target)
+            self.insert(table, edges.added.properties, keys)
+
+    # Tables and columns
+
+    def _create(self, wanted: Table, definition: str) -> Table:
+        reserved = wanted.name.lower().startswith(("sqlite_", "cliquescope_")) or not wanted.name
+        name = free_name("_" * reserved + wanted.name, self.catalog.names)
+        table = wanted._replace(name=name)
+        # A table that another client dropped leaves its description behind.
+        self.connection.execute(
+            "DELETE FROM cliquescope_tables WHERE name = ? OR "
+            "(label IS ? AND type IS ? AND source IS ? AND target IS ?)",
+            [name, table.label, table.type, table.source, table.target],
+        )
+        self.connection.execute("DELETE FROM cliquescope_columns WHERE table_name = ?", [name])
+        self.connection.execute(f"CREATE TABLE {quote(name)} ({definition})")
+        self.connection.execute(
+            f"INSERT INTO cliquescope_tables VALUES (?, ?, ?, ?, ?, ?, {NEW_TOKEN}, {NEW_TOKEN})",
+            table[:6],
+        )
+        self.catalog.names.add(name)
+        self.catalog.tables[table.holds] = table
+        self._unwatched.add(table.holds)
+        return table
+
+    def node_table(self, label: str, key: str, kind: Kind) -> Table:
+        if (table := self.catalog.tables.get(label)) is None:
+            definition = f"{quote(key)} {sql_type(kind)} NOT NULL PRIMARY KEY"
+            table = self._create(Table(label, label, key), definition)
+            self._declare(table, key, key, kind, written=False)
+        return table
+
+    def _edge_table(
+        self, name: tuple[str, str, str], keys: list[pl.Series], replace: bool
+    ) -> Table:
+        if (table := self.catalog.tables.get(name)) is None:
+            ends = (
+                f"{end} {sql_type(Kind.of(each))} NOT NULL"
+                for end, each in zip(ENDS, keys, strict=True)
+            )
+            return self._create(
+                Table(f"{name[1]}_{name[0]}_{name[2]}", None, None, *name), ", ".join(ends)
+            )
+        if replace:
+            self._drop_triggers(table)
+            self._renew(table)
+            self.connection.execute(f"DELETE FROM {quote(table.name)}")
+        return table
+
+    def _declare(self, table: Table, name: str, logical: str, kind: Kind, written: bool) -> None:
+        self.connection.execute(
+            f"INSERT OR REPLACE INTO cliquescope_columns VALUES (?, ?, ?, ?, ?, {NEW_TOKEN})",
+            [table.name, name, logical, kind.value, written],
+        )
+        self.catalog.forget_columns()
+
+    def _prepare(
+        self, table: Table, columns: Mapping[str, pl.Series], written: bool = False
+    ) -> list[str]:
+        """Make sure that each property has a column for its kind. Returns their quoted names."""
+        self._drop_triggers(table)
+        existing = self.catalog.columns(table)
+        names = []
+        for logical, values in columns.items():
+            kind, column = Kind.of(values), existing.get(logical)
+            if logical == table.key and column:
+                names.append(quote(column.name))
+                continue
+            if column and kind is Kind.OTHER:
+                kind = column.kind or kind
+            elif column and not _can_hold(column.kind, kind):
+                self._alter(table, f"DROP COLUMN {quote(column.name)}")
+                column = None
+            name = (
+                column.name if column else free_name(logical, self.catalog.physical_columns(table))
+            )
+            if column is None:
+                self._alter(table, f"ADD COLUMN {quote(name)} {sql_type(kind)}")
+            self._declare(table, name, logical, kind, written)
+            names.append(quote(name))
+        return names
+
+    def _alter(self, table: Table, change: str) -> None:
+        self.connection.execute(f"ALTER TABLE {quote(table.name)} {change}")
+
+    # Rows
+
+    def insert(
+        self, table: Table, columns: Mapping[str, pl.Series], ends: Sequence[pl.Series] = ()
+    ) -> None:
+        values = [*ends, *columns.values()]
+        if not len(values[0]):
+            return
+        names = [*ENDS[: len(ends)], *self._prepare(table, columns)]
+        self._renew(table)
+        start = f"INSERT INTO {quote(table.name)} ({', '.join(names)}) VALUES "
+        marks = f"({', '.join('?' * len(names))})"
+        # Many rows per statement take half the time of one each.
+        width = max(1, _VARIABLES_PER_STATEMENT // len(names)) * len(names)
+        for rows in _chunks(values):
+            cells = list(chain.from_iterable(rows))
+            whole = len(cells) - len(cells) % width
+            batches = (cells[at : at + width] for at in range(0, whole, width))
+            self.connection.executemany(start + ", ".join([marks] * (width // len(names))), batches)
+            rest = (cells[at : at + len(names)] for at in range(whole, len(cells), len(names)))
+            self.connection.executemany(start + marks, rest)
+
+    def update(self, table: Table, columns: Mapping[str, pl.Series], written: bool = False) -> None:
+        """Set properties by key, which is the first column."""
+        values = list(columns.values())
+        if len(values) < 2 or not (len(values[0]) or written):
+            return
+        key, *names = self._prepare(table, columns, written)
+        settings = ", ".join(f"{name} = ?" for name in names)
+        for rows in _chunks([*values[1:], values[0]]):
+            self.connection.executemany(
+                f"UPDATE {quote(table.name)} SET {settings} WHERE {key} = ?", rows
+            )
+
+
+def _can_hold(declared: Kind | None, kind: Kind) -> bool:
+    """Otherwise SQLite would convert the values. A kind changes only once a column is empty."""
+    widened = (declared, kind) == (Kind.INTEGER, Kind.FLOAT)
+    return declared is None or widened or sql_type(declared) == sql_type(kind)
+
+
+def _chunks(columns: Sequence[pl.Series]) -> Iterator[Iterator[tuple[Any, ...]]]:
+    size = _CELLS_PER_CHUNK // len(columns)
+    for start in range(0, len(columns[0]), size):
+        yield zip(*(to_sql(column.slice(start, size)) for column in columns), strict=True)
