@@ -1,0 +1,1 @@
+"""Graph algorithms: arrays in, arrays out. They know no store, label or query."""

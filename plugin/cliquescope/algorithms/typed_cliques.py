@@ -1,0 +1,220 @@
+"""Lists the cliques of a typed graph that have a given number of nodes of each type.
+
+A typed graph with T types is a `Csr` whose row `v * T + t` lists the type-t neighbors of v.
+
+The search fills one slot at a time and keeps, per level and type, the nodes adjacent to all
+members so far. Nodes of one type are taken in ascending order, so each clique comes once; number
+them by ascending degree and hubs cost little. The search can stop and resume at any point, which
+bounds both its memory and the time between two looks at Ctrl-C.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cliquescope.graph import tasks
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, kernel
+
+_MAX_SEARCHES = 16
+_ENTRIES_PER_SEARCH = 100_000
+_STEPS_PER_TURN = 20_000_000
+_FIRST_BATCH, _LARGEST_BATCH = 256, 32_768
+_SEARCH_COST = 6
+"""A binary search costs about as much as scanning this many neighbors."""
+
+
+class Bounds(NamedTuple):
+    """Lets the search skip cliques whose non-negative edge weights sum to less than a floor."""
+
+    weights: Floats
+    """One per entry of the graph."""
+    heaviest: Floats
+    """Each node's heaviest edge."""
+    floor: Floats
+    """One value, which the consumer raises as it finds better cliques."""
+
+
+class Batch(NamedTuple):
+    found: int
+    cliques: Int32s
+    """A row per clique and a column per slot. It is empty when only counting."""
+
+
+class _State(NamedTuple):
+    position: Int64s  # The current level, and the next root.
+    depth: NDArray[np.int8]  # The deepest level at which each node is a candidate.
+    candidates: Int32s  # All levels' lists, stacked.
+    gains: Floats  # Each candidate's total weight to the members.
+    lists: Int64s  # Where the list of each level and type starts.
+    cursors: Int64s
+    members: Int32s
+    totals: Floats  # The weight among the members, per level.
+    reach: Floats  # The most that one more candidate can add, per level.
+
+
+def typed_cliques(
+    graph: Csr,
+    types: int,
+    slots: Sequence[int],
+    allowed: Bools,
+    roots: Int32s,
+    *,
+    listing: bool = True,
+    bounds: Bounds | None = None,
+) -> Iterator[Batch]:
+    """Find the cliques of `allowed` nodes. `slots` gives each one's type, and `roots` the first."""
+    order = np.array(slots, np.int64)
+    needed = np.array(
+        [np.bincount(order[level:], minlength=types) for level in range(len(order) + 1)]
+    )
+    none = np.empty(0)
+    weights = bounds or Bounds(none, none, none)
+
+    def search(share: Int32s) -> Iterator[Batch]:
+        room = (len(order) - 1) * _widest(graph.offsets, types, share) + 1
+        state = _State(
+            np.zeros(2, np.int64),
+            np.zeros(len(allowed), np.int8),
+            np.empty(room, np.int32),
+            np.empty(room if bounds else 0),
+            np.zeros((len(order) + 1, types + 1), np.int64),
+            np.zeros(len(order), np.int64),
+            np.zeros(len(order), np.int32),
+            np.zeros(len(order) + 1),
+            np.zeros(len(order) + 1),
+        )
+        size = _FIRST_BATCH if listing else 0
+        while state.position[0] >= 0:
+            cliques = np.empty((size, len(order)), np.int32)
+            count = _advance(graph, order, needed, allowed, share, weights, state, cliques)
+            yield Batch(count, cliques[:count])
+            size = min(4 * size, _LARGEST_BATCH)
+
+    searches = min(_MAX_SEARCHES, len(graph.neighbors) // _ENTRIES_PER_SEARCH + 1, len(roots))
+    shares = (np.ascontiguousarray(roots[first::searches]) for first in range(searches))
+    return tasks.interleave(map(search, shares))
+
+
+@kernel
+def _widest(offsets: Int64s, types: int, roots: Int32s) -> int:
+    widest = 0
+    for root in roots:
+        widest = max(widest, offsets[(root + 1) * types] - offsets[root * types])
+    return widest
+
+
+@kernel
+def _first_from(neighbors: Int32s, low: int, high: int, node: int | np.int64) -> int:
+    size = high - low
+    while size > 0:
+        half = size >> 1
+        below = neighbors[np.uint64(low + half)] < node
+        low = low + size - half if below else low
+        size = half
+    return low
+
+
+@kernel
+def _advance(
+    graph: Csr,
+    slots: Int64s,
+    needed: Int64s,
+    allowed: Bools,
+    roots: Int32s,
+    bounds: Bounds,
+    state: _State,
+    cliques: Int32s,
+) -> int:
+    """Go on until `cliques` is full, the turn is over, or the level drops to -1 at the end."""
+    offsets, neighbors = graph
+    weights, heaviest, floor = bounds
+    position, depth, candidates, gains, lists, cursors, members, totals, reach = state
+    types, last = needed.shape[1], len(slots) - 1
+    listing, bounded = len(cliques) > 0, len(floor) > 0
+    lowest = floor[0] if bounded else 0.0
+    level, next_root = position[0], position[1]
+    count = steps = 0
+    while steps < _STEPS_PER_TURN and not (listing and count == len(cliques)):
+        if level == 0:
+            if next_root == len(roots):
+                level = -1
+                break
+            node, gain = roots[next_root], 0.0
+            next_root += 1
+        elif cursors[level] == lists[level, slots[level] + 1]:
+            if level < last or level == 1:
+                for index in range(lists[level, 0], lists[level, types]):
+                    depth[candidates[index]] = level - 1
+            level -= 1
+            continue
+        else:
+            node = candidates[cursors[level]]
+            gain = gains[cursors[level]] if bounded else 0.0
+            cursors[level] += 1
+        steps += 1
+        members[level] = node
+        if bounded:
+            totals[level + 1] = totals[level] + gain
+            best = totals[level + 1] + (last - level) * (heaviest[node] + reach[level])
+            if level > 0 and best < lowest:
+                continue
+        if level == last:
+            for slot in range(last + 1):
+                cliques[count, slot] = members[slot]
+            count += 1
+            continue
+
+        end = lists[level, types]
+        viable = True
+        for kind in range(types):
+            lists[level + 1, kind] = begin = end
+            if not needed[level + 1, kind] or not viable:
+                continue
+            low, high = offsets[node * types + kind], offsets[node * types + kind + 1]
+            first, stop = lists[level, kind], lists[level, kind + 1]
+            if kind == slots[level]:
+                low, first = _first_from(neighbors, low, high, node), cursors[level]
+            if level > 0 and (stop - first) * _SEARCH_COST < high - low:
+                steps += (stop - first) * _SEARCH_COST
+                for index in range(first, stop):
+                    low = _first_from(neighbors, low, high, candidates[index])
+                    if low < high and neighbors[low] == candidates[index]:
+                        candidates[end] = candidates[index]
+                        if bounded:
+                            gains[end] = gains[index] + weights[low]
+                        end += 1
+            else:
+                steps += high - low
+                for entry in range(low, high):
+                    other = np.uint32(neighbors[np.uint64(entry)])
+                    if depth[other] == level if level else allowed[other]:
+                        candidates[end] = other
+                        if bounded:
+                            gains[end] = weights[entry]
+                            if level:
+                                first = _first_from(candidates, first, stop, np.int64(other))
+                                gains[end] += gains[first]
+                        end += 1
+            viable = end - begin >= needed[level + 1, kind]
+        lists[level + 1, types] = end
+        if not viable:
+            continue
+        if level + 1 == last and not listing:
+            count += end - lists[last, 0]
+            continue
+
+        level += 1
+        cursors[level] = lists[level, slots[level]]
+        if level < last or level == 1:
+            for index in range(lists[level, 0], end):
+                depth[candidates[index]] = level
+        if bounded:
+            reach[level] = 0.0
+            for index in range(lists[level, 0], end):
+                onward = (last - level - 1) / 2 * heaviest[candidates[index]]
+                reach[level] = max(reach[level], gains[index] + onward)
+    position[0], position[1] = level, next_root
+    return count

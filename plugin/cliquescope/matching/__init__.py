@@ -1,0 +1,1 @@
+"""Finds cliques in a snapshot, given the candidates for each slot."""

@@ -1,0 +1,139 @@
+"""The typed adjacency behind one shape of clique, pruned by the shared-neighbors index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+
+from cliquescope.algorithms.shared_neighbors import (
+    MAX_COUNT,
+    Bytes,
+    SharedNeighbors,
+    shared_neighbors,
+)
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints, offsets_of
+from cliquescope.graph.nodes import NodeSet
+from cliquescope.graph.snapshot import Snapshot, Types
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of some disjoint groups of nodes that the index cannot rule out of a clique.
+
+    Its nodes are numbered group by group, and within a group by ascending degree.
+    """
+
+    groups: Sequence[NodeSet]
+    sizes: Sequence[int]
+    """How many nodes of each group a clique has."""
+    starts: Int64s
+    graph: Csr
+    numbers: Int32s
+    """Each node's number within its group's `NodeSet`."""
+    name: tuple[object, ...]
+    stamps: frozenset[str]
+
+    def span(self, group: int) -> slice:
+        return slice(int(self.starts[group]), int(self.starts[group + 1]))
+
+    def ids(self, group: int, nodes: Ints) -> Int64s:
+        return self.groups[group].ids[self.numbers[nodes]]
+
+
+def linked_groups(sizes: Sequence[int]) -> list[tuple[int, int]]:
+    pairs = combinations_with_replacement(range(len(sizes)), 2)
+    return [(first, second) for first, second in pairs if first != second or sizes[first] > 1]
+
+
+def typed_edges(
+    snapshot: Snapshot, groups: Sequence[NodeSet], pairs: list[tuple[int, int]], via: Types
+) -> tuple[Int32s, Int32s, Bytes]:
+    """Each link between the given pairs of groups once, and each node's group."""
+    counts = np.array([len(group) for group in groups])
+    starts = offsets_of(counts).astype(np.int32)
+    firsts, seconds = [], []
+    for first, second in pairs:
+        links = snapshot.links(groups[first], groups[second], via)
+        near, far = links.rows + starts[first], links.neighbors + starts[second]
+        once = near < far if first == second else slice(None)
+        firsts.append(near[once])
+        seconds.append(far[once])
+    return (
+        np.concatenate(firsts),
+        np.concatenate(seconds),
+        np.repeat(np.arange(len(groups), dtype=np.uint8), counts),
+    )
+
+
+def build_view(
+    snapshot: Snapshot, groups: Sequence[NodeSet], sizes: Sequence[int], via: Types
+) -> View:
+    pairs, types = linked_groups(sizes), len(groups)
+    linked = tuple(group.labels for group in groups), tuple(pairs), via
+    stamps = frozenset[str]().union(
+        *(snapshot.link_stamps(groups[first], groups[second], via) for first, second in pairs)
+    )
+
+    def build() -> tuple[Int64s, Int64s, Int32s, Int32s]:
+        first, second, kinds = typed_edges(snapshot, groups, pairs, via)
+        if sum(sizes) > 2:
+            stored = snapshot.keep(
+                ("index", linked), stamps, lambda: shared_neighbors(first, second, kinds, types)[:2]
+            )
+            index = SharedNeighbors(*stored, types)
+            closed = np.flatnonzero(np.unpackbits(index.closed).view(np.bool_))
+            first, second = _among(
+                first[closed], second[closed], _shares_enough(index, kinds, sizes)
+            )
+        first, second = _among(first, second, _has_enough(first, second, kinds, sizes))
+        return _renumbered(first, second, kinds, types)
+
+    name = "view", linked, tuple(sizes)
+    starts, offsets, neighbors, numbers = snapshot.keep(name, stamps, build)
+    return View(groups, sizes, starts, Csr(offsets, neighbors), numbers, name, stamps)
+
+
+def _among(first: Int32s, second: Int32s, possible: Bools) -> tuple[Int32s, Int32s]:
+    kept = possible[first] & possible[second]
+    return first[kept], second[kept]
+
+
+def _others(sizes: Sequence[int]) -> Int64s:
+    """For a member of each group, how many other members each group has."""
+    return np.asarray(np.array(sizes) - np.eye(len(sizes)), np.int64)
+
+
+def _shares_enough(index: SharedNeighbors, kinds: Bytes, sizes: Sequence[int]) -> Bools:
+    possible = np.zeros(len(kinds), np.bool_)
+    for group, others in enumerate(_others(sizes).tolist()):
+        nodes = np.flatnonzero(kinds == group)
+        for first, second in product(range(len(sizes)), repeat=2):
+            if others[first] and (shared := min(others[second] - (first == second), MAX_COUNT)):
+                nodes = nodes[index.counts(nodes, first, second) >= shared]
+        possible[nodes] = True
+    return possible
+
+
+def _has_enough(first: Int32s, second: Int32s, kinds: Bytes, sizes: Sequence[int]) -> Bools:
+    ends, others = np.concatenate([first, second]), kinds[np.concatenate([second, first])]
+    possible = np.ones(len(kinds), np.bool_)
+    for kind, needed in enumerate(_others(sizes).T):
+        possible &= np.bincount(ends[others == kind], minlength=len(kinds)) >= needed[kinds]
+    return possible
+
+
+def _renumbered(
+    first: Int32s, second: Int32s, kinds: Bytes, types: int
+) -> tuple[Int64s, Int64s, Int32s, Int32s]:
+    near, far = np.concatenate([first, second]), np.concatenate([second, first])
+    degrees = np.bincount(near, minlength=len(kinds))
+    nodes = np.flatnonzero(degrees)
+    keys = kinds[nodes].astype(np.int64) << 58 | np.minimum(degrees[nodes], 2**26 - 1) << 32 | nodes
+    nodes = np.sort(keys).astype(np.int32)
+    rank = np.empty(len(kinds), np.int32)
+    rank[nodes] = np.arange(len(nodes))
+    graph = Csr.from_pairs(rank[near] * np.int32(types) + kinds[far], rank[far], len(nodes) * types)
+    numbers = nodes - np.searchsorted(kinds, np.arange(types))[kinds[nodes]]
+    return np.searchsorted(kinds[nodes], np.arange(types + 1)), *graph, numbers.astype(np.int32)

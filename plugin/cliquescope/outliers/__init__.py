@@ -1,0 +1,1 @@
+"""Association-based outliers: attribute clusters, link scores and their explanations."""

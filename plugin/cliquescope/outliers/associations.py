@@ -1,0 +1,75 @@
+"""All attribute pairs of the links between two labels, as blocks of counts."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquescope.graph import tasks
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Floats, Int32s
+from cliquescope.outliers import counts
+from cliquescope.outliers.counts import Block, Formula, Side
+
+_LINKS_WORTH_THREADS = 500
+
+
+class _Part(NamedTuple):
+    block: Block
+    attribute: int
+    flipped: bool
+    """Whether the block's near label is the second."""
+
+    @property
+    def pairs(self) -> tuple[int | slice, int | slice]:
+        """The block's place in a matrix with a row per first and a column per second attribute."""
+        far = slice(self.block.width)
+        return (far, self.attribute) if self.flipped else (self.attribute, far)
+
+
+class Associations:
+    def __init__(self, first: Side, second: Side, links: Csr, gamma: float) -> None:
+        self.shape = len(first.attributes), len(second.attributes)
+        # An attribute with many clusters must be the near one, whose rows are recounted.
+        plan = [(each, False, self.shape[1]) for each in range(first.few, self.shape[0])]
+        plan += [(each, True, first.few) for each in range(second.few, self.shape[1])]
+        plan += [(each, False, second.few) for each in range(first.few)]
+        plan = [step for step in plan if step[2]]
+        reverse = links
+        if any(flipped for _, flipped, _ in plan):
+            reverse = Csr.from_pairs(links.neighbors, links.rows, len(second.columns))
+
+        def count(step: tuple[int, bool, int]) -> _Part:
+            attribute, flipped, width = step
+            near, far, edges = (second, first, reverse) if flipped else (first, second, links)
+            return _Part(
+                counts.count(near.attributes[attribute], edges, far, width, gamma),
+                attribute,
+                flipped,
+            )
+
+        self._parts = list(tasks.run(count, plan))
+
+    def sums(self, first: Int32s, second: Int32s, formula: Formula, weights: Floats) -> Floats:
+        """For each link, the sum of its positive terms and the weighted sum of all its terms."""
+
+        def score(part: _Part) -> Floats:
+            near, far = (second, first) if part.flipped else (first, second)
+            return counts.score_links(part.block, near, far, formula, weights[part.pairs].copy())
+
+        total = np.zeros((len(first), 2))
+        for sums in tasks.run(score, self._parts):
+            total += sums
+        return total
+
+    def details(
+        self, first: Int32s, second: Int32s, formula: Formula
+    ) -> Iterator[tuple[tuple[int | slice, int | slice], Floats]]:
+        """Each block's attribute pairs, with their terms, observed counts and expected counts."""
+
+        def detail(part: _Part) -> Floats:
+            near, far = (second, first) if part.flipped else (first, second)
+            return counts.detail_links(part.block, near, far, formula)
+
+        runner = tasks.run if len(first) >= _LINKS_WORTH_THREADS else map
+        return zip((part.pairs for part in self._parts), runner(detail, self._parts), strict=True)
