@@ -1,0 +1,19 @@
+"""Find the linked groups in a typed network that do not belong together, and see why."""
+
+from cliquescope.database import Database, connect
+from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
+from cliquescope.graph.tables import LoadReport
+from cliquescope.results.entities import Node
+from cliquescope.results.result import Result
+
+__all__ = [
+    "CliquescopeError",
+    "Database",
+    "LoadError",
+    "LoadReport",
+    "Node",
+    "QueryError",
+    "Result",
+    "StoreError",
+    "connect",
+]

@@ -1,0 +1,3 @@
+from cliquescope.cli import main
+
+main()

@@ -1,0 +1,18 @@
+"""The command line. Results go to standard output, and everything else to standard error."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cliquescope.cli.commands import app
+from cliquescope.graph.errors import CliquescopeError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(arguments, result_action="return_value")
+        sys.stdout.flush()
+    except CliquescopeError as error:
+        sys.exit(f"Error: {error}")
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

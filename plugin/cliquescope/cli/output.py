@@ -1,0 +1,141 @@
+"""Prints results as a table, CSV or JSON. Stored text stays text in terminals and spreadsheets."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import is_dataclass
+from typing import Any, Literal
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from cliquescope.query.spelling import to_text
+from cliquescope.results.entities import Node
+from cliquescope.results.result import Result
+
+Format = Literal["table", "csv", "json"]
+
+_ROWS_PER_TABLE = 500
+_PIPE_WIDTH = 200
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def write(text: str) -> None:
+    print(printable(text))
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey, or what its encoding lacks."""
+    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Node):
+        return {"labels": list(value.labels), "properties": _jsonable(dict(value))}
+    if is_dataclass(value):
+        return _jsonable(vars(value))
+    if isinstance(value, dict):
+        return {name: _jsonable(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_jsonable, value))
+    plain = (
+        value is None
+        or isinstance(value, str | int)
+        or (isinstance(value, float) and math.isfinite(value))
+    )
+    return value if plain else to_text(value)
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(_jsonable(value))
+
+
+def _shown(value: Any, nested: bool = False) -> str:
+    """A value for people to read."""
+    match value:
+        case None:
+            return "null"
+        case float() if math.isfinite(value):
+            return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
+        case [{"text": _, "observed": _}, *_] if all(
+            isinstance(each, dict) and "text" in each for each in value
+        ):
+            return "\n".join(f"- {_shown(each['text'])}" for each in value)
+        case list():
+            return f"[{', '.join(_shown(each, nested=True) for each in value)}]"
+        case dict():
+            entries = ", ".join(
+                f"{name}: {_shown(each, nested=True)}" for name, each in value.items()
+            )
+            return (
+                f"({''.join(f':{each}' for each in value.labels)} {{{entries}}})"
+                if isinstance(value, Node)
+                else f"{{{entries}}}"
+            )
+    return repr(value) if nested and isinstance(value, str) else to_text(value)
+
+
+def _csv_cell(value: Any) -> str:
+    if isinstance(value, str):
+        formula = value.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(
+            r"[+-][\d.]+", value
+        )
+        return "'" + value if formula else value
+    if isinstance(value, list | dict) or is_dataclass(value):
+        return json.dumps(_jsonable(value), ensure_ascii=False)
+    return "" if value is None else to_text(value)
+
+
+def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    listed = list(rows)
+    # Rich lays a table out whole, so long results go out a page at a time.
+    for start in range(0, max(1, len(listed)), _ROWS_PER_TABLE):
+        columns = (Column(Text(printable(name)), overflow="fold") for name in names)
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in listed[start : start + _ROWS_PER_TABLE]:
+            table.add_row(*(Text(printable(_shown(each))) for each in row))
+        console.print(table)
+
+
+def print_result(result: Result, format: Format) -> None:
+    if format == "table":
+        print_table(result.columns, (row.values() for row in result))
+    elif format == "json":
+        sys.stdout.write("[")
+        for number, row in enumerate(result):
+            sys.stdout.write(",\n" * bool(number) + to_json(row))
+        sys.stdout.write("]\n")
+    else:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_csv_cell, result.columns))
+        writer.writerows(map(_csv_cell, row.values()) for row in result)
+
+
+def print_info(described: dict[str, Any]) -> None:
+    def properties(table: dict[str, Any]) -> str:
+        return ", ".join(f"{name} ({kind})" for name, kind in table["properties"].items())
+
+    print_table(
+        ["label", "nodes", "key", "properties"],
+        (
+            [each["label"], f"{each['count']:,}", each["key"], properties(each)]
+            for each in described["labels"]
+        ),
+    )
+    print()
+    print_table(
+        ["type", "from", "to", "relationships", "properties"],
+        (
+            [each["type"], each["source"], each["target"], f"{each['count']:,}", properties(each)]
+            for each in described["relationships"]
+        ),
+    )
+    print(f"\nDerived data on disk: {described['derivedBytes'] / 1e6:.1f} MB")

@@ -1,0 +1,165 @@
+"""The Python client."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.errors import LoadError, StoreError
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.graph.summary import describe, stored_kinds
+from cliquescope.graph.tables import LoadReport, OnConflict, OnMissing
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.query.engine import run_query
+from cliquescope.query.parser import parse, parse_script
+from cliquescope.query.syntax import Query
+from cliquescope.results.result import Result
+from cliquescope.stores import Store
+from cliquescope.stores.sqlite.store import SqliteStore
+
+Columns = Sequence[str] | Mapping[str, str] | None
+
+
+def connect(location: str | os.PathLike[str]) -> "Database":
+    """Open a database file. This creates nothing; the first load does."""
+    return Database(SqliteStore(Path(location)))
+
+
+class Database:
+    """A network in a store. Every call sees the changes that any client made before it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._pinned: ContextVar[Snapshot | None] = ContextVar("pinned", default=None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release memory and connections."""
+        self._store.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        """Pin the current state: this thread's calls inside the block all see it."""
+        if pinned := self._pinned.get():
+            yield pinned
+            return
+        with self._store.snapshot() as snapshot:
+            token = self._pinned.set(snapshot)
+            try:
+                yield snapshot
+            finally:
+                self._pinned.reset(token)
+
+    def query(
+        self, text: str, parameters: Mapping[str, Any] | None = None, *, strict: bool = True
+    ) -> Result:
+        """Run one query.
+
+        Unless `strict` is off, an unknown label, type or property is an error, and so is comparing
+        a property with a value of another type. Neo4j answers those with null.
+        """
+        return self._run(parse(text), parameters, strict)
+
+    def run_script(
+        self, text: str, parameters: Mapping[str, Any] | None = None, *, strict: bool = True
+    ) -> list[Result]:
+        """Run queries that are separated by semicolons. A syntax error in any stops them all."""
+        return [self._run(query, parameters, strict) for query in parse_script(text)]
+
+    def _run(self, query: Query, parameters: Mapping[str, Any] | None, strict: bool) -> Result:
+        with self.snapshot() as snapshot:
+            return run_query(query, snapshot, parameters or {}, strict=strict)
+
+    def info(self) -> dict[str, Any]:
+        """The labels and relationship types, with their sizes and attributes."""
+        with self.snapshot() as snapshot:
+            return describe(snapshot)
+
+    def load(
+        self,
+        source: Any,
+        *,
+        data: str | os.PathLike[str] | None = None,
+        replace: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> LoadReport:
+        """Load a TOML manifest, whose files are under `data` or beside it, or an edge list."""
+        if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
+            if options:
+                raise LoadError(f"`{next(iter(options))}` belongs in the manifest, beside its file")
+            folder = None if data is None else Path(data).expanduser()
+            return self._load(
+                "manifest", {"path": Path(source).expanduser(), "data": folder}, replace
+            )
+        if data is not None:
+            raise LoadError(
+                "`data` is the folder of a manifest's files, but the source is no manifest"
+            )
+        return self._load("load", {"file": source, **options}, replace)
+
+    def load_nodes(
+        self,
+        source: Any,
+        *,
+        label: str,
+        key: str,
+        attributes: Columns = None,
+        kinds: Mapping[str, str | Kind] | None = None,
+        on_conflict: OnConflict = "error",
+        **options: Unpack[ReadOptions],
+    ) -> LoadReport:
+        """Add or update a node per row of a file, or of a pandas or polars frame."""
+        roles = {"label": label, "key": key, "attributes": attributes, "on_conflict": on_conflict}
+        return self._load("load_nodes", {"file": source, "kinds": kinds or {}, **roles, **options})
+
+    def load_edges(
+        self,
+        rows: Any,
+        /,
+        *,
+        type: str,
+        source: tuple[str, str],
+        target: tuple[str, str],
+        properties: Columns = None,
+        kinds: Mapping[str, str | Kind] | None = None,
+        on_missing: OnMissing = "error",
+        replace: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> LoadReport:
+        """Add a relationship per row. `source` and `target` are each a label and a column."""
+        roles = {"type": type, "source": source, "target": target, "properties": properties}
+        settings = {
+            "file": rows,
+            "kinds": kinds or {},
+            "on_missing": on_missing,
+            **roles,
+            **options,
+        }
+        return self._load("load_edges", settings, replace)
+
+    def _load(self, call: str, settings: dict[str, Any], replace: bool = False) -> LoadReport:
+        from cliquescope.ingest.manifest import (
+            read_sources,
+            specs_of,
+        )  # Queries start faster without.
+
+        if self._pinned.get():
+            raise StoreError(
+                "Cannot load inside `with db.snapshot()`", "load before or after the block."
+            )
+        specs = specs_of(call, settings)
+        if self._store.exists():
+            with self.snapshot() as snapshot:
+                load = read_sources(specs, lambda table: stored_kinds(snapshot, table))
+        else:
+            load = read_sources(specs, lambda _: {})
+        load.replace = replace
+        return self._store.load(load)

@@ -1,0 +1,143 @@
+"""Aggregate functions. Each reduces a column to a value per group, passing over nulls."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.errors import QueryError
+from cliquescope.query.operators import narrow
+from cliquescope.query.ordering import sort_key
+from cliquescope.query.values import NUMBER, from_values, to_values, type_of, type_of_value
+
+Reducer = Callable[[pl.Series, Int64s, int], pl.Series]
+"""Takes values, each one's group and the number of groups."""
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    reduce: Callable[..., pl.Series]
+    """A `Reducer`, after any constant arguments."""
+    repeatable: bool = False
+    """Whether reducing partial results gives the whole result, so that rows need not be held."""
+    constants: int = 0
+
+
+def _in_polars(
+    build: Callable[[pl.Expr], pl.Expr], column: pl.Series, groups: Int64s, count: int
+) -> pl.Series:
+    frame = pl.DataFrame({"group": groups, "value": column})
+    if count == 1:
+        return frame.select(build(pl.col("value"))).to_series()
+    return frame.group_by("group").agg(build(pl.col("value"))).sort("group")["value"]
+
+
+def _in_python(
+    reduce: Callable[[list[Any]], Any], column: pl.Series, groups: Int64s, count: int
+) -> pl.Series:
+    members: list[list[Any]] = [[] for _ in range(count)]
+    for group, value in zip(groups.tolist(), to_values(column), strict=True):
+        if value is not None:
+            members[group].append(value)
+    return from_values(list(map(reduce, members)))
+
+
+def _numbers(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Object:
+        types = set(map(type_of_value, column.to_list()))
+    else:
+        types = {type_of(column)} if column.null_count() < len(column) else set()
+    if wrong := types - NUMBER - {"null"}:
+        raise QueryError(f"This aggregate needs numbers, not {wrong.pop()}")
+    return (
+        column
+        if types - {"null"}
+        else pl.Series([None], dtype=pl.Int64).new_from_index(0, len(column))
+    )
+
+
+def _sum(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
+    if isinstance(column.dtype, pl.Duration):
+        return _in_polars(pl.Expr.sum, column, groups, count)
+    column = _numbers(column)
+    if column.dtype == pl.Int64:
+        return narrow(_in_polars(pl.Expr.sum, column.cast(pl.Int128), groups, count))
+    if column.dtype == pl.Float64 and not column.has_nulls():
+        return pl.Series(np.bincount(groups, column.to_numpy(), count), dtype=pl.Float64)
+    return _in_python(_checked_sum, column, groups, count)  # A sum of no floats is the integer 0.
+
+
+def _checked_sum(values: list[Any]) -> Any:
+    total = sum(values)
+    return (
+        narrow(pl.Series([total], dtype=pl.Int128))[0]
+        if isinstance(total, int) and total
+        else total
+    )
+
+
+def _extreme(largest: bool, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
+    if column.dtype in (pl.Object, pl.Null) or column.dtype.is_nested():
+        return _in_python(
+            partial(max if largest else min, key=sort_key, default=None), column, groups, count
+        )
+    highest = pl.Expr.nan_max if column.dtype == pl.Float64 else pl.Expr.max
+    return _in_polars(highest if largest else pl.Expr.min, column, groups, count)
+
+
+def _floats(column: pl.Series) -> pl.Series:
+    column = _numbers(column)
+    return (
+        pl.Series(column.to_list(), dtype=pl.Float64)
+        if column.dtype == pl.Object
+        else column.cast(pl.Float64)
+    )
+
+
+def _deviation(lost: int, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
+    return _in_polars(lambda value: value.std(lost).fill_null(0.0), _floats(column), groups, count)
+
+
+def _percentile(
+    continuous: bool, share: object, column: pl.Series, groups: Int64s, count: int
+) -> pl.Series:
+    if not isinstance(share, int | float) or not 0 <= share <= 1:
+        raise QueryError("A percentile must be a number from 0 to 1")
+
+    def pick(values: list[Any]) -> Any:
+        ordered = sorted(values, key=sort_key)
+        if not ordered or not continuous:
+            return ordered[max(0, math.ceil(share * len(ordered)) - 1)] if ordered else None
+        place = share * (len(ordered) - 1)
+        low, high = math.floor(place), math.ceil(place)
+        return (
+            ordered[low]
+            if low == high
+            else ordered[low] * (high - place) + ordered[high] * (place - low)
+        )
+
+    return _in_python(pick, _numbers(column), groups, count)
+
+
+def _count(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
+    present = groups[column.is_not_null().to_numpy()] if column.has_nulls() else groups
+    return pl.Series(np.bincount(present, minlength=count))
+
+
+AGGREGATES = {
+    "count": Aggregate(_count),
+    "sum": Aggregate(_sum, repeatable=True),
+    "min": Aggregate(partial(_extreme, False), repeatable=True),
+    "max": Aggregate(partial(_extreme, True), repeatable=True),
+    "avg": Aggregate(lambda column, *groups: _in_polars(pl.Expr.mean, _floats(column), *groups)),
+    "collect": Aggregate(partial(_in_python, list)),
+    "stdev": Aggregate(partial(_deviation, 1)),
+    "stdevp": Aggregate(partial(_deviation, 0)),
+    "percentilecont": Aggregate(partial(_percentile, True), constants=1),
+    "percentiledisc": Aggregate(partial(_percentile, False), constants=1),
+}

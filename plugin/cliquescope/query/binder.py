@@ -1,0 +1,339 @@
+"""Binds expressions: checks their names and types, and turns them into functions of rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import singledispatch
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools, Ints, offsets_of
+from cliquescope.graph.columns import nulls
+from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.query import entities, overloads
+from cliquescope.query import syntax as s
+from cliquescope.query.operators import COMPARISONS
+from cliquescope.query.parameters import query_value
+from cliquescope.query.rows import ONE_ROW, Rows, require_memory
+from cliquescope.query.scope import Bound, Scope, located, reader
+from cliquescope.query.temporal import FIELDS
+from cliquescope.query.values import (
+    NUMBER,
+    by_type,
+    from_values,
+    is_true,
+    merge,
+    to_values,
+    type_of,
+    type_of_value,
+)
+
+_BYTES_PER_ITEM = 60
+_HOW_TO_WRITE = {
+    "text": "put the value in quotes, as in '7'.",
+    "integer": "write the number without quotes.",
+    "float": "write the number without quotes.",
+    "boolean": "write true or false.",
+    "date": "write date('2024-01-31').",
+    "datetime": "write localdatetime('2024-01-31T18:30').",
+    "instant": "write datetime('2024-01-31T18:30Z').",
+    "time": "write localtime('18:30').",
+    "duration": "write duration('PT1H30M').",
+    "list": "test for a member with `'member' IN` the property.",
+}
+
+
+def bind(expression: s.Expression, scope: Scope) -> Bound:
+    if scope.computed and expression in scope.computed:
+        return scope.computed[expression]
+    with located(expression.span):
+        return bind_kind(expression, scope)
+
+
+@singledispatch
+def bind_kind(expression: s.Expression, scope: Scope) -> Bound:
+    """Each kind of expression registers its binding here."""
+    raise QueryError("This expression is not supported")
+
+
+def constant(expression: s.Expression, scope: Scope, purpose: str) -> object:
+    """The value of an expression that must not depend on the row."""
+    for each in expression.walk():
+        if isinstance(each, s.Variable) and each.name in scope.variables:
+            raise QueryError(
+                f"{purpose} cannot depend on a variable", "use a literal or a parameter.", each.span
+            )
+    return to_values(bind(expression, Scope(scope.context)).run(ONE_ROW))[0]
+
+
+def predicate(expression: s.Expression, scope: Scope) -> Callable[[Rows], Bools]:
+    bound = bind(expression, scope)
+
+    def check(found: str | None) -> None:
+        if found not in (None, "null", "boolean"):
+            raise QueryError(
+                f"A condition must give true or false, not {found}", span=expression.span
+            )
+
+    def boolean(column: pl.Series) -> pl.Series:
+        if column.null_count() == len(column):
+            return nulls(len(column))
+        check(type_of(column))
+        return column
+
+    check(bound.type)
+    return lambda rows: is_true(by_type(boolean, [bound.run(rows)]), rows.height)
+
+
+def applying(
+    function: Callable[..., pl.Series],
+    operands: Sequence[Bound],
+    span: Span,
+    type: str | None = None,
+) -> Bound:
+    def run(rows: Rows) -> pl.Series:
+        columns = [each.run(rows) for each in operands]
+        with located(span):
+            return function(*columns)
+
+    return Bound(run, type)
+
+
+def overloaded(name: str, operands: Sequence[Bound], span: Span) -> Bound:
+    overloads.find_form(name, [each.type for each in operands])
+    return applying(lambda *columns: overloads.apply(name, *columns), operands, span)
+
+
+def _value(value: object) -> Bound:
+    column = from_values([query_value(value)])
+    return Bound(lambda _: column, type_of(column))
+
+
+@bind_kind.register
+def _literal(expression: s.Literal, scope: Scope) -> Bound:
+    return _value(expression.value)
+
+
+@bind_kind.register
+def _parameter(expression: s.Parameter, scope: Scope) -> Bound:
+    given = scope.context.parameters
+    if expression.name not in given:
+        hint = suggest(expression.name, given, "parameters") if given else "pass it with the query."
+        raise QueryError(f"No value was given for `${expression.name}`", hint)
+    return _value(given[expression.name])
+
+
+@bind_kind.register
+def _variable(expression: s.Variable, scope: Scope) -> Bound:
+    if expression.name not in scope.variables:
+        raise QueryError(
+            f"The variable `{expression.name}` is not defined here",
+            suggest(expression.name, scope.variables, "variables"),
+        )
+    return scope.variables[expression.name]
+
+
+@bind_kind.register
+def _property(expression: s.Property, scope: Scope) -> Bound:
+    subject, name, context = bind(expression.subject, scope), expression.name.text, scope.context
+    if subject.type not in (None, "null", "node", "relationship", "map", *FIELDS):
+        raise QueryError(f"A value of type {subject.type} has no property `{name}`")
+    bound = applying(
+        lambda column: entities.property_of(context, column, name), [subject], expression.span
+    )
+    if subject.type != "node" or not context.strict:
+        return bound
+    snapshot = context.snapshot
+    numbers = range(len(snapshot.tables)) if subject.tables is None else subject.tables
+    tables = [snapshot.tables[each] for each in numbers if name in snapshot.properties([each])]
+    if not tables:
+        owner = (
+            " or ".join(snapshot.tables[each].label for each in numbers)
+            if subject.tables
+            else "node"
+        )
+        hint = suggest(name, snapshot.properties(numbers), "properties")
+        raise QueryError(f"No {owner} has the property `{name}`", hint, expression.name.span)
+    columns = [snapshot.columns(table, [name])[0] for table in tables]
+    if len({each.dtype for each in columns}) > 1 or columns[0].dtype in (pl.Object, pl.Null):
+        return bound
+    role = "key" if all(table.key == name for table in tables) else "property"
+    return replace(bound, type=type_of(columns[0]), attribute=f"The {role} `{name}`")
+
+
+@bind_kind.register
+def _has_labels(expression: s.HasLabels, scope: Scope) -> Bound:
+    context, labels = scope.context, scope.context.labels(expression.labels)
+
+    def test(column: pl.Series) -> pl.Series:
+        if type_of(column) not in ("node", "null"):
+            raise QueryError(f"A value of type {type_of(column)} has no labels")
+        return entities.look_up(
+            column, lambda ids: pl.Series(entities.has_labels(context, ids, labels))
+        )
+
+    return applying(
+        lambda column: by_type(test, [column]),
+        [bind(expression.subject, scope)],
+        expression.span,
+        "boolean",
+    )
+
+
+@bind_kind.register
+def _operation(expression: s.Operation, scope: Scope) -> Bound:
+    name, operands = expression.operator, [bind(each, scope) for each in expression.operands]
+    if name in ("AND", "OR", "XOR"):
+        return _connective(name, operands, expression.span)
+    if name in COMPARISONS:
+        _check_comparable(*operands)
+        _check_comparable(*reversed(operands))
+    elif name == "IN" and operands[0].attribute:
+        _check_listed(operands[0], expression.operands[1], scope)
+    elif name in ("STARTS", "ENDS", "CONTAINS", "=~"):
+        _check_comparable(operands[0], _value(""))
+    elif name == "[]":
+        return applying(lambda *columns: _subscript(scope, *columns), operands, expression.span)
+    return overloaded(name, operands, expression.span)
+
+
+def _check_comparable(stored: Bound, other: Bound) -> None:
+    """In Neo4j such a test is quietly never true."""
+    types = {stored.type, other.type}
+    if stored.attribute and len(types) > 1 and types != NUMBER and not types & {None, "null"}:
+        raise QueryError(
+            f"{stored.attribute} holds {stored.type} values, "
+            f"but is compared with a value of type {other.type}",
+            _HOW_TO_WRITE.get(str(stored.type), ""),
+        )
+
+
+def _check_listed(stored: Bound, items: s.Expression, scope: Scope) -> None:
+    if all(isinstance(each, s.Literal | s.ListLiteral | s.Parameter) for each in items.walk()):
+        listed = constant(items, scope, "The list")
+        for found in set(map(type_of_value, listed if isinstance(listed, list) else [])):
+            _check_comparable(stored, replace(stored, type=found))
+
+
+def _subscript(scope: Scope, subject: pl.Series, index: pl.Series) -> pl.Series:
+    def read(whole: pl.Series, at: pl.Series) -> pl.Series:
+        if type_of(whole) in ("node", "relationship"):
+            whole = entities.describe(scope.context, "properties", whole)
+        return overloads.apply("[]", whole, at)
+
+    return by_type(read, [subject, index])
+
+
+def _connective(name: str, operands: list[Bound], span: Span) -> Bound:
+    for each in operands:
+        overloads.find_form(name, [each.type, "boolean"])
+
+    def run(rows: Rows) -> pl.Series:
+        outcome = operands[0].run(rows)
+        for operand in operands[1:]:
+            try:
+                other = operand.run(rows)
+            except (
+                QueryError
+            ):  # Rows that are decided already must not fail, as in `x <> 0 AND 1 / x > 2`.
+                decided = is_true(
+                    overloads.apply("=", outcome, pl.Series([name == "OR"])), rows.height
+                )
+                other = _partly(rows, [(np.flatnonzero(~decided | (name == "XOR")), operand)])
+            with located(span):
+                outcome = overloads.apply(name, outcome, other)
+        return outcome
+
+    return Bound(run, "boolean")
+
+
+def _partly(rows: Rows, parts: Sequence[tuple[Ints, Bound]]) -> pl.Series:
+    """Run each expression on its own rows only. The other rows get null."""
+    rest = np.ones(rows.height, np.bool_)
+    columns = []
+    for chosen, bound in parts:
+        rest[chosen] = False
+        if len(chosen):
+            columns.append((chosen, bound.run(rows.take(chosen))))
+    return merge([*columns, (np.flatnonzero(rest), nulls(1))])
+
+
+@bind_kind.register
+def _case(expression: s.Case, scope: Scope) -> Bound:
+    branches = [(predicate(test, scope), bind(value, scope)) for test, value in expression.branches]
+    default = bind(expression.default, scope) if expression.default else _value(None)
+
+    def run(rows: Rows) -> pl.Series:
+        parts, undecided = [], np.arange(rows.height)
+        for test, value in branches:
+            if len(undecided):
+                passed = test(rows if len(undecided) == rows.height else rows.take(undecided))
+                parts.append((undecided[passed], value))
+                undecided = undecided[~passed]
+        return _partly(rows, [*parts, (undecided, default)])
+
+    return Bound(run)
+
+
+def _collection(
+    build: Callable[..., object], parts: Sequence[s.Expression], scope: Scope, span: Span, type: str
+) -> Bound:
+    if all(isinstance(each, s.Literal) for each in parts):
+        return _value(build(*(each.value for each in parts if isinstance(each, s.Literal))))
+    operands = [bind(each, scope) for each in parts]
+    return applying(
+        lambda *columns: overloads.map_rows(build, *columns, takes_null=True), operands, span, type
+    )
+
+
+@bind_kind.register
+def _list(expression: s.ListLiteral, scope: Scope) -> Bound:
+    return _collection(lambda *items: list(items), expression.items, scope, expression.span, "list")
+
+
+@bind_kind.register
+def _map(expression: s.MapLiteral, scope: Scope) -> Bound:
+    names = [name.text for name, _ in expression.entries]
+    values = [value for _, value in expression.entries]
+    return _collection(
+        lambda *items: dict(zip(names, items, strict=True)), values, scope, expression.span, "map"
+    )
+
+
+def explode(rows: Rows, lists: list[list[object]], number: int) -> tuple[Rows, Ints]:
+    """A row per item, with the item in a new column, and the row that each came from."""
+    sizes = np.array(list(map(len, lists)), np.int64)
+    require_memory(int(sizes.sum()) * (_BYTES_PER_ITEM + 8 * len(rows.columns)))
+    owners = np.repeat(np.arange(rows.height), sizes)
+    return rows.take(owners).extend(
+        {number: from_values([item for each in lists for item in each])}
+    ), owners
+
+
+@bind_kind.register
+def _comprehension(expression: s.Comprehension, scope: Scope) -> Bound:
+    source, number = bind(expression.source, scope), scope.context.new_column()
+    inner = scope.shadow(expression.variable, Bound(reader(number)))
+    where = predicate(expression.where, inner) if expression.where else None
+    projection = (
+        bind(expression.projection, inner) if expression.projection else Bound(reader(number))
+    )
+
+    def run(rows: Rows) -> pl.Series:
+        lists = to_values(source.column(rows))
+        if wrong := set(map(type_of_value, lists)) - {"list", "null"}:
+            raise QueryError(f"Expected a list, not {wrong.pop()}", span=expression.source.span)
+        items, owners = explode(rows, [each or [] for each in lists], number)
+        if where and items.height:
+            kept = where(items)
+            items, owners = items.filter(kept), owners[kept]
+        values = to_values(projection.column(items)) if items.height else []
+        starts = offsets_of(np.bincount(owners, minlength=rows.height)).tolist()
+        return from_values(
+            [
+                None if each is None else values[starts[row] : starts[row + 1]]
+                for row, each in enumerate(lists)
+            ]
+        )
+
+    return Bound(run, "list")

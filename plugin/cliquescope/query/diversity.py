@@ -1,0 +1,107 @@
+"""`LIMIT k DIVERSITY d`: picks rows greedily by score * (1 - d)^n.
+
+n counts the appearances of the row's nodes in the rows already picked. Each pass over the stream
+ranks all rows under the picks so far and keeps a pool of the best. Later picks only lower scores,
+so picking from the pool is exact for as long as the pick is ahead of the pool's last row.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Floats, Int64s
+from cliquescope.graph.errors import QueryError, Span
+from cliquescope.query.ordering import group_rows
+from cliquescope.query.ranking import Ranking
+from cliquescope.query.rows import Demand, Rows, Stream
+from cliquescope.query.scope import Bound
+from cliquescope.query.values import ids_of
+
+POOL_ROWS = 4096
+_SCORE, _PLACE = -1, -2
+
+
+class DiversePicker:
+    def __init__(self, ranking: Ranking, diversity: float, span: Span) -> None:
+        self._first, *self._others = ranking.keys
+        self._nodes = ranking.nodes
+        self._kept, self._span = 1 - diversity, span
+        self._appearances: Counter[int] = Counter()
+        self._picked: list[Rows] = []
+
+    def pick(self, source: Stream, limit: int) -> Iterator[Rows]:
+        def scored(demand: Demand) -> Iterator[Rows]:
+            for rows in source(demand):
+                yield rows.extend({_SCORE: self._scores(rows)})
+
+        discounted = Bound(
+            lambda rows: pl.Series(self._discounted(rows)), scorer=self._first.bound.scorer
+        )
+        ranking = Ranking([replace(self._first, bound=discounted), *self._others], self._nodes)
+        complete = False
+        while len(self._picked) < limit and not complete:
+            size = POOL_ROWS + limit  # Rows that were picked may be in the pool again.
+            pool = next(ranking.top(scored, size), None)
+            if pool is None:
+                break
+            complete = pool.height < size
+            self._pick_from(pool, limit, complete)
+        if self._picked:
+            yield Rows.concat(self._picked)
+
+    def _scores(self, rows: Rows) -> pl.Series:
+        column = self._first.bound.column(rows)
+        if (
+            column.dtype not in (pl.Int64, pl.Float64)
+            or not column.is_between(0, 1e308).fill_null(False).all()
+        ):
+            raise QueryError(
+                "DIVERSITY needs scores that are all integers or all floats, and 0 or more",
+                "convert them with toFloat(), and filter out nulls and negative ones.",
+                self._span,
+            )
+        return column.cast(pl.Float64)
+
+    def _ids(self, rows: Rows) -> Int64s:
+        return np.column_stack([ids_of(rows.columns[each]) for each in self._nodes])
+
+    def _discounted(self, rows: Rows) -> Floats:
+        seen = np.array([-1, *sorted(self._appearances)])
+        counts = np.array([self._appearances[each] for each in seen.tolist()])
+        ids = self._ids(rows)
+        places = np.searchsorted(seen, ids, side="right") - 1
+        repeats = (counts[places] * (seen[places] == ids)).sum(axis=1)
+        discounted: Floats = rows.columns[_SCORE].to_numpy() * self._kept**repeats
+        return discounted
+
+    def _unpicked(self, pool: Rows) -> list[bool]:
+        """Each earlier pick takes one equal row out of the pool."""
+        both = Rows.concat([*self._picked, pool])
+        columns = [each for number, each in both.columns.items() if number != self._first.number]
+        groups = group_rows(columns, both.height)[0].tolist()
+        owed = Counter(groups[: len(self._picked)])
+        unpicked = []
+        for group in groups[len(self._picked) :]:
+            owed[group] -= 1
+            unpicked.append(owed[group] < 0)
+        return unpicked
+
+    def _pick_from(self, pool: Rows, limit: int, complete: bool) -> None:
+        cutoff = pool.columns[self._first.number][-1]
+        pool = Ranking(self._others, self._nodes).sort(
+            pool.extend({_PLACE: pl.Series(range(pool.height))}), None
+        )
+        # Rows outside the pool lose a tie at the cutoff only to rows up to the pool's last.
+        last = int(pool.columns.pop(_PLACE).to_numpy().argmax())
+        available = np.array(self._unpicked(pool))
+        while len(self._picked) < limit and available.any():
+            scores = np.where(available, self._discounted(pool), -1)
+            best = int(scores.argmax())
+            if not complete and (scores[best], -best) < (cutoff, -last):
+                return
+            available[best] = False
+            self._picked.append(row := pool.slice(best, best + 1))
+            self._appearances.update(set(self._ids(row)[0].tolist()))

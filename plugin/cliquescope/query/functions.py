@@ -1,0 +1,166 @@
+"""Functions of numbers, text and lists."""
+
+import math
+import re
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.errors import QueryError
+from cliquescope.query.operators import narrow
+from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
+from cliquescope.query.spelling import to_text
+from cliquescope.query.values import MOMENT, NUMBER
+
+MAX_RANGE = 10_000_000
+
+# Numbers
+
+
+def _on_floats(function: Any, column: pl.Series) -> pl.Series:
+    with np.errstate(all="ignore"):
+        outcome = pl.Series(function(column.cast(pl.Float64).to_numpy()))
+    return outcome.set(column.is_null(), None) if column.has_nulls() else outcome
+
+
+for _name in (
+    "ceil",
+    "floor",
+    "sqrt",
+    "exp",
+    "log",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "degrees",
+    "radians",
+):
+    columnwise(_name, NUMBER)(partial(_on_floats, getattr(np, _name)))
+columnwise("abs", "integer")(lambda column: narrow(column.cast(pl.Int128).abs()))
+columnwise("abs", "float")(pl.Series.abs)
+expression(
+    "sign", NUMBER, build=lambda value: value.cast(pl.Float64).fill_nan(0).sign().cast(pl.Int64)
+)
+expression("isNaN", NUMBER, build=lambda value: value.cast(pl.Float64).is_nan())
+rowwise("atan2", NUMBER, NUMBER)(math.atan2)
+rowwise("pi")(lambda: math.pi)
+rowwise("e")(lambda: math.e)
+# Ties go up, towards infinity, unless digits are given.
+columnwise("round", NUMBER)(partial(_on_floats, lambda x: np.floor(x) + (x - np.floor(x) >= 0.5)))
+
+
+@rowwise("round", NUMBER, "integer")
+def _round(value: float, digits: int) -> float:
+    if digits < 0:
+        raise QueryError("`round` needs 0 or more digits")
+    if not math.isfinite(value):
+        return value
+    if digits == 0:
+        return float(math.floor(value) + (value % 1 >= 0.5))
+    step = Decimal(1).scaleb(-min(digits, 330))
+    return float(Decimal(repr(value)).quantize(step, ROUND_HALF_UP, Context(700))) + 0.0
+
+
+# Conversion
+
+_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
+
+rowwise("toString", {*NUMBER, *MOMENT, "duration", "boolean", "text"})(to_text)
+expression("toFloat", NUMBER, build=lambda value: value.cast(pl.Float64))
+expression("toInteger", {"integer", "boolean"}, build=lambda value: value.cast(pl.Int64))
+expression(
+    "toInteger",
+    "float",
+    build=lambda value: (
+        value.fill_nan(0)
+        .clip(-(2.0**63), 2.0**63)
+        .cast(pl.Int128)
+        .clip(upper_bound=2**63 - 1)
+        .cast(pl.Int64)
+    ),
+)
+expression("toBoolean", {"integer", "boolean"}, build=lambda value: value.cast(pl.Boolean))
+rowwise("toBoolean", "text")(lambda text: {"true": True, "false": False}.get(text.strip().lower()))
+
+
+@rowwise("toFloat", "text")
+def _parse_float(text: str) -> float | None:
+    text = text.strip()
+    return (
+        float(text)
+        if _DECIMAL.fullmatch(text) or text in ("NaN", "Infinity", "-Infinity")
+        else None
+    )
+
+
+@rowwise("toInteger", "text")
+def _parse_integer(text: str) -> int | None:
+    if not _DECIMAL.fullmatch(text):
+        return None
+    if not -(2**63) <= (number := Decimal(text)) < 2**63:
+        raise QueryError(f"{text[:40]!r} is too large for an integer")
+    return int(number)
+
+
+# Text
+
+
+def _counted(amount: int | None) -> int:
+    if amount is None or amount < 0:
+        raise QueryError("A position or length must be 0 or more")
+    return amount
+
+
+expression("toLower", "text", build=lambda text: text.str.to_lowercase())
+expression("toUpper", "text", build=lambda text: text.str.to_uppercase())
+expression("trim", "text", build=lambda text: text.str.strip_chars())
+expression("ltrim", "text", build=lambda text: text.str.strip_chars_start())
+expression("rtrim", "text", build=lambda text: text.str.strip_chars_end())
+expression("size", "text", build=lambda text: text.str.len_chars().cast(pl.Int64))
+rowwise("left", "text", "integer")(lambda text, length: text[: _counted(length)])
+rowwise("right", "text", "integer")(
+    lambda text, length: text[max(0, len(text) - _counted(length)) :]
+)
+rowwise("substring", "text", "integer", "integer", optional=1)(
+    lambda text, start, length=2**62: text[_counted(start) :][: _counted(length)]
+)
+rowwise("replace", "text", "text", "text")(str.replace)
+rowwise("split", "text", "text")(
+    lambda text, mark: text.split(mark) if mark else list(text) or [""]
+)
+
+# Lists and maps
+
+
+@columnwise("size", "list")
+def _size(lists: pl.Series) -> pl.Series:
+    return (
+        lists.list.len().cast(pl.Int64)
+        if isinstance(lists.dtype, pl.List)
+        else map_rows(len, lists)
+    )
+
+
+rowwise("isEmpty", {"list", "map", "text"})(lambda value: not value)
+rowwise("reverse", {"list", "text"})(lambda value: value[::-1])
+rowwise("head", "list")(lambda items: items[0] if items else None)
+rowwise("last", "list")(lambda items: items[-1] if items else None)
+rowwise("tail", "list")(lambda items: items[1:])
+rowwise("keys", "map")(list)
+rowwise("properties", "map")(dict)
+
+
+@rowwise("range", "integer", "integer", "integer", optional=1)
+def _range(first: int, last: int, step: int = 1) -> list[int]:
+    if step == 0:
+        raise QueryError("The step of `range` cannot be 0")
+    if (last - first) // step >= MAX_RANGE:
+        raise QueryError(f"`range` makes at most {MAX_RANGE:,} numbers")
+    return list(range(first, last + (1 if step > 0 else -1), step))

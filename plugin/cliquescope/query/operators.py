@@ -1,0 +1,239 @@
+"""Operators, with Neo4j's meaning where polars has another: NaN, overflow, division and nulls."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.columns import nulls
+from cliquescope.graph.errors import QueryError
+from cliquescope.query.ordering import compare, equal
+from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
+from cliquescope.query.spelling import to_text
+from cliquescope.query.values import NUMBER, align, from_values, to_values, type_of, type_of_value
+
+Binary = Callable[[Any, Any], Any]
+
+_COMPARISONS: dict[str, Binary] = {
+    "=": operator.eq,
+    "<>": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+COMPARISONS = frozenset(_COMPARISONS)
+_NESTED = {"list", "map", "path", "other"}
+_EXACT_FLOATS = 2**53
+
+
+def _largest(column: pl.Series) -> int:
+    return max(abs(int(column.max() or 0)), abs(int(column.min() or 0)))  # type: ignore[arg-type]
+
+
+# Comparison
+
+
+def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
+    test, types = _COMPARISONS[symbol], {type_of(left), type_of(right)}
+    ordering = symbol not in ("=", "<>")
+    if len(types) > 1 and types != NUMBER:
+        if ordering:
+            return nulls(len(align([left, right])[0]))
+        return select(
+            lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(symbol == "<>"),
+            *_flags(left, right),
+        )
+    if types & _NESTED or (ordering and types == {"duration"}):
+        return map_rows(partial(_compare_values, symbol), left, right)
+    if types == NUMBER and _largest(left if left.dtype == pl.Int64 else right) > _EXACT_FLOATS:
+        return map_rows(test, left, right)  # Python compares integers with floats exactly.
+    if any(each.dtype == pl.Float64 and each.is_nan().any() for each in (left, right)):
+        numbers = left.cast(pl.Float64), right.cast(pl.Float64)
+        unordered = select(
+            lambda a, b: a.is_nan().cast(pl.Int8) + b.is_nan().cast(pl.Int8) > 0, *numbers
+        )
+        outcome = select(test, *numbers)
+        return outcome | unordered if symbol == "<>" else outcome & ~unordered
+    return select(test, left, right)
+
+
+def _flags(*columns: pl.Series) -> list[pl.Series]:
+    """Columns that keep only where the given ones are null."""
+    return [each.is_not_null().replace(False, None) for each in columns]
+
+
+def _compare_values(symbol: str, left: Any, right: Any) -> bool | None:
+    if symbol in ("=", "<>"):
+        same = equal(left, right)
+        return None if same is None else same == (symbol == "=")
+    if symbol in ("<=", ">=") and equal(left, right):
+        return True
+    sign = compare(left, right)
+    return None if sign is None else bool(_COMPARISONS[symbol](sign, 0))
+
+
+for _symbol in _COMPARISONS:
+    columnwise(_symbol, None, None)(partial(_compare, _symbol))
+
+
+def _contains(item: Any, items: list[Any] | None) -> bool | None:
+    if items is None:
+        return None
+    outcomes = {equal(item, each) for each in items}
+    return True if True in outcomes else None if None in outcomes else False
+
+
+@columnwise("IN", None, "list", takes_null=True)
+def _in(item: pl.Series, items: pl.Series) -> pl.Series:
+    if len(items) == 1 and len(item) > 1 and (listed := to_values(items)[0]):
+        known = from_values([each for each in listed if each is not None])
+        if (
+            known.dtype == pl.Int64
+            and item.dtype == pl.Float64
+            and _largest(known) <= _EXACT_FLOATS
+        ):
+            known = known.cast(pl.Float64)
+        if known.dtype == item.dtype and type_of(item) not in _NESTED:
+            found = item.is_in(
+                (known.drop_nans() if known.dtype == pl.Float64 else known).implode()
+            )
+            return found if len(known) == len(listed) else found.replace(False, None)
+    if item.dtype == pl.String and isinstance(items.dtype, pl.List) and len(items) > 1:
+        return select(
+            lambda a, b: (
+                pl.when(b.list.len() == 0)
+                .then(False)
+                .otherwise(b.list.contains(a, nulls_equal=False))
+            ),
+            item,
+            items,
+        )
+    return map_rows(_contains, item, items, takes_null=True)
+
+
+# Logic
+
+
+def _logic(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
+    return select(
+        combine,
+        *(
+            each if each.dtype == pl.Boolean else nulls(len(each)).cast(pl.Boolean)
+            for each in (left, right)
+        ),
+    )
+
+
+columnwise("AND", "boolean", "boolean", takes_null=True)(partial(_logic, operator.and_))
+columnwise("OR", "boolean", "boolean", takes_null=True)(partial(_logic, operator.or_))
+expression("XOR", "boolean", "boolean", build=operator.xor)
+expression("NOT", "boolean", build=operator.invert)
+columnwise("IS NULL", None, takes_null=True)(pl.Series.is_null)
+columnwise("IS NOT NULL", None, takes_null=True)(pl.Series.is_not_null)
+
+
+def _quantify(name: str, outcomes: list[Any]) -> bool | None:
+    if wrong := {type_of_value(each) for each in outcomes} - {"boolean", "null"}:
+        raise QueryError(f"The test must give true or false, not {wrong.pop()}")
+    true, unknown = outcomes.count(True), None in outcomes
+    settled, answer = {
+        "ALL": (False in outcomes, False not in outcomes),
+        "ANY": (true > 0, true > 0),
+        "NONE": (true > 0, true == 0),
+        "SINGLE": (true > 1, true == 1),
+    }[name]
+    return None if unknown and not settled else answer
+
+
+for _name in ("ALL", "ANY", "NONE", "SINGLE"):
+    rowwise(_name, "list")(partial(_quantify, _name))
+
+
+# Arithmetic
+
+
+def narrow(wide: pl.Series) -> pl.Series:
+    narrowed = wide.cast(pl.Int64, strict=False)
+    if narrowed.null_count() > wide.null_count():
+        raise QueryError("The result is too large for an integer", "convert with toFloat() first.")
+    return narrowed
+
+
+def _integers(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
+    if max(_largest(left), _largest(right)) < 2**31:
+        return select(combine, left, right)
+    return narrow(select(combine, left.cast(pl.Int128), right.cast(pl.Int128)))
+
+
+def _divide(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
+    if select(lambda a, b: (a.is_not_null() & (b == 0)).any(), left, right)[0]:
+        raise QueryError("Division by zero", "test the divisor first, or convert with toFloat().")
+    return _integers(combine, left, right)
+
+
+def _floats(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
+    """Through numpy, since polars turns a division by a constant into a multiplication."""
+    with np.errstate(all="ignore"):
+        outcome = pl.Series(combine(*(each.cast(pl.Float64).to_numpy() for each in (left, right))))
+    if not (left.has_nulls() or right.has_nulls()):
+        return outcome
+    return select(
+        lambda a, b, c: pl.when(a.is_not_null() & b.is_not_null()).then(c), left, right, outcome
+    )
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    undefined = np.isnan(exponent) | ((np.abs(base) == 1) & np.isinf(exponent))
+    return np.where(undefined, np.nan, np.power(base, exponent))
+
+
+for _symbol, _combine in (("+", operator.add), ("-", operator.sub), ("*", operator.mul)):
+    columnwise(_symbol, "integer", "integer")(partial(_integers, _combine))
+    columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
+columnwise("/", "integer", "integer")(
+    partial(_divide, lambda a, b: a.abs() // b.abs() * a.sign() * b.sign())
+)
+columnwise("%", "integer", "integer")(partial(_divide, lambda a, b: a.abs() % b.abs() * a.sign()))
+for _symbol, _combine in (("/", np.divide), ("%", np.fmod), ("^", _power)):
+    columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
+columnwise("negate", "integer")(lambda column: apply("-", pl.Series([0]), column))
+expression("negate", {"float", "duration"}, build=operator.neg)
+columnwise("keep", {*NUMBER, "duration"})(lambda column: column)
+
+# Text and lists
+
+expression("+", "text", "text", build=operator.add)
+rowwise("+", "list", "list")(operator.add)
+rowwise("+", "list", None)(lambda items, item: [*items, item])
+rowwise("+", None, "list")(lambda item, items: [item, *items])
+rowwise("+", "text", {*NUMBER, "boolean"})(lambda text, value: text + to_text(value))
+rowwise("+", {*NUMBER, "boolean"}, "text")(lambda value, text: to_text(value) + text)
+
+expression("STARTS", "text", "text", build=lambda text, part: text.str.starts_with(part))
+expression("ENDS", "text", "text", build=lambda text, part: text.str.ends_with(part))
+expression(
+    "CONTAINS", "text", "text", build=lambda text, part: text.str.contains(part, literal=True)
+)
+
+
+@columnwise("=~", "text", "text")
+def _matches(text: pl.Series, pattern: pl.Series) -> pl.Series:
+    try:
+        return select(lambda a, b: a.str.contains(r"\A(?:" + b + r")\z"), text, pattern)
+    except pl.exceptions.ComputeError as error:
+        cause = str(error).partition("error: ")[2].split("\n\n")[0].rpartition("error: ")[2]
+        raise QueryError(f"The regular expression cannot be used: {cause}") from None
+
+
+for _name in ("STARTS", "ENDS", "CONTAINS", "=~"):
+    rowwise(_name, None, None)(lambda *_: None)
+
+rowwise("[]", "list", "integer")(
+    lambda items, at: items[at] if -len(items) <= at < len(items) else None
+)
+rowwise("[]", "map", "text")(dict.get)
+rowwise("[..]", "list", "integer", "integer")(lambda items, start, end: items[start:end])

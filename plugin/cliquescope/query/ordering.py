@@ -1,0 +1,103 @@
+"""Neo4j's two orders of values: the total one that sorts and groups, and the one of `=` and `<`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int64s
+from cliquescope.query.values import NUMBER, to_values, type_of_value
+
+_RANKS = ["map", "node", "relationship", "list", "path", "other", "instant", "datetime", "date"]
+_RANKS += ["time", "duration", "text", "boolean", "number", "nan", "null"]
+_RANK = {name: rank for rank, name in enumerate(_RANKS)}
+
+
+def _family(value: Any) -> str:
+    name = type_of_value(value)
+    return "number" if name in NUMBER else name
+
+
+def sort_key(value: Any) -> tuple[Any, ...]:
+    family = "nan" if value != value else _family(value)
+    rank = _RANK[family]
+    match family:
+        case "map":
+            names = sorted(value)
+            return rank, len(names), tuple(names), tuple(sort_key(value[name]) for name in names)
+        case "list":
+            return rank, tuple(map(sort_key, value))
+        case "node" | "relationship":
+            return rank, value.id
+        case "path":
+            return rank, value.ids
+        case "nan" | "null" | "other":
+            return rank, repr(value)
+    return rank, value
+
+
+def sortable(column: pl.Series) -> pl.Series:
+    """A column that polars sorts and groups as Neo4j does the given one, with nulls kept null."""
+    if column.dtype == pl.Null:
+        return column.cast(pl.Boolean)
+    if column.dtype != pl.Object and not column.dtype.is_nested():
+        return column
+    keys = [None if each is None else sort_key(each) for each in to_values(column)]
+    ranks = {key: rank for rank, key in enumerate(sorted({each for each in keys if each}))}
+    return pl.Series([ranks[each] if each else None for each in keys], dtype=pl.Int64)
+
+
+def sortable_frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(index): sortable(each) for index, each in enumerate(columns)})
+
+
+def group_rows(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
+    """Number each row's group in order of appearance, and list each group's first row."""
+    if not keys:
+        return np.zeros(height, np.int64), np.zeros(min(height, 1), np.int64)
+    frame = sortable_frame(keys)
+    first = (
+        frame.with_row_index()
+        .select(pl.col("index").first().over(frame.columns))
+        .to_series()
+        .to_numpy()
+    )
+    starts = first == np.arange(height)
+    return (np.cumsum(starts) - 1)[first], np.flatnonzero(starts)
+
+
+def equal(first: Any, second: Any) -> bool | None:
+    if first is None or second is None:
+        return None
+    family = _family(first)
+    if family != _family(second):
+        return False
+    if family not in ("list", "map"):
+        return bool(first == second)
+    if len(first) != len(second) or (family == "map" and first.keys() != second.keys()):
+        return False
+    outcomes = {
+        equal(first[at], second[at]) for at in (first if family == "map" else range(len(first)))
+    }
+    return False if False in outcomes else None if None in outcomes else True
+
+
+def compare(first: Any, second: Any) -> int | None:
+    """The sign of the difference, or None for values that have no order."""
+    family = _family(first)
+    if (
+        family != _family(second)
+        or family in ("null", "duration", "other")
+        or first != first
+        or second != second
+    ):
+        return None
+    if family == "map" and first.keys() == second.keys():
+        return compare(*([each[name] for name in sorted(each)] for each in (first, second)))
+    if family == "list":
+        for left, right in zip(first, second, strict=False):
+            if (sign := compare(left, right)) != 0:
+                return sign
+        first, second = len(first), len(second)
+    return (sort_key(first) > sort_key(second)) - (sort_key(first) < sort_key(second))

@@ -1,0 +1,112 @@
+"""The registry of operators and functions. Each has one form per combination of types it takes."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import polars as pl
+
+from cliquescope.graph.columns import nulls
+from cliquescope.graph.errors import QueryError
+from cliquescope.query.values import align, by_type, from_values, to_values, type_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Accepted = str | Collection[str] | None
+"""The types that an argument may have. None takes any."""
+
+
+@dataclass(frozen=True)
+class Form:
+    accepted: Sequence[Accepted]
+    optional: int
+    apply: Callable[..., pl.Series]
+    takes_null: bool
+
+    def takes(self, count: int) -> bool:
+        return len(self.accepted) - self.optional <= count <= len(self.accepted)
+
+    def fits(self, types: Sequence[str | None]) -> bool:
+        """A type that is not known yet fits anything."""
+        return self.takes(len(types)) and all(
+            given in (None, "null")
+            or wanted is None
+            or given in ({wanted} if isinstance(wanted, str) else wanted)
+            for given, wanted in zip(types, self.accepted, strict=False)
+        )
+
+
+FORMS: dict[str, list[Form]] = {}
+
+
+def columnwise(
+    name: str, *accepted: Accepted, optional: int = 0, takes_null: bool = False
+) -> Callable[[Function], Function]:
+    """Declare a form that maps columns to a column. Unless it `takes_null`, null gives null."""
+
+    def declare(function: Function) -> Function:
+        FORMS.setdefault(name.lower(), []).append(Form(accepted, optional, function, takes_null))
+        return function
+
+    return declare
+
+
+def expression(name: str, *accepted: Accepted, build: Callable[..., pl.Expr]) -> None:
+    """Declare a form that is a polars expression."""
+    columnwise(name, *accepted)(partial(select, build))
+
+
+def rowwise(
+    name: str, *accepted: Accepted, optional: int = 0, takes_null: bool = False
+) -> Callable[[Function], Function]:
+    """Declare a form that maps Python values to a value."""
+
+    def declare(function: Function) -> Function:
+        apply = partial(map_rows, function, takes_null=takes_null)
+        columnwise(name, *accepted, optional=optional, takes_null=takes_null)(apply)
+        return function
+
+    return declare
+
+
+def select(build: Callable[..., pl.Expr], *columns: pl.Series) -> pl.Series:
+    operands = [pl.lit(each) for each in columns]
+    if len({len(each) for each in columns}) > 1:
+        operands = [
+            each.first() if len(column) == 1 else each
+            for each, column in zip(operands, columns, strict=True)
+        ]
+    return pl.select(build(*operands)).to_series()
+
+
+def map_rows(
+    function: Callable[..., Any], *columns: pl.Series, takes_null: bool = False
+) -> pl.Series:
+    rows = zip(*map(to_values, align(columns)), strict=True) if columns else [()]
+    if takes_null or not any(each.has_nulls() for each in columns):
+        return from_values([function(*row) for row in rows])
+    return from_values(
+        [None if any(each is None for each in row) else function(*row) for row in rows]
+    )
+
+
+def find_form(name: str, types: Sequence[str | None]) -> Form:
+    for form in FORMS[name.lower()]:
+        if form.fits(types):
+            return form
+    given = " and ".join(each or "any" for each in types)
+    raise QueryError(f"`{_SHOWN.get(name, name)}` cannot take {given}")
+
+
+_SHOWN = {"negate": "-", "keep": "+"}
+
+
+def apply(name: str, *columns: pl.Series) -> pl.Series:
+    def typed(*parts: pl.Series) -> pl.Series:
+        types = ["null" if each.null_count() == len(each) else type_of(each) for each in parts]
+        form = find_form(name, types)
+        if "null" in types and not form.takes_null:
+            return nulls(len(align(parts)[0]))
+        return form.apply(*parts)
+
+    return by_type(typed, columns)

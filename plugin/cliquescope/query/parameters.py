@@ -1,0 +1,41 @@
+"""Turns the Python values that callers pass into values of the query language."""
+
+import datetime as dt
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.errors import QueryError
+from cliquescope.query.parser import MAX_DEPTH
+from cliquescope.query.values import type_of_value
+
+
+def query_value(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise QueryError(f"The value nests too deep; the limit is {MAX_DEPTH}")
+    if isinstance(value, Mapping):
+        return {str(name): query_value(each, depth + 1) for name, each in value.items()}
+    if isinstance(value, pl.Series | np.generic) or hasattr(value, "tolist"):
+        value = value.to_list() if isinstance(value, pl.Series) else value.tolist()
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=repr)
+    if isinstance(value, list | tuple | range):
+        return [query_value(each, depth + 1) for each in value]
+    if isinstance(value, dt.datetime) and value.tzinfo:
+        return value.astimezone(dt.UTC)
+    if isinstance(value, Decimal):
+        return float(value)
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        raise QueryError("This number is too large for an integer")
+    if type_of_value(value) == "other":
+        raise QueryError(f"A value of type {type(value).__name__} cannot be used in a query")
+    if (
+        isinstance(value, str)
+        and not value.isascii()
+        and value != value.encode(errors="replace").decode()
+    ):
+        raise QueryError("This text is not valid Unicode")
+    return value

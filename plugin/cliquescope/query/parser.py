@@ -1,0 +1,126 @@
+"""Parses query text, and words syntax errors for people who never saw the grammar."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
+from lark.exceptions import VisitError
+from lark.lark import PostLex
+
+from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.query.builder import Builder
+from cliquescope.query.syntax import Query, Syntax
+
+MAX_LENGTH = 200_000
+MAX_DEPTH = 100
+
+_WRITING = "queries only read. Load data with `load`."
+_UNSUPPORTED = {
+    **dict.fromkeys(
+        ["CREATE", "MERGE", "SET", "DELETE", "DETACH", "REMOVE", "FOREACH", "LOAD"], _WRITING
+    ),
+    "OPTIONAL": "use MATCH.",
+    "UNION": "run the queries one by one.",
+}
+_DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the query"}
+_OPERATORS = {"AND", "OR", "XOR", "IN", "IS", "CONTAINS", "STARTS", "ENDS", "=~", "<>", "<=", ">="}
+_OPERATORS |= set("+-*/%^<>=.[:(")
+
+
+class _WholeWords(PostLex):
+    """Keeps the lexer from reading a keyword out of the start of a longer word."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        return stream
+
+
+@cache
+def _lark() -> Lark:
+    return Lark.open_from_package(
+        __package__,
+        "grammar.lark",
+        start="script",
+        parser="lalr",
+        propagate_positions=True,
+        postlex=_WholeWords(),
+    )
+
+
+@lru_cache(maxsize=128)
+def parse_script(text: str) -> tuple[Query, ...]:
+    """Parse queries that are separated by semicolons."""
+    if len(text) > MAX_LENGTH:
+        raise QueryError(
+            f"The query has {len(text):,} characters; the limit is {MAX_LENGTH:,}",
+            "pass long lists as parameters.",
+        )
+    try:
+        queries: tuple[Query, ...] = Builder(text).transform(_lark().parse(text))
+    except UnexpectedInput as error:
+        raise _syntax_error(text, error) from None
+    except VisitError as error:
+        raise error.orig_exc from None
+    if not queries:
+        raise QueryError("The query is empty")
+    level: list[Syntax] = list(queries)
+    for _ in range(MAX_DEPTH):
+        # CASE and chained comparisons repeat an operand, so nesting them multiplies its size.
+        if len(level) <= MAX_LENGTH:
+            level = [child for each in level for child in each.children()]
+    if level:
+        raise QueryError(
+            f"The query nests too deep; the limit is {MAX_DEPTH}",
+            "name its parts with WITH.",
+            level[0].span,
+        )
+    return queries
+
+
+def parse(text: str) -> Query:
+    queries = parse_script(text)
+    if len(queries) > 1:
+        raise QueryError(
+            "Expected one query, but another starts here", "run them one by one.", queries[1].span
+        )
+    return queries[0]
+
+
+def _syntax_error(text: str, error: UnexpectedInput) -> QueryError:
+    if isinstance(error, UnexpectedCharacters):
+        start = error.pos_in_stream or 0
+        hint = "remove it, or put it in quotes. Text takes straight quotes, as in 'text'."
+        if text[start] in "'\"`":
+            hint = "this quote is never closed."
+        elif text[start] == "!":
+            hint = "write `<>` for unequal, and `NOT` to negate."
+        return QueryError(f"Unexpected `{text[start]}`", hint, Span(text, start, start + 1))
+    assert isinstance(error, UnexpectedToken)
+    token, expected = error.token, _expected(error)
+    if token.type == "$END":
+        end = token.end_pos or 0
+        return QueryError(
+            "The query ends too early", _expecting(expected), Span(text, end, end + 1)
+        )
+    span = Span(text, token.start_pos or 0, token.end_pos or 0)
+    if token.upper() in _UNSUPPORTED:
+        return QueryError(f"{token.upper()} is not supported", _UNSUPPORTED[token.upper()], span)
+    hint = suggest(token, filter(str.isupper, expected), "keywords") if token.isalpha() else ""
+    if not hint.startswith("did you"):
+        hint = _expecting(expected)
+    return QueryError(f"Unexpected `{span.text[:40]}`", hint, span)
+
+
+def _expected(error: UnexpectedToken) -> set[str]:
+    names = (error.accepts or error.expected) - {"QUOTED_NAME"}
+    if "NUMBER" in names:
+        return {"an expression"}
+    words = {_DESCRIPTIONS.get(name) or _lark().get_terminal(name).pattern.value for name in names}
+    return words - _OPERATORS | {"an operator"} if "%" in words else words
+
+
+def _expecting(expected: set[str]) -> str:
+    words = sorted(each if re.match("[a-z]+ ", each) else f"`{each}`" for each in expected - {";"})
+    return f"expected {' or '.join(filter(None, [', '.join(words[:-1]), *words[-1:]]))}."

@@ -1,0 +1,64 @@
+"""ORDER BY. A LIMIT bounds the rows that are held."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from cliquescope.query.ordering import sortable_frame
+from cliquescope.query.rows import Buffer, Demand, Rows, Stream
+from cliquescope.query.scope import Bound
+
+_ROUNDING_SLACK = 1e-9
+
+
+@dataclass(frozen=True)
+class Key:
+    number: int
+    bound: Bound
+    descending: bool
+
+
+class Ranking:
+    """`nodes` are the columns that hold the rows' nodes."""
+
+    def __init__(self, keys: Sequence[Key], nodes: Sequence[int]) -> None:
+        self.keys, self.nodes = list(keys), nodes
+
+    def sort(self, rows: Rows, limit: int | None) -> Rows:
+        frame = sortable_frame(
+            rows.columns[each] for each in (*(key.number for key in self.keys), *self.nodes)
+        )
+        descending = [key.descending for key in self.keys] + [False] * len(self.nodes)
+        ordered = frame.with_row_index().sort(
+            frame.columns,
+            descending=descending,
+            nulls_last=[not each for each in descending],
+            maintain_order=True,
+        )
+        return rows.take(ordered["index"].to_numpy()[:limit])
+
+    def top(self, source: Stream, limit: int | None) -> Iterator[Rows]:
+        """The first `limit` rows in order. Ties go to the smaller keys of the rows' nodes."""
+        first, floor = self.keys[0], np.zeros(1)
+        bounded = first.descending and limit is not None and first.bound.scorer
+        buffer, last = Buffer(), None
+        for rows in source(Demand(scorer=first.bound.scorer, floor=floor) if bounded else Demand()):
+            rows = rows.extend({first.number: first.bound.run(rows)})
+            column = rows.columns[first.number]
+            if last is not None and column.dtype == last.dtype:
+                behind = column < last if first.descending else column > last
+                rows = rows.filter(~behind.fill_null(not first.descending).to_numpy())
+            if not rows.height:
+                continue
+            buffer.add(rows.extend({key.number: key.bound.run(rows) for key in self.keys[1:]}))
+            if limit is not None and buffer.height >= 2 * limit:
+                buffer.add(best := self.sort(buffer.drain(), limit))
+                last = best.columns[first.number].tail(1)
+                if last.has_nulls() or last.dtype == pl.Object or last.dtype.is_nested():
+                    last = None
+                elif bounded:
+                    floor[0] = last[0] * (1 - _ROUNDING_SLACK) - _ROUNDING_SLACK
+        if buffer.height:
+            yield self.sort(buffer.drain(), limit)

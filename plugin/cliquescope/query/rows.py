@@ -1,0 +1,114 @@
+"""Batches of rows, and the streams of them that flow from clause to clause."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools, Floats, Int64s, Ints
+from cliquescope.graph.errors import QueryError
+from cliquescope.outliers.shapes import Scorer
+from cliquescope.query.values import join, positions, stretch
+
+BATCH_ROWS = 131_072
+_BYTES_PER_OBJECT = 400
+_DEFAULT_MEMORY_MB = 2048
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: dict[int, pl.Series]
+    """By the number that the binder gave each column."""
+    height: int
+    copies: Int64s | None = None
+    """How many rows each stands for. Set only when the consumer allows it."""
+
+    def take(self, rows: Ints) -> "Rows":
+        index = positions(rows)
+        columns = {number: each[index] for number, each in self.columns.items()}
+        return Rows(columns, len(rows), None if self.copies is None else self.copies[rows])
+
+    def filter(self, kept: Bools) -> "Rows":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
+
+    def slice(self, start: int, stop: int) -> "Rows":
+        height = max(0, min(stop, self.height) - start)
+        if height == self.height:
+            return self
+        return Rows(
+            {
+                number: each.slice(min(start, self.height), height)
+                for number, each in self.columns.items()
+            },
+            height,
+        )
+
+    def extend(self, columns: dict[int, pl.Series]) -> "Rows":
+        added = {number: stretch(each, self.height) for number, each in columns.items()}
+        return Rows(self.columns | added, self.height, self.copies)
+
+    @property
+    def size(self) -> int:
+        return sum(
+            len(each) * _BYTES_PER_OBJECT if each.dtype == pl.Object else int(each.estimated_size())
+            for each in self.columns.values()
+        )
+
+    @staticmethod
+    def concat(batches: Sequence["Rows"]) -> "Rows":
+        if len(batches) == 1:
+            return batches[0]
+        columns = {
+            number: join([each.columns[number] for each in batches])
+            for number in batches[0].columns
+        }
+        return Rows(columns, sum(each.height for each in batches))
+
+
+ONE_ROW = Rows({}, 1)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What the consumer of a stream can do without. A producer is free to ignore it."""
+
+    variables: frozenset[str] | None = None
+    """If set, only these are read, and a row may stand for several copies."""
+    scorer: Scorer | None = None
+    floor: Floats | None = None
+    """Rows that `scorer` puts below this one value, which rises over time, are not needed."""
+
+
+EVERYTHING = Demand()
+Stream = Callable[[Demand], Iterator[Rows]]
+"""Can be run more than once. It yields no empty batch."""
+
+
+def require_memory(size: int) -> None:
+    limit = int(os.environ.get("CLIQUESCOPE_QUERY_MEMORY_MB") or _DEFAULT_MEMORY_MB)
+    if size > limit << 20:
+        raise QueryError(
+            f"The query needs to hold more than {limit:,} MB of rows",
+            "add a LIMIT, aggregate, or raise CLIQUESCOPE_QUERY_MEMORY_MB.",
+        )
+
+
+class Buffer:
+    """Rows that a clause must hold, within the memory limit."""
+
+    def __init__(self) -> None:
+        self.batches: list[Rows] = []
+        self.height = self._size = 0
+
+    def add(self, rows: Rows) -> None:
+        self.batches.append(rows)
+        self.height += rows.height
+        self._size += rows.size
+        require_memory(self._size)
+
+    def drain(self) -> Rows:
+        rows = Rows.concat(self.batches)
+        self.batches, self.height, self._size = [], 0, 0
+        return rows

@@ -1,0 +1,140 @@
+"""What the binder knows: the query's surroundings, and the names that are in scope."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.outliers.options import ScoreOptions
+from cliquescope.outliers.shapes import Scorer, Shape
+from cliquescope.query import syntax as s
+from cliquescope.query.rows import Rows
+from cliquescope.query.values import stretch
+
+
+@dataclass
+class Matched:
+    """The clique or pattern that a variable names."""
+
+    shape: Shape
+    matches: Callable[[], Iterable[Int64s]] | None = None
+    """Lists all matches. Not set inside their own WHERE."""
+    scorers: dict[ScoreOptions, Scorer] = field(default_factory=dict)
+
+    def scorer(self, snapshot: Snapshot, options: ScoreOptions) -> Scorer:
+        if options.scope == "matches" and self.matches is None:
+            raise QueryError(
+                "`scope: 'matches'` cannot be used in the WHERE that decides the matches",
+                "filter afterwards, with `WITH ... WHERE`.",
+            )
+        if options not in self.scorers:
+            self.scorers[options] = Scorer(snapshot, self.shape, options, self.matches or list)
+        return self.scorers[options]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """An expression that is ready to run, with what is known of its values beforehand."""
+
+    run: Callable[[Rows], pl.Series]
+    """A result of length 1 holds for every row."""
+    type: str | None = None
+    tables: tuple[int, ...] | None = None
+    """The tables that its nodes can come from."""
+    matched: Matched | None = None
+    scorer: Scorer | None = None
+    """Set if the value is a match's score."""
+    attribute: str | None = None
+    """How to name it in a message, if it is a stored property."""
+
+    def column(self, rows: Rows) -> pl.Series:
+        return stretch(self.run(rows), rows.height)
+
+    def stored_in(self, number: int) -> "Bound":
+        """The same values, once a column of the rows holds them."""
+        return replace(self, run=reader(number), scorer=None)
+
+
+def reader(number: int) -> Callable[[Rows], pl.Series]:
+    return lambda rows: rows.columns[number]
+
+
+@dataclass
+class Context:
+    snapshot: Snapshot
+    parameters: Mapping[str, Any]
+    strict: bool
+    """Whether unknown names, and comparisons that cannot hold, are errors."""
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def new_column(self) -> int:
+        return next(self._numbers)
+
+    def check_names(
+        self, names: Iterable[s.Name], known: Iterable[str], noun: str
+    ) -> tuple[str, ...]:
+        known = set(known)
+        for name in names:
+            if self.strict and name.text not in known:
+                raise QueryError(
+                    f"There is no {noun} `{name.text}`",
+                    suggest(name.text, known, noun + "s"),
+                    name.span,
+                )
+        return tuple(sorted({name.text for name in names}))
+
+    def labels(self, names: Sequence[s.Name]) -> tuple[str, ...]:
+        return self.check_names(names, self.snapshot.labels, "label")
+
+    def types(self, names: Sequence[s.Name] | None) -> tuple[str, ...] | None:
+        return self.check_names(names, self.snapshot.types, "relationship type") if names else None
+
+
+@dataclass(frozen=True)
+class Scope:
+    context: Context
+    variables: Mapping[str, Bound] = field(default_factory=dict)
+    computed: Mapping[s.Expression, Bound] = field(default_factory=dict)
+    """Grouping keys and aggregates, which stand for themselves after an aggregation."""
+    nodes: tuple[int, ...] = ()
+    """The columns that hold the row's nodes, named or not. Their keys break ties."""
+
+    def define(self, name: s.Name, bound: Bound) -> "Scope":
+        if name.text in self.variables:
+            raise QueryError(
+                f"The variable `{name.text}` is already defined", "choose another name.", name.span
+            )
+        return replace(self, variables={**self.variables, name.text: bound})
+
+    def shadow(self, name: str, bound: Bound) -> "Scope":
+        computed = {
+            each: value for each, value in self.computed.items() if name not in variables_in(each)
+        }
+        return replace(self, variables={**self.variables, name: bound}, computed=computed)
+
+
+def variables_in(*parts: s.Syntax | None) -> frozenset[str]:
+    """Every variable that the parts may read."""
+    found = set()
+    for each in (each for part in parts if part for each in part.walk()):
+        if isinstance(each, s.Variable):
+            found.add(each.name)
+        elif isinstance(each, s.NodePattern) and each.variable:
+            found.add(each.variable.text)
+    return frozenset(found)
+
+
+@contextmanager
+def located(span: Span) -> Iterator[None]:
+    """Give errors from code that knows no query their place in this one."""
+    try:
+        yield
+    except QueryError as error:
+        error.span = error.span or span
+        raise

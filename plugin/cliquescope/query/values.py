@@ -1,0 +1,166 @@
+"""Values while a query runs.
+
+A column of values is a polars series, and a series of length 1 may stand for a constant. Integers
+are always Int64, which leaves the unsigned types to mark nodes and relationships. Whatever no one
+polars type holds exactly, such as a mixed list or a map, is a series of Python objects.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools, Int64s, Ints
+from cliquescope.graph.columns import Kind, column_of, kind_of_value, stack
+
+NODE, RELATIONSHIP = pl.UInt64(), pl.UInt32()
+NUMBER = frozenset({"integer", "float"})
+MOMENT = frozenset({"date", "datetime", "instant", "time"})
+
+
+@dataclass(frozen=True, slots=True)
+class NodeId:
+    id: int
+
+
+@dataclass(frozen=True, slots=True)
+class RelationshipId:
+    id: int
+
+
+@dataclass(frozen=True, slots=True)
+class PathIds:
+    ids: tuple[int, ...]
+    """Nodes and relationships in turn."""
+
+
+_PYTHON_TYPES = {
+    type(None): "null",
+    list: "list",
+    dict: "map",
+    NodeId: "node",
+    RelationshipId: "relationship",
+    PathIds: "path",
+}
+
+
+def type_of_value(value: Any) -> str:
+    return _PYTHON_TYPES.get(type(value)) or kind_of_value(value).value
+
+
+def type_of(column: pl.Series) -> str:
+    """The type of a column whose values all have one."""
+    dtype = column.dtype
+    if dtype == pl.Object:
+        return next((type_of_value(each) for each in column.to_list() if each is not None), "null")
+    if isinstance(dtype, pl.Array):
+        return "list" if dtype.inner == NODE else "path"
+    return _COLUMN_TYPES.get(dtype) or Kind.of(column).value
+
+
+_COLUMN_TYPES = {
+    pl.Null(): "null",
+    NODE: "node",
+    RELATIONSHIP: "relationship",
+    Kind.SET.dtype: "list",
+}
+
+
+def node_column(ids: Int64s) -> pl.Series:
+    """Nodes, or lists of nodes if `ids` has two dimensions."""
+    return pl.Series(np.ascontiguousarray(ids).view(np.uint64))
+
+
+def ids_of(column: pl.Series) -> Int64s:
+    """The ids in a column of nodes, relationships, cliques or paths that has no nulls."""
+    array = column.to_numpy()
+    return array.view(np.int64) if array.itemsize == 8 else array.astype(np.int64)
+
+
+def to_values(column: pl.Series) -> list[Any]:
+    values, dtype = column.to_list(), column.dtype
+    wrap: Callable[[Any], Any]
+    if dtype in (NODE, RELATIONSHIP):
+        wrap = NodeId if dtype == NODE else RelationshipId
+    elif isinstance(dtype, pl.Array):
+        wrap = (
+            (lambda ids: list(map(NodeId, ids)))
+            if dtype.inner == NODE
+            else lambda ids: PathIds(tuple(ids))
+        )
+    else:
+        return values
+    return [None if each is None else wrap(each) for each in values]
+
+
+def from_values(values: Sequence[Any]) -> pl.Series:
+    types = set(map(type, values)) - {type(None)}
+    if types in ({NodeId}, {RelationshipId}):
+        return pl.Series(
+            [each and each.id for each in values], dtype=NODE if NodeId in types else RELATIONSHIP
+        )
+    return column_of(values)
+
+
+def join(parts: Sequence[pl.Series]) -> pl.Series:
+    """Put columns end to end."""
+    if len({part.dtype for part in parts} - {pl.Null()}) > 1:
+        return from_values([value for part in parts for value in to_values(part)])
+    return stack(parts)
+
+
+def stretch(column: pl.Series, length: int) -> pl.Series:
+    return column if len(column) == length else column.new_from_index(0, length)
+
+
+def align(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    length = next((len(each) for each in columns if len(each) != 1), 1)
+    return [stretch(each, length) for each in columns]
+
+
+def positions(rows: Ints) -> pl.Series:
+    return pl.Series(rows.astype(np.uint32))
+
+
+def merge(parts: Sequence[tuple[Ints, pl.Series]]) -> pl.Series:
+    """One column from values for disjoint sets of rows that together are all rows."""
+    column = join([stretch(values, len(rows)) for rows, values in parts])
+    order = np.empty(len(column), np.uint32)
+    order[np.concatenate([rows for rows, _ in parts])] = np.arange(len(column))
+    return column if len(parts) == 1 else column.gather(pl.Series(order))
+
+
+def by_type(operation: Callable[..., pl.Series], columns: Sequence[pl.Series]) -> pl.Series:
+    """Apply an operation to each set of rows in which every column has values of one type."""
+    if all(each.dtype != pl.Object for each in columns):
+        return operation(*columns)
+    length = len(align(columns)[0])
+    values = [to_values(each) if each.dtype == pl.Object else None for each in columns]
+    mixed = [each * (length if len(each) == 1 else 1) for each in values if each is not None]
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for row, cells in enumerate(zip(*mixed, strict=True)):
+        groups.setdefault(tuple(map(type_of_value, cells)), []).append(row)
+
+    def part(column: pl.Series, cells: list[Any] | None, rows: list[int]) -> pl.Series:
+        if cells is None:
+            return column if len(column) == 1 else column.gather(rows)
+        return from_values(cells if len(cells) == 1 else [cells[row] for row in rows])
+
+    parts = [
+        (
+            np.array(rows),
+            operation(*(part(*each, rows) for each in zip(columns, values, strict=True))),
+        )
+        for rows in groups.values()
+    ]
+    return merge(parts) if parts else pl.Series([])
+
+
+def is_true(column: pl.Series, length: int) -> Bools:
+    """Which values of a boolean column are true rather than false or null."""
+    if column.dtype == pl.Null:
+        return np.zeros(length, np.bool_)
+    flags = (column.fill_null(False) if column.has_nulls() else column).to_numpy(writable=True)
+    return flags if len(flags) == length else np.repeat(flags, length)

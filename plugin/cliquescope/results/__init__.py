@@ -1,0 +1,1 @@
+"""What calls return: rows, frames and summaries."""
