@@ -1,0 +1,1 @@
+"""Side-by-side measurements. Run each as a module, such as `python -m benchmarks.cliques`."""

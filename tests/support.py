@@ -1,0 +1,132 @@
+"""Small networks and helpers that several test files share."""
+
+import datetime as dt
+import json
+import random
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import cliquescope
+from benchmarks.networks import SHARED_DATA
+
+needs_shared = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="../shared/data is absent")
+
+
+def facts():
+    return json.loads((SHARED_DATA / "facts.json").read_text())
+
+
+def rows(db, query, parameters=None, **options):
+    return [tuple(row.values()) for row in db.query(query, parameters, **options)]
+
+
+def value(db, query, parameters=None, **options):
+    ((only,),) = rows(db, query, parameters, **options)
+    return only
+
+
+def nodes(db, label="P"):
+    """Every property of every node of a label, in key order."""
+    with db.snapshot() as snapshot:
+        table = snapshot.tables[snapshot.table_number[label]]
+        names = sorted(snapshot.reader.properties(table))
+        columns = (each.to_list() for each in snapshot.columns(table, names))
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def edge_frame(text):
+    """`a b; b c 2` is two edges, the second with a weight."""
+    cells = [line.split() for line in text.split(";")]
+    frame = pl.DataFrame(cells, ["source", "target", "weight"][: len(cells[0])], orient="row")
+    return frame.with_columns(pl.col("^weight$").cast(pl.Float64))
+
+
+@contextmanager
+def scratch_database():
+    with tempfile.TemporaryDirectory() as folder, cliquescope.connect(Path(folder) / "x.db") as db:
+        yield db
+
+
+def load_films(db):
+    films = {
+        "id": ["f1", "f2", "f3"],
+        "title": ["Alpha", "Beta", "Gamma"],
+        "year": [1950, 1990, None],
+        "genres": [["drama", "war"], ["comedy"], []],
+    }
+    people = {
+        "id": ["1", "2", "3"],
+        "name": ["Ann", "Bob", "Cy"],
+        "born": [dt.date(1920, 1, 2), dt.date(1960, 3, 4), None],
+    }
+    db.load_nodes(pl.DataFrame(films), label="Film", key="id")
+    db.load_nodes(pl.DataFrame(people), label="Person", key="id")
+    db.load_nodes(pl.DataFrame({"name": ["Rome", "Oslo"]}), label="Place", key="name")
+    for kind, source, target, edges in (
+        ("ACTED_IN", "Person", "Film", "1 f1; 2 f1; 2 f2; 3 f3"),
+        ("SHOT_IN", "Film", "Place", "f1 Rome; f2 Oslo; f3 Oslo"),
+        ("BORN_IN", "Person", "Place", "1 Rome; 2 Oslo; 3 Oslo"),
+        ("LIVES_IN", "Person", "Place", "2 Rome"),
+    ):
+        db.load_edges(
+            edge_frame(edges), type=kind, source=(source, "source"), target=(target, "target")
+        )
+    return db
+
+
+@dataclass
+class RandomNetwork:
+    """Nodes are (label, key) pairs. Edges repeat, loop and run both ways, and there is a hub."""
+
+    nodes: dict
+    edges: list
+
+    @classmethod
+    def make(cls, seed, labels="ABC", size=5, density=0.6):
+        rng = random.Random(seed)
+        nodes = {
+            (label, key): {
+                "x": rng.choice([None, 0, 1, 2, 3]),
+                "y": rng.choice([None, "p", "p", "q", "r"]),
+            }
+            for label in labels
+            for key in rng.sample(range(10 * size), size)
+        }
+        for label in labels:
+            nodes[next(each for each in nodes if each[0] == label)] = {"x": 1, "y": "p"}
+        hub = rng.choice(list(nodes))
+        edges = [
+            (source, rng.choice("RRS"), target)
+            for source, target in product(nodes, repeat=2)
+            for _ in range(2)
+            if rng.random() < (0.7 if source == hub else 1 - (1 - density) ** 0.25)
+        ]
+        return cls(nodes, edges)
+
+    def load(self, db):
+        for label in sorted({label for label, _ in self.nodes}):
+            records = [
+                {"id": key, **values} for (own, key), values in self.nodes.items() if own == label
+            ]
+            db.load_nodes(pl.DataFrame(records, infer_schema_length=None), label=label, key="id")
+        tables = {}
+        for source, kind, target in self.edges:
+            tables.setdefault((source[0], kind, target[0]), []).append((source[1], target[1]))
+        for (source, kind, target), pairs in tables.items():
+            frame = pl.DataFrame(pairs, ["s", "t"], orient="row")
+            db.load_edges(frame, type=kind, source=(source, "s"), target=(target, "t"))
+        return db
+
+    def links(self, types="RS"):
+        pairs = {
+            (source, target)
+            for source, kind, target in self.edges
+            if kind in types and source != target
+        }
+        return pairs | {pair[::-1] for pair in pairs}
