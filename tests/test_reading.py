@@ -38,6 +38,7 @@ def zipped(**members):
         ("p.csv", CLEAN.replace("\n", "\r")),
         ("p.csv", CLEAN.encode("cp1252")),
         ("p.csv", CLEAN.encode("utf-16")),
+        ("p.csv", CLEAN.replace(" ", "\u00a0")),
         ("p.csv", CLEAN.replace("ë", "e\u0308")),
         ("p.csv", "People,,,\nExported: today\n\n" + CLEAN + ",,,\n  \n"),
         ("p.csv", "# a comment\n" + CLEAN.replace("id,name", "ID , name") + "# another\n"),
@@ -141,6 +142,7 @@ def test_quotes_backslashes_and_line_breaks(db, write):
         "a b\nb   c\n c a \n",
         "# made by hand\n# FromNodeId\tToNodeId\na\tb\nb\tc\n# a remark\nc\ta\n",
         "first,second,score\na,b,1\nb,c,2\nc,a,3\n",
+        "Ends,,Details\nsource,target,weight\na,b,1\nb,c,1\nc,a,1\n",
         "Target;Source\nb;a\nc;b\na;c\n",
         "My network\n\nfrom,to\na,b\nb,c\nc,a\n",
     ],
@@ -168,8 +170,13 @@ def test_an_ambiguous_first_row_is_not_guessed(db, write):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("id,x\na,1\nb,2,3\nc,4\n", {}, "line 3: the row has 3 cells, but the table has 2"),
-        ('id,x,y\na,"1\n2",3\n\nb,2\nc,4,5\n', {}, "line 5: the row has 2 cells"),
+        ("id,x\na,1\nb,2,3\nc,4\n", {}, "line 3: the table has 2 columns, but this row has 3"),
+        ("id,x\na,1\nb,2\nTotal,3\n", {}, "line 4: this row holds totals"),
+        (
+            'id,x,y\na,"1\n2",3\n\nb,2\nc,4,5\n',
+            {},
+            "line 5: the table has 3 columns, but this row has 2",
+        ),
         ('id,x\na,1\nb,"2\nc,3\n', {}, "line 3: a quote opens a cell and is never closed"),
         ("id,x\na,1\n,2\n", {}, "line 3: column `id` is empty"),
         (

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cliquescope.algorithms.triangles import orient, triangles
-from cliquescope.graph.arrays import Int32s, Int64s, kernel, prefetch
+from cliquescope.graph.arrays import Int32s, Int64s, inlined, kernel, prefetch
 
 MAX_COUNT = 3
 MAX_TYPES = 16
@@ -49,7 +49,7 @@ def shared_neighbors(
     return SharedNeighbors(cells, np.packbits(closed), types)
 
 
-@kernel
+@inlined
 def _count_one(counts: Words, arc: int, kind: int) -> None:
     shift = 2 * np.int64(kind)
     counts[np.uint32(arc)] += (
@@ -70,7 +70,7 @@ def _count_shared(
         _count_one(counts, found[row, 2], node_types[np.uint32(sources[low])])
 
 
-@kernel
+@inlined
 def _raise_run(cells: Words, first: int, counts: int) -> None:
     """Raise the cells from `first` on to the two-bit `counts`, all at once."""
     word, new = np.uint64(first >> 4), np.int64(counts) << 2 * (first & 15)

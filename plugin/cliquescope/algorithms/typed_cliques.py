@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, kernel
+from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, inlined, kernel
 
 _MAX_SEARCHES = 16
 _ENTRIES_PER_SEARCH = 100_000
@@ -106,7 +106,7 @@ def _widest(offsets: Int64s, types: int, roots: Int32s) -> int:
     return widest
 
 
-@kernel
+@inlined
 def _first_from(neighbors: Int32s, low: int, high: int, node: int | np.int64) -> int:
     size = high - low
     while size > 0:

@@ -27,6 +27,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """A kernel's helper for inner loops. It cannot allocate, and so counts no references."""
+    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+    return cast(Function, numba.njit(cache=True, **options)(function))
+
+
 @intrinsic
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:

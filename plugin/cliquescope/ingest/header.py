@@ -14,6 +14,7 @@ SOURCE_NAMES += ["sourceid", "fromid"]
 TARGET_NAMES = ["target", "dst", "to", "end", "id2", "node2", "tonodeid"]
 TARGET_NAMES += ["targetid", "toid", "dest", "destination"]
 _ROWS_EXAMINED = 200
+_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
@@ -42,13 +43,17 @@ def find_start(records: pl.DataFrame, wanted: Sequence[str], headerless: bool) -
     body = [index for index, row in enumerate(rows) if not is_comment(row)]
     if headerless or not body:
         return next(iter(body), 0)
+    if named := [index for index in body[:_TITLE_ROWS] if _usual_names(rows[index]) and not wanted]:
+        above = rows[body[0] : named[0]]
+        if not any(all(row) and len(row) == len(rows[named[0]]) for row in above):
+            return named[0]
     width = Counter(len(rows[index]) for index in reversed(body)).most_common(1)[0][0]
     for index in body:
         row = rows[index]
         titled = sum(map(bool, row)) < min(2, width) or len(row) != width
         if not titled:
             # A short row of data must be reported, not passed over as a title.
-            return index if index == body[0] or _usual_names(row) or wanted else body[0]
+            return index if wanted else body[0]
     return body[0]
 
 

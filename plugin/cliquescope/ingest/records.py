@@ -14,7 +14,7 @@ from cliquescope.graph.errors import LoadError
 from cliquescope.ingest.files import File
 from cliquescope.ingest.options import ReadOptions
 
-BLANKS = " \t\u00a0"
+BLANKS = " \t"
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 30_000
 _RECORDS_PER_CHUNK = 50_000
@@ -54,6 +54,7 @@ def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
 
 def split_records(text: str, separator: str, name: str) -> pl.DataFrame:
     """A row per record that is not blank: its `line` and its untrimmed `cells`."""
+    text = text.replace("\u00a0", " ")  # Copied from the web, and alike to the eye.
     if '"' in text:
         records = _split_quoted(text, separator, name)
     else:

@@ -123,6 +123,10 @@ def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
         next((name for wanted in group for name in names if squash(name) == wanted), None)
         for group in (SOURCE_NAMES, TARGET_NAMES)
     ]
+    if any(usual) and not all(usual) and any(squash(each) == "weight" for each in names[:2]):
+        raise LoadError(
+            f"{sheet.origin.source} has only one column of nodes, `{usual[0] or usual[1]}`"
+        )
     source, target = (usual[0], usual[1]) if usual[0] and usual[1] else names[:2]
     properties = {
         "weight" if name == "column3" or name.casefold() == "weight" else name: name

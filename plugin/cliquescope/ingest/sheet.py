@@ -1,7 +1,9 @@
 """A source as named columns, before they are given roles: the same for files and frames."""
 
 import io
+import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -136,7 +138,19 @@ def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Shee
         for name, given, column in zip(checked, names, cells, strict=True)
         if given or not header or column.null_count() < len(column)
     }
+    _refuse_totals(list(columns.values()), origin)
     return Sheet(columns, origin, options, separator, notes)
+
+
+def _refuse_totals(columns: list[pl.Series], origin: Origin) -> None:
+    """A spreadsheet's last row may add up the others. A real row named Total adds up nothing."""
+    last = [str(column[-1]) for column in columns if len(column) > 2]
+    if not any(re.fullmatch(r"(grand )?(totals?|sum):?", cell, re.IGNORECASE) for cell in last):
+        return
+    for column in columns:
+        numbers = column.cast(pl.Float64, strict=False)
+        if numbers[-1] and math.isclose(numbers.head(-1).sum(), numbers[-1], rel_tol=1e-4):
+            raise LoadError(f"{origin.place(-1)}: this row holds totals, not data", "remove it.")
 
 
 def _without_comments(records: pl.DataFrame, name: str, notes: list[str]) -> pl.DataFrame:
@@ -158,7 +172,7 @@ def _columns(cells: pl.Series, width: int, origin: Origin, null: list[str]) -> l
         if ragged.any():
             row = ragged.arg_true()[0]
             raise LoadError(
-                f"{origin.place(row)}: the row has {widths[row]} cells, but the table has {width}",
+                f"{origin.place(row)}: the table has {width} columns, but this row has {widths[row]}",
                 "give every row a cell per column, and quote a cell that holds the separator.",
             )
     column = [pl.col("cells").list.get(index).str.strip_chars(BLANKS) for index in range(width)]

@@ -13,7 +13,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s, Int64s, bucket, kernel, offsets_of, spread
+from cliquescope.graph.arrays import (
+    Floats,
+    Int32s,
+    Int64s,
+    bucket,
+    inlined,
+    kernel,
+    offsets_of,
+    prefetch,
+    spread,
+)
 from cliquescope.outliers.attributes import Attribute
 
 _FEW_CLUSTERS = 400
@@ -130,12 +140,14 @@ def _count_table(
         code = codes[node]
         if code >= 0:
             for entry in range(offsets[node], offsets[node + 1]):
+                ahead = neighbors[min(entry + 8, len(neighbors) - 1)]
+                prefetch(columns, np.int64(ahead) * columns.shape[1])
                 far = np.uint32(neighbors[entry])
                 for attribute in range(width):
                     table[np.uint32(code), np.uint32(columns[far, attribute])] += 1
 
 
-@kernel
+@inlined
 def _load_row(
     table: Int32s,
     starts: Int64s,
@@ -158,6 +170,7 @@ def _load_row(
             size += row[column] > 0
         return size
     for entry in range(starts[code], starts[code + 1]):
+        prefetch(columns, np.int64(ends[min(entry + 8, len(ends) - 1)]) * columns.shape[1])
         far = np.uint32(ends[entry])
         for attribute in range(width):
             cell = np.uint32(columns[far, attribute])
@@ -167,12 +180,13 @@ def _load_row(
     return size
 
 
-@kernel
+@inlined
 def _row_margins(
     owners: Int32s, row: Int32s, filled: Int32s, size: int, gamma: float, margins: Int64s
 ) -> None:
     """The row's sum and peaks per far attribute, one place on: missing values take place 0."""
-    margins[:] = 0
+    for attribute in range(len(margins)):
+        margins[attribute, 0] = margins[attribute, 1] = 0
     for index in range(size):
         column = np.uint32(filled[index])
         place = np.uint32(owners[column] + 1)
@@ -200,18 +214,18 @@ def _count_margins(block: Block, thresholds: Floats) -> None:
             totals[owners[other]] += sums[other]
 
 
-@kernel
+@inlined
 def _odds(real: bool, joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
     """How much likelier the other cluster is beside this one than anywhere, smoothed.
 
     A real link is left out of its own counts. A decoy was never in them.
     """
-    base = (other + 0.5 - real) / total
+    share = other + 0.5 - real
     strength = 0.5 + own_peaks - (real and joint == 1)
-    return (joint - real + strength * base) / ((own - real + strength) * base)
+    return ((joint - real) * total + strength * share) / ((own - real + strength) * share)
 
 
-@kernel
+@inlined
 def _term(
     formula: Formula, joint: int, near: int, near_peaks: int, far: int, far_peaks: int, total: int
 ) -> float:
@@ -245,7 +259,14 @@ def _score_links(
     margins = np.zeros((width + 1, 2), np.int64)
     terms = np.zeros((len(owners), 2))
     loaded = -1
-    for link in order:
+    for turn, link in enumerate(order):
+        later, soon = order[min(turn + 16, len(order) - 1)], order[min(turn + 8, len(order) - 1)]
+        prefetch(near, later)
+        prefetch(far, later)
+        prefetch(sums, 2 * np.int64(soon))
+        prefetch(codes, near[soon])
+        prefetch(columns, np.int64(far[soon]) * columns.shape[1])
+        prefetch(columns, np.int64(far[soon]) * columns.shape[1] + width - 1)
         code = codes[near[link]]
         if code < 0:
             continue
