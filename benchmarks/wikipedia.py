@@ -6,6 +6,7 @@ small planted cliques and from a Chung-Lu model with power-law weights.
 
 from dataclasses import dataclass
 from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,19 @@ class Network:
     def edge_tables(self) -> dict[tuple[str, str], pl.DataFrame]:
         tables = {pair: self.between(*pair) for pair in product(self.nodes, repeat=2)}
         return {pair: table for pair, table in tables.items() if len(table)}
+
+    def write_manifest(self, folder: Path) -> Path:
+        """The network as Parquet files, and a manifest that loads them all at once."""
+        entries = []
+        for label, frame in self.nodes.items():
+            frame.write_parquet(folder / f"{label}.parquet")
+            entries.append(f'[[nodes]]\nfile = "{label}.parquet"\nlabel = "{label}"\nkey = "id"')
+        for (first, second), frame in self.edge_tables().items():
+            frame.write_parquet(folder / f"{first}_{second}.parquet")
+            ends = f'source = ["{first}", "source"]\ntarget = ["{second}", "target"]'
+            entries.append(f'[[edges]]\nfile = "{first}_{second}.parquet"\ntype = "LINK"\n{ends}')
+        (manifest := folder / "wikipedia.toml").write_text("\n".join(entries))
+        return manifest
 
     def load(self, db: cliquescope.Database) -> None:
         for label, frame in self.nodes.items():

@@ -1,9 +1,13 @@
 import shutil
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import cliquescope
+from tests.servers import VERSIONS, any_server
+from tests.support import required
 
 settings.register_profile(
     "seeded",
@@ -31,15 +35,39 @@ def db(path):
         yield database
 
 
-@pytest.fixture
-def reopen(path):
-    """Another client, which has to read everything from the store."""
+@pytest.fixture(scope="session")
+def servers():
+    """Starts each version once, when a test first needs it."""
+    with ExitStack() as stack:
+        yield cache(lambda version: stack.enter_context(required(any_server, version)))
 
-    def connect():
-        shutil.rmtree(f"{path}-derived", ignore_errors=True)
-        return cliquescope.connect(path)
 
-    return connect
+@pytest.fixture(params=VERSIONS)
+def server(request, servers):
+    started = servers(request.param)
+    started.clear()
+    return started
+
+
+@pytest.fixture(params=["sqlite", *VERSIONS])
+def connect(request, servers, tmp_path):
+    """Connects to one empty store of each kind. Every client has to read it all for itself."""
+    server = None if request.param == "sqlite" else servers(request.param)
+    if server:
+        server.clear()
+    with ExitStack() as stack:
+
+        def new_client():
+            for folder in tmp_path.rglob("*-derived"):
+                shutil.rmtree(folder)
+            db = (
+                cliquescope.connect(server.uri, auth=server.auth)
+                if server
+                else cliquescope.connect(tmp_path / "network.db")
+            )
+            return stack.enter_context(db)
+
+        yield new_client
 
 
 @pytest.fixture

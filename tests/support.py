@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import os
 import random
 import tempfile
 from contextlib import contextmanager
@@ -14,8 +15,21 @@ import pytest
 
 import cliquescope
 from benchmarks.networks import SHARED_DATA
+from tests.servers import UnavailableError
 
 needs_shared = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="../shared/data is absent")
+
+
+@contextmanager
+def required(start, *arguments):
+    """Skip where no server can be started, except in CI."""
+    try:
+        with start(*arguments) as server:
+            yield server
+    except UnavailableError as error:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            f"Cannot start Neo4j: {error}"
+        )
 
 
 def facts():
@@ -34,7 +48,7 @@ def value(db, query, parameters=None, **options):
 def nodes(db, label="P"):
     """Every property of every node of a label, in key order."""
     with db.snapshot() as snapshot:
-        table = snapshot.tables[snapshot.table_number[label]]
+        table = snapshot.table(label)
         names = sorted(snapshot.reader.properties(table))
         columns = (each.to_list() for each in snapshot.columns(table, names))
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -145,6 +145,31 @@ def test_neither_where_nor_slot_order_changes_a_score(generated):
     assert above == {clique: score for clique, score in everything.items() if score > 3} != {}
 
 
+def test_a_slot_without_a_label_scores_as_its_nodes_own(generated):
+    labelled = scored(generated, "(:Person), (:Place), (:Film)", {})
+    assert (
+        scored(generated, "(a), (:Place|Song), (:Film)", {}, "WHERE a:Person").items()
+        >= labelled.items()
+    )
+
+
+def test_reasons_leave_out_key_pairs_and_need_a_clear_score(generated):
+    match = "MATCH CLIQUE c = (:Person), (:Film)"
+    found = [
+        each
+        for (why,) in rows(generated, f"{match} RETURN reasons(c, 999) LIMIT 50")
+        for each in why
+    ]
+    assert found
+    assert all(
+        {each["source"]["attribute"], each["target"]["attribute"]} != {"id"} for each in found
+    )
+    with pytest.raises(QueryError, match="several scores"):
+        generated.query(
+            f"{match} RETURN outlierness(c, {{seed: 1}}), outlierness(c, {{seed: 2}}), reasons(c)"
+        )
+
+
 def test_neither_row_order_nor_threads_change_a_score(monkeypatch):
     network, answers = RandomNetwork.make(1, size=30, density=0.2), []
     for threads in ("1", "4"):
@@ -168,7 +193,7 @@ def test_the_blend_is_calibrated_plus_twice_surprise(generated):
 @pytest.mark.parametrize("method", METHODS)
 def test_all_reasons_add_up_to_the_score(generated, method):
     query = f"""MATCH CLIQUE c = (:Person), (:Person), (:Film)
-        RETURN outlierness(c, {{method: '{method}'}}) AS s, reasons(c, 1000) ORDER BY s DESC LIMIT 3"""
+        RETURN outlierness(c, {{method: '{method}', keys: false}}) AS s, reasons(c, 1000) ORDER BY s DESC LIMIT 3"""
     for score, reasons in rows(generated, query):
         contributions = [each["contribution"] for each in reasons]
         assert contributions == sorted(contributions, reverse=True)
@@ -180,6 +205,7 @@ def test_all_reasons_add_up_to_the_score(generated, method):
     ("slots", "where"),
     [
         ("(:A), (:B)", ""),
+        ("(), (), ()", ""),
         ("(:A), (:B), (:C)", ""),
         ("(a:A), (b:A), (:B), (:B)", "WHERE a.x > b.x"),
         ("(:A), (:A), (:A), (:B), (:C)", ""),

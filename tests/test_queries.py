@@ -126,6 +126,16 @@ def test_an_error_shows_its_line(films):
         (f"{MATCH} WHERE p.id IN [1, 2] RETURN f", "p.id IN [1, 2]", "key `id` holds text values"),
         (f"{MATCH} WHERE $n < p.id RETURN f", "$n < p.id", "key `id` holds text values"),
         (f"{MATCH} WHERE p.born < '1950' RETURN f", "p.born < '1950'", "write date"),
+        (
+            f"{MATCH} WHERE p.born < datetime('1950-01-01') RETURN f",
+            "p.born < datetime('1950-01-01')",
+            "write date",
+        ),
+        (
+            "RETURN date('9999-12-31') + duration('P2D')",
+            "date('9999-12-31') + duration('P2D')",
+            "years 1 to 9999",
+        ),
         (f"{MATCH} WHERE f.year RETURN f", "f.year", "true or false"),
         (f"{MATCH} RETRUN f", "RETRUN", "did you mean `RETURN`"),
         (f"{MATCH} WHERE f.year != 1 RETURN f", "!", "write `<>`"),

@@ -88,6 +88,7 @@ def test_frames_and_parquet(db, tmp_path, write):
         (["1", "NA", "#DIV/0!", "\\N"], [1, None, None, None]),
         (["1"] * 30_000 + ["0.25"], [1.0] * 30_000 + [0.25]),
         (["1"] * 30_000 + ["one"], ["1"] * 30_000 + ["one"]),
+        (["1²", "2"], ["1²", "2"]),
         (["007", "12"], ["007", "12"]),
         (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
         (["NA", "DE", "\\N"], ["NA", "DE", None]),
@@ -143,6 +144,10 @@ def test_quotes_backslashes_and_line_breaks(db, write):
         "# made by hand\n# FromNodeId\tToNodeId\na\tb\nb\tc\n# a remark\nc\ta\n",
         "first,second,score\na,b,1\nb,c,2\nc,a,3\n",
         "Ends,,Details\nsource,target,weight\na,b,1\nb,c,1\nc,a,1\n",
+        "a b NA\nb c 1\n#old edges 0\nc a 2\n",
+        "a b 0,5\nb c 0,7\nc a 1,5\n",
+        ",u,v,w\n0,a,b,1\n1,b,c,1\n2,c,a,1\n",
+        "a, b\nb, c\nc, a\n",
         "Target;Source\nb;a\nc;b\na;c\n",
         "My network\n\nfrom,to\na,b\nb,c\nc,a\n",
     ],
@@ -194,6 +199,8 @@ def test_an_ambiguous_first_row_is_not_guessed(db, write):
             {},
             "line 2: '1,234' in column `x` can be read in two ways\nHint: set `decimal`",
         ),
+        ("id,x\n\\N,1\n", {}, "line 2: column `id` is empty"),
+        ('id,x\na,"Weird Al" Y\n', {}, "line 2: text follows a closing quote"),
         ("id,x,x\na,1,2\n", {}, "two columns are named `x`"),
         ("ids,x\na,1\n", {}, "has no column `id`\nHint: did you mean `ids`"),
         (
@@ -313,3 +320,52 @@ def test_a_bad_manifest_gets_its_place_and_cause(db, write, old, new, message):
     write("data.zip", zipped(countries="Peru,PE\nNamibia,NA\n", films=FILMS))
     with pytest.raises(LoadError, match=message):
         db.load(write("films.toml", MANIFEST.replace(old, new)))
+
+
+def test_cells_and_names_are_not_changed_by_their_neighbors(db, write):
+    db.load_nodes(
+        write("p.csv", '% change,id,price,sizes\n1,a,"1,234","1,2"\n2,b,"2,500",S\n'),
+        label="P",
+        key="id",
+    )
+    assert nodes(db)[0] == {"% change": 1, "id": "a", "price": 1234, "sizes": "1,2"}
+
+
+def test_names_with_spaces_in_a_txt_file(db, write):
+    for number, mark in enumerate([",", "\t", ";"]):
+        db.load(
+            write(
+                f"{number}.txt", "Ann Lee|Bo Ray\nBo Ray|Cy Do\nCy Do|Ann Lee\n".replace("|", mark)
+            )
+        )
+    assert [each["id"] for each in nodes(db, "Node")] == ["Ann Lee", "Bo Ray", "Cy Do"]
+
+
+def test_options_apply_to_frames_and_keys(db, write):
+    frame = pd.DataFrame(
+        {"id": ["1"], "c": pd.Categorical(["?"]), "n": [-999.0], "flag": [1], "mixed": [{1: 2j}]}
+    )
+    frame = frame.assign(
+        day=pd.to_datetime(["2020-01-02"]), at=pd.to_datetime(["2020-01-01T05:30+05:30"])
+    )
+    kinds = {"id": "integer", "day": "date", "flag": "boolean"}
+    db.load_nodes(
+        frame,
+        label="P",
+        key="id",
+        attributes=["c", "n", "flag", "day", "at"],
+        null=["?", "-999"],
+        kinds=kinds,
+    )
+    assert nodes(db) == [
+        {
+            "id": 1,
+            "flag": True,
+            "day": dt.date(2020, 1, 2),
+            "at": dt.datetime(2020, 1, 1, tzinfo=dt.UTC),
+        }
+    ]
+    with pytest.raises(LoadError, match="`mixed` of the frame has"):
+        db.load_nodes(frame, label="Q", key="id")
+    db.load_nodes(write("d.csv", "id,d\na,20240131\n"), label="D", key="id", date_format="%Y%m%d")
+    assert nodes(db, "D")[0]["d"] == dt.date(2024, 1, 31)

@@ -10,10 +10,10 @@ import polars as pl
 import pytest
 
 import cliquescope
-from cliquescope import StoreError
+from cliquescope import LoadError, StoreError
 from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.writer import Writer
-from tests.support import edge_frame, load_films, rows, value
+from tests.support import edge_frame, load_films, nodes, rows, value
 
 MATCH = "MATCH CLIQUE c = (f:Film), (p:Person), (s:Place)"
 NAMES = f"{MATCH} RETURN p.name ORDER BY p.name"
@@ -62,10 +62,12 @@ def test_the_next_call_sees_another_clients_edit(films, path, edit, expected):
     assert names(films) == expected
 
 
-def test_scores_follow_an_edit(films, path, reopen):
+def test_scores_follow_an_edit(films, path):
     before = rows(films, TOP)
     sql(path, "UPDATE Film SET year = 1950")
-    assert before != rows(films, TOP) == rows(reopen(), TOP)
+    after = rows(films, TOP)
+    shutil.rmtree(f"{path}-derived")
+    assert before != after == rows(cliquescope.connect(path), TOP)
 
 
 def test_a_table_that_pandas_replaced_is_read_again_until_it_is_watched(films, path):
@@ -191,3 +193,12 @@ def test_a_foreign_or_newer_file_is_refused_and_left_alone(films, path, spoil, m
         with pytest.raises(StoreError, match=message):
             call()
     assert path.read_bytes() == before
+
+
+def test_a_load_keeps_a_column_that_an_edit_made_mixed(db, path):
+    db.load_nodes(pl.DataFrame({"id": ["a", "b"], "r": [1.5, 2.5]}), label="P", key="id")
+    sql(path, "UPDATE P SET r = '' WHERE id = 'b'")
+    db.load_nodes(pl.DataFrame({"id": ["c"], "r": [4]}), label="P", key="id")
+    with pytest.raises(LoadError, match="holds float values"):
+        db.load_nodes(pl.DataFrame({"id": ["d"], "r": ["007"]}), label="P", key="id")
+    assert [each["r"] for each in nodes(db)] == [1.5, "", 4.0]

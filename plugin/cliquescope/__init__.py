@@ -4,6 +4,7 @@ from cliquescope.database import Database, connect
 from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
 from cliquescope.graph.tables import LoadReport
 from cliquescope.results.entities import Node
+from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "LoadError",
     "LoadReport",
     "Node",
+    "ProcedureResult",
     "QueryError",
     "Result",
     "StoreError",

@@ -2,33 +2,61 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError, StoreError
+from cliquescope.graph.errors import LoadError, QueryError, StoreError
+from cliquescope.graph.paths import expanded
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.summary import describe, stored_kinds
 from cliquescope.graph.tables import LoadReport, OnConflict, OnMissing
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.procedures import Procedures
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse, parse_script
+from cliquescope.query.scope import Context
 from cliquescope.query.syntax import Query
 from cliquescope.results.result import Result
 from cliquescope.stores import Store
 from cliquescope.stores.sqlite.store import SqliteStore
+from cliquescope.stores.write_back import WriteBack
 
 Columns = Sequence[str] | Mapping[str, str] | None
 
 
-def connect(location: str | os.PathLike[str]) -> "Database":
-    """Open a database file. This creates nothing; the first load does."""
-    return Database(SqliteStore(Path(location)))
+def connect(
+    location: str | os.PathLike[str],
+    *,
+    auth: Any = None,
+    database: str | None = None,
+    keys: Mapping[str, str] | None = None,
+    attributes: str | os.PathLike[str] | None = None,
+) -> "Database":
+    """Open a database file or a Neo4j URI. This creates nothing; the first load does.
+
+    The other arguments are for Neo4j. `auth` and `database` default to NEO4J_USERNAME,
+    NEO4J_PASSWORD and NEO4J_DATABASE. `keys` names the key of labels that have no uniqueness
+    constraint. `attributes` is the SQLite file for the local copy of attributes.
+    """
+    if not (isinstance(location, str) and "://" in location):
+        if any(each is not None for each in (auth, database, keys, attributes)):
+            raise StoreError("`auth`, `database`, `keys` and `attributes` are only for a Neo4j URI")
+        if str(location) in ("", ":memory:"):
+            raise StoreError("A database needs a file", "give a path, such as 'network.db'.")
+        return Database(SqliteStore(expanded(location)))
+    from cliquescope.stores.neo4j.store import Neo4jStore  # The driver is slow to import.
+
+    if auth is None and (password := os.environ.get("NEO4J_PASSWORD")):
+        auth = os.environ.get("NEO4J_USERNAME") or "neo4j", password
+    database = database or os.environ.get("NEO4J_DATABASE") or None
+    copy = None if attributes is None else expanded(attributes)
+    return Database(Neo4jStore(location, auth, database, keys or {}, copy))
 
 
-class Database:
+class Database(Procedures):
     """A network in a store. Every call sees the changes that any client made before it."""
 
     def __init__(self, store: Store) -> None:
@@ -48,15 +76,19 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         """Pin the current state: this thread's calls inside the block all see it."""
-        if pinned := self._pinned.get():
-            yield pinned
-            return
-        with self._store.snapshot() as snapshot:
+        with self._read(pinned=True) as snapshot:
             token = self._pinned.set(snapshot)
             try:
                 yield snapshot
             finally:
                 self._pinned.reset(token)
+
+    def _read(self, *, pinned: bool = False) -> AbstractContextManager[Snapshot]:
+        held = self._pinned.get()
+        return nullcontext(held) if held else self._store.snapshot(pinned=pinned)
+
+    def _write(self, write: WriteBack) -> int:
+        return self._store.write(write)
 
     def query(
         self, text: str, parameters: Mapping[str, Any] | None = None, *, strict: bool = True
@@ -75,12 +107,16 @@ class Database:
         return [self._run(query, parameters, strict) for query in parse_script(text)]
 
     def _run(self, query: Query, parameters: Mapping[str, Any] | None, strict: bool) -> Result:
-        with self.snapshot() as snapshot:
-            return run_query(query, snapshot, parameters or {}, strict=strict)
+        if not isinstance(parameters, Mapping | None):
+            raise QueryError("The parameters must be a dict", "pass {'name': value} for `$name`.")
+        with self._read() as snapshot:
+            result = run_query(query, Context(self._store, snapshot, parameters or {}, strict))
+        result.summary |= snapshot.summary()
+        return result
 
     def info(self) -> dict[str, Any]:
         """The labels and relationship types, with their sizes and attributes."""
-        with self.snapshot() as snapshot:
+        with self._read() as snapshot:
             return describe(snapshot)
 
     def load(
@@ -95,10 +131,8 @@ class Database:
         if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
             if options:
                 raise LoadError(f"`{next(iter(options))}` belongs in the manifest, beside its file")
-            folder = None if data is None else Path(data).expanduser()
-            return self._load(
-                "manifest", {"path": Path(source).expanduser(), "data": folder}, replace
-            )
+            folder = None if data is None else expanded(data)
+            return self._load("manifest", {"path": expanded(source), "data": folder}, replace)
         if data is not None:
             raise LoadError(
                 "`data` is the folder of a manifest's files, but the source is no manifest"
@@ -111,13 +145,20 @@ class Database:
         *,
         label: str,
         key: str,
+        key_name: str | None = None,
         attributes: Columns = None,
         kinds: Mapping[str, str | Kind] | None = None,
         on_conflict: OnConflict = "error",
         **options: Unpack[ReadOptions],
     ) -> LoadReport:
         """Add or update a node per row of a file, or of a pandas or polars frame."""
-        roles = {"label": label, "key": key, "attributes": attributes, "on_conflict": on_conflict}
+        roles = {
+            "label": label,
+            "key": key,
+            "key_name": key_name,
+            "attributes": attributes,
+            "on_conflict": on_conflict,
+        }
         return self._load("load_nodes", {"file": source, "kinds": kinds or {}, **roles, **options})
 
     def load_edges(
@@ -157,7 +198,7 @@ class Database:
             )
         specs = specs_of(call, settings)
         if self._store.exists():
-            with self.snapshot() as snapshot:
+            with self._read() as snapshot:
                 load = read_sources(specs, lambda table: stored_kinds(snapshot, table))
         else:
             load = read_sources(specs, lambda _: {})

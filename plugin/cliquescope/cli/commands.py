@@ -8,8 +8,9 @@ from cyclopts import App, Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.demo import run_demo
+from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
-from cliquescope.database import connect
+from cliquescope.cli.procedures import add_procedures
 from cliquescope.graph.errors import CliquescopeError
 from cliquescope.ingest.options import ReadOptions
 
@@ -19,13 +20,14 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
 )
 app.command(run_demo, name="demo")
+add_procedures(app)
 
 Flag = Annotated[bool, Parameter(negative=())]
 
 
 @app.command
 def load(
-    db: str,
+    db: Db,
     source: Path,
     /,
     *,
@@ -38,13 +40,12 @@ def load(
     decimal: Literal[".", ","] | None = None,
     date_format: str | None = None,
     format: Literal["table", "json"] = "table",
+    location: Location = DEFAULT_LOCATION,
 ) -> None:
     """Load a manifest or an edge list. The first load creates the database.
 
     Parameters
     ----------
-    db
-        The database file.
     source
         A TOML manifest, or an edge list as text or Parquet.
     data
@@ -69,14 +70,14 @@ def load(
     given = {"header": header, "separator": separator, "encoding": encoding, "null": null}
     given |= {"decimal": decimal, "date_format": date_format}
     options = cast(ReadOptions, {name: value for name, value in given.items() if value is not None})
-    with connect(db) as database:
+    with location.connect(db) as database:
         report = database.load(source, data=data, replace=replace, **options)
     output.write(output.to_json(report.to_dict()) if format == "json" else str(report))
 
 
 @app.command
 def query(
-    db: str,
+    db: Db,
     text: str | None = None,
     /,
     *,
@@ -84,13 +85,12 @@ def query(
     param: list[str] | None = None,
     format: Format = "table",
     strict: bool = True,
+    location: Location = DEFAULT_LOCATION,
 ) -> None:
     """Run a query, or a script of queries separated by semicolons.
 
     Parameters
     ----------
-    db
-        The database file.
     text
         The query.
     file
@@ -106,7 +106,7 @@ def query(
         raise CliquescopeError("Give either a query or --file")
     script = text if text is not None else _read_script(cast(Path, file))
     parameters = dict(map(_parameter, param or ()))
-    with connect(db) as database:
+    with location.connect(db) as database:
         for result in database.run_script(script, parameters, strict=strict):
             output.print_result(result, format)
 
@@ -129,17 +129,17 @@ def _parameter(setting: str) -> tuple[str, Any]:
 
 
 @app.command
-def info(db: str, /, *, format: Literal["table", "json"] = "table") -> None:
+def info(
+    db: Db, /, *, format: Literal["table", "json"] = "table", location: Location = DEFAULT_LOCATION
+) -> None:
     """Show the labels and relationship types, with their sizes and attributes.
 
     Parameters
     ----------
-    db
-        The database file.
     format
         How to print them.
     """
-    with connect(db) as database:
+    with location.connect(db) as database:
         described = database.info()
     if format == "json":
         output.write(output.to_json(described))

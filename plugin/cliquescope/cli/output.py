@@ -104,7 +104,18 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
         console.print(table)
 
 
+def _warn(summary: dict[str, Any]) -> None:
+    if not summary.get("consistent", True):
+        print("Note: other clients committed while this was read.", file=sys.stderr)
+    for work in summary["unfinished"]:
+        print(
+            printable(f"Unfinished: {work}. Unless it is still running, run it again."),
+            file=sys.stderr,
+        )
+
+
 def print_result(result: Result, format: Format) -> None:
+    _warn(result.summary)
     if format == "table":
         print_table(result.columns, (row.values() for row in result))
     elif format == "json":
@@ -121,7 +132,10 @@ def print_result(result: Result, format: Format) -> None:
 
 def print_info(described: dict[str, Any]) -> None:
     def properties(table: dict[str, Any]) -> str:
-        return ", ".join(f"{name} ({kind})" for name, kind in table["properties"].items())
+        written = dict.fromkeys(table.get("written", ()), ", written")
+        return ", ".join(
+            f"{name} ({kind}{written.get(name, '')})" for name, kind in table["properties"].items()
+        )
 
     print_table(
         ["label", "nodes", "key", "properties"],
@@ -139,3 +153,5 @@ def print_info(described: dict[str, Any]) -> None:
         ),
     )
     print(f"\nDerived data on disk: {described['derivedBytes'] / 1e6:.1f} MB")
+    for work in described["unfinished"]:
+        write(f"Unfinished: {work}")

@@ -25,7 +25,6 @@ Value = TypeVar("Value")
 Arrays = tuple[np.ndarray[Any, Any] | pl.Series, ...]
 
 _STAMPS_FILE = "stamps.json"
-_MEMORY_ENTRIES = 4096
 
 
 @cache
@@ -42,21 +41,21 @@ def _digest(value: object) -> str:
 class Derived:
     """The derived data of one database."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, current: frozenset[str] = frozenset()) -> None:
         self.folder = folder
+        self._current = current
         self._memory: dict[tuple[Hashable, frozenset[str]], Any] = {}
-        self._current: set[str] = set()
         self._swept = False
         self._lock = threading.Lock()
 
-    def keep_only(self, current: set[str]) -> None:
-        """Forget whatever came from data that has changed since."""
+    def at(self, current: set[str]) -> "Derived":
+        """What still holds under these stamps. Calls that began earlier keep what they have."""
+        if current == self._current:
+            return self
+        later = Derived(self.folder, frozenset(current))
         with self._lock:
-            if current != self._current:
-                self._current, self._swept = current, False
-                self._memory = {
-                    key: kept for key, kept in self._memory.items() if key[1] <= current
-                }
+            later._memory = {key: kept for key, kept in self._memory.items() if key[1] <= current}
+        return later
 
     def size_on_disk(self) -> int:
         files = self.folder.glob("*/*.npz") if self.folder else ()
@@ -98,8 +97,6 @@ class Derived:
     def _hold(self, name: Hashable, stamps: frozenset[str], value: object) -> None:
         with self._lock:
             self._memory[name, stamps] = value
-            if len(self._memory) > _MEMORY_ENTRIES:
-                del self._memory[next(iter(self._memory))]
 
     def _path(self, name: Hashable, stamps: Iterable[str]) -> Path | None:
         if self.folder is None or any(stamp.startswith(VOLATILE) for stamp in stamps):

@@ -54,6 +54,9 @@ class NodeSet:
             first += int(mask.sum())
         return numbers
 
+    def rows_in(self, table: int) -> Int64s:
+        return np.flatnonzero(self._members[table])
+
     def number_rows(self, table: int, rows: Int32s) -> Int32s:
         """Number the rows of one of the set's tables, with -1 for those outside the set."""
         return rows if self.is_whole_table else self._numbers[table][rows]

@@ -46,8 +46,6 @@ class Property(NamedTuple):
     kind: Kind | None
     """None where the store does not know it before the values are read."""
     stamp: str
-    written: bool = False
-    """Whether a procedure wrote it."""
 
 
 class Edges(NamedTuple):
@@ -70,8 +68,11 @@ class Reader(Protocol):
     @property
     def edge_tables(self) -> Sequence[EdgeSchema]: ...
 
-    def stamps(self) -> set[str]:
-        """Every stamp that is current."""
+    def unfinished(self) -> list[str]:
+        """The loads and write-backs that were interrupted, or are still running."""
+
+    def written(self, table: NodeSchema) -> set[str]:
+        """The table's properties that procedures wrote."""
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         """The table's properties, a node's key included."""

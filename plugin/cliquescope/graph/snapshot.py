@@ -26,7 +26,18 @@ class Snapshot:
         self.tables = sorted(reader.node_tables, key=lambda table: table.label)
         self.edge_tables = sorted(reader.edge_tables, key=lambda table: table.name)
         self.table_number = {table.label: number for number, table in enumerate(self.tables)}
-        derived.keep_only(reader.stamps())
+        self.consistent = True
+        """False, once the snapshot is closed, if others committed while it was read."""
+
+    def summary(self) -> dict[str, Any]:
+        return {"consistent": self.consistent, "unfinished": self.reader.unfinished()}
+
+    def read_everything(self) -> None:
+        for label in self.labels:
+            self.nodes([label])
+        for table in self.tables:
+            self.columns(table, list(self.reader.properties(table)))
+        self.edges(self.edge_tables, properties=True)
 
     @cached_property
     def labels(self) -> set[str]:
@@ -47,19 +58,29 @@ class Snapshot:
 
     # Nodes
 
+    def table(self, label: str) -> NodeSchema:
+        return self.tables[self.table_number[label]]
+
     def _identities(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
         def read() -> tuple[pl.Series, pl.Series]:
             handles, keys = self.reader.read_keys(table)
-            order = (handles if keys.dtype == pl.Object else keys).arg_sort(nulls_last=True)
+            sortable = keys.dtype != pl.Object and not keys.dtype.is_nested()
+            frame = pl.DataFrame({"key": keys if sortable else handles, "handle": handles})
+            by = ["key"] if handles is keys else ["key", "handle"]  # Neo4j's keys may repeat.
+            order = frame.select(pl.arg_sort_by(by, nulls_last=True)).to_series()
             return handles.gather(order), keys.gather(order)
 
         return self.keep(("keys", table.label), frozenset([table.stamp]), read)
 
     def handles(self, label: str) -> pl.Series:
-        return self._identities(self.tables[self.table_number[label]])[0]
+        return self._identities(self.table(label))[0]
 
     def keys(self, table: NodeSchema) -> pl.Series:
         return self._identities(table)[1]
+
+    def set_keys(self, nodes: NodeSet, number: int) -> pl.Series:
+        """The keys of a set's nodes in one of its tables."""
+        return take(self.keys(self.tables[number]), nodes.rows_in(number))
 
     def tables_with(self, labels: Collection[str] | None) -> list[int]:
         """The tables that hold nodes with any of the labels."""
@@ -152,7 +173,7 @@ class Snapshot:
     # Relationships
 
     def _edge_stamps(self, table: EdgeSchema) -> frozenset[str]:
-        ends = (self.tables[self.table_number[label]] for label in (table.source, table.target))
+        ends = (self.table(label) for label in (table.source, table.target))
         return frozenset([table.stamp, *(end.stamp for end in ends)])
 
     def edges(self, tables: Sequence[EdgeSchema], *, properties: bool = False) -> list[Edges]:
@@ -161,6 +182,10 @@ class Snapshot:
             each: (("edges", each.name, properties), self._edge_stamps(each)) for each in tables
         }
         found: dict[EdgeSchema, Any] = {each: self.derived.get(*entries[each]) for each in tables}
+        for table in () if properties else tables:  # One reading serves both needs.
+            found[table] = found[table] or self.derived.get(
+                ("edges", table.name, True), entries[table][1]
+            )
         unread = [table for table, kept in found.items() if kept is None]
         read = self.reader.read_edges(unread, self.handles, properties) if unread else ()
         for table, edges in zip(unread, read, strict=True):

@@ -32,7 +32,7 @@ def stored_kinds(snapshot: Snapshot, name: str | tuple[str, str, str]) -> dict[s
 
 def describe(snapshot: Snapshot) -> dict[str, Any]:
     def kinds(table: NodeSchema | EdgeSchema) -> dict[str, str]:
-        return {name: kind.value for name, kind in kinds_of(snapshot, table).items()}
+        return {name: kind.value for name, kind in sorted(kinds_of(snapshot, table).items())}
 
     sizes = [len(each.source) for each in snapshot.edges(snapshot.edge_tables)]
     return {
@@ -41,6 +41,8 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
                 "label": table.label,
                 "key": table.key,
                 "count": len(snapshot.keys(table)),
+                "furtherLabels": list(table.further_labels),
+                "written": sorted(snapshot.reader.written(table)),
                 "properties": kinds(table),
             }
             for table in snapshot.tables
@@ -56,5 +58,6 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
             for table, size in zip(snapshot.edge_tables, sizes, strict=True)
             if size
         ],
+        "unfinished": snapshot.reader.unfinished(),
         "derivedBytes": snapshot.derived.size_on_disk(),
     }

@@ -34,6 +34,8 @@ class NodeTable:
     on_conflict: OnConflict = "error"
     skipped: int = 0
     """Rows of the source that name no node."""
+    refers: bool = False
+    """Whether the keys come from a column that refers to nodes, under a name of its own."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from cliquescope.graph.errors import LoadError
 from cliquescope.ingest.records import BLANKS
+from cliquescope.ingest.spellings import MISSING
 
 SOURCE_NAMES = ["source", "src", "from", "start", "id1", "node1", "fromnodeid"]
 SOURCE_NAMES += ["sourceid", "fromid"]
@@ -75,7 +76,7 @@ def edge_list_has_header(records: pl.DataFrame, place: str) -> bool:
         above_numbers = (
             below and all(map(_NUMBER.fullmatch, below)) and cell and not numeric[column]
         )
-        if above_numbers and not recurs:
+        if above_numbers and not recurs and not re.match(MISSING, cell):
             return True
     if recurs or any(numeric):
         return False

@@ -12,20 +12,33 @@ from cliquescope.ingest.sheet import Sheet
 
 Parser = Callable[[pl.Series], pl.Series]
 
-# These mean "missing" only among numbers, dates and the like. In text, NA may be Namibia.
-_MISSING = r"^(?i:na|n/a|nan|nat|null|none|<na>|\\N|-|\?|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?)$"
 # A leading zero, or more digits than a number can hold, marks a code.
 _CODE = r"^[+-]?0\d"
 _TRIAL_CELLS = 50
 _EXACT_FLOATS = 2**53
 
 
-def key_column(sheet: Sheet, name: str) -> pl.Series:
+def _cells(sheet: Sheet, name: str) -> pl.Series:
+    """A text file's column. Database dumps write a missing value as `\\N`."""
+    text = sheet.columns[name]
+    return text.set((text.cast(pl.String) == "\\N").fill_null(False), None)
+
+
+def is_all_missing(text: pl.Series) -> bool:
+    return all(
+        each.str.contains(spellings.MISSING).all() for each in (text.head(_TRIAL_CELLS), text)
+    )
+
+
+def key_column(sheet: Sheet, name: str, declared: Kind | None = None) -> pl.Series:
     """Keys are text or integers. Text stays as it was written."""
-    column = sheet.columns[name]
-    if sheet.separator is not None:
-        return column
-    column = _standard(sheet, name)
+    if declared not in (None, Kind.TEXT, Kind.INTEGER):
+        raise LoadError(f"The key `{name}` can be text or an integer, but not {declared}")
+    column = _standard(sheet, name) if sheet.separator is None else _cells(sheet, name)
+    if declared:
+        column = attribute_column(sheet, name, declared)
+    if column.dtype == pl.String:
+        return column.set((column == "").fill_null(False), None)
     if column.dtype == pl.Float64:  # Pandas holds integers as floats once one is missing.
         whole = (column == column.round()) & (column.abs() <= _EXACT_FLOATS)
         _require(sheet, name, whole.fill_null(True), "cannot be a key", "use text or integers.")
@@ -48,13 +61,18 @@ def attribute_column(sheet: Sheet, name: str, declared: Kind | None) -> pl.Serie
                 f"Column `{name}` of {sheet.origin.source} cannot be read as {declared}"
             )
         text = column.cast(pl.String)
+        if declared is Kind.DATE:
+            text = text.str.strip_suffix(" 00:00:00.000000")
     else:
-        text = sheet.columns[name]
-        text = text.set((text == "\\N").fill_null(False), None)
+        text = _cells(sheet, name)
     if declared is Kind.TEXT:
         return text
     distinct = text.drop_nulls().unique(maintain_order=True)
-    cells = distinct if declared is Kind.SET else distinct.filter(~distinct.str.contains(_MISSING))
+    cells = (
+        distinct
+        if declared is Kind.SET
+        else distinct.filter(~distinct.str.contains(spellings.MISSING))
+    )
     if cells.is_empty():
         return text if declared is None else text.clear(len(text))
     return _Guess(sheet, name, text, cells).convert(declared)
@@ -91,8 +109,9 @@ def _standard(sheet: Sheet, name: str) -> pl.Series:
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner in textual:
         return column.cast(Kind.SET.dtype).list.drop_nulls()
     if Kind.of(column) is Kind.OTHER:
+        held = "values of mixed or unknown types" if dtype == pl.Object else f"the type {dtype}"
         raise LoadError(
-            f"Column `{name}` of {sheet.origin.source} has the unsupported type {dtype}",
+            f"Column `{name}` of {sheet.origin.source} has {held}",
             "convert it to text, or leave it out by listing the columns to load.",
         )
     return column
@@ -149,11 +168,22 @@ class _Guess:
         def wanted(kind: Kind) -> bool:
             return declared in (None, kind)
 
+        if (
+            "date_format" in options
+            and wanted(Kind.DATE)
+            and options["date_format"].replace("%", "").isalpha()
+        ):
+            # Dates such as 20240131 would pass for numbers.
+            yield (
+                Kind.DATE,
+                [partial(spellings.moments, day=options["date_format"], kind=Kind.DATE)],
+                "",
+            )
         if declared in (None, Kind.INTEGER, Kind.FLOAT):
             numbers: list[Parser] = [partial(_numbers, mark, declared) for mark in self._decimals()]
             yield declared or Kind.FLOAT, numbers, 'set `decimal` to "." or ",".'
         if wanted(Kind.BOOLEAN):
-            yield Kind.BOOLEAN, [spellings.booleans], ""
+            yield Kind.BOOLEAN, [partial(spellings.booleans, declared=bool(declared))], ""
         days = spellings.day_formats(self.cells)
         if "date_format" in options and "%Y-%m-%d" not in days:
             days = [options["date_format"]]
@@ -166,9 +196,7 @@ class _Guess:
             yield Kind.DURATION, [spellings.durations], ""
         if wanted(Kind.SET):
             yield Kind.SET, [spellings.bracketed_sets], ""
-            if separator := self._set_separator() or (
-                declared and options.get("set_separator", "|")
-            ):
+            if separator := self._set_separator(bool(declared)):
                 yield Kind.SET, [partial(spellings.sets, separator=separator)], ""
 
     def _decimals(self) -> list[str]:
@@ -183,7 +211,9 @@ class _Guess:
             ".": r"^[+-]?(\d+\.(\d\d?|\d{4,})|0\.\d+)$",
             ",": r"^[+-]?(\d+,(\d\d?|\d{4,})|0,\d+)$",
         }
-        texts = [each for each in self.sheet.columns.values() if each.dtype == pl.String]
+        texts = [self.cells]
+        if self.sheet.separator != ",":  # There, a quoted 1,2 in another column is rather a list.
+            texts += [each for each in self.sheet.columns.values() if each.dtype == pl.String]
         seen = [
             mark for mark in ".," if any(each.str.contains(telling[mark]).any() for each in texts)
         ]
@@ -192,19 +222,19 @@ class _Guess:
         grouped = self.cells.str.contains(r"^[+-]?(\d{1,3}(,\d{3})*)$").all()
         return ["."] if grouped and not seen and self.sheet.separator == "," else [".", ","]
 
-    def _set_separator(self) -> str | None:
+    def _set_separator(self, is_set: bool) -> str | None:
         """A separator that many cells hold, between members that recur."""
         declared = self.sheet.options.get("set_separator")
         for separator in [declared] if declared else ["|", ";"]:
             holding = self.cells.str.contains(separator, literal=True)
-            if declared and holding.any():
+            if (declared or is_set) and holding.any():
                 return separator
             prose = self.cells.str.contains(separator + " ", literal=True).any()
             if holding.sum() * 5 >= len(holding) and not prose:
                 members = spellings.sets(self.text.drop_nulls(), separator).explode()
                 if members.n_unique() <= 0.8 * len(members):
                     return separator
-        return None
+        return (declared or "|") if is_set else None
 
 
 def _numbers(decimal: str, declared: Kind | None, cells: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from cliquescope.graph.errors import LoadError
+from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Load
 from cliquescope.ingest import roles
 from cliquescope.ingest.files import read_file
@@ -49,10 +50,7 @@ def _read_manifest(path: Path, data: Path | None) -> list[SourceSpec]:
     if not specs:
         raise LoadError(f"{path} names nothing to load", "add [[nodes]], [[edges]] or [[tables]].")
     folder = data or path.parent
-    return [
-        spec.model_copy(update={"file": folder / Path(str(spec.file)).expanduser()})
-        for spec in specs
-    ]
+    return [spec.model_copy(update={"file": folder / expanded(str(spec.file))}) for spec in specs]
 
 
 def read_sources(specs: list[SourceSpec], stored: roles.StoredKinds) -> Load:
@@ -96,12 +94,13 @@ def _add_wide_table(
             stored,
             label=entity.label,
             key=ends[name][1],
+            key_name=entity.key_name or entity.key or "row",
             attributes=entity.attributes,
             kinds=entity.kinds,
             on_conflict=spec.on_conflict,
             optional=True,
         )
-        load.nodes.append(replace(table, key=entity.key_name or entity.key or "row"))
+        load.nodes.append(table)
     for link in spec.links:
         edges = roles.edge_table(
             sheet,

@@ -8,7 +8,6 @@ from itertools import islice
 
 import polars as pl
 from bs4 import UnicodeDammit
-from clevercsv.detect import Detector
 
 from cliquescope.graph.errors import LoadError
 from cliquescope.ingest.files import File
@@ -43,13 +42,21 @@ def decode(file: File, encoding: str | None) -> tuple[str, str]:
 def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
     """The separator of cells. A space stands for any run of blanks."""
     if separator := options.get("separator"):
+        separator = separator.replace("\\t", "\t")  # As a shell passes it on.
         if len(separator) != 1:
             raise LoadError(f"The separator {separator!r} is not one character")
         return separator
     lines = text[:_SAMPLE_CHARACTERS].split("\n")
     lines = [line for line in lines[:-1] or lines if line.strip() and line[0] not in "#%"]
-    dialect = Detector().detect("\n".join(lines[:_SAMPLE_LINES]), delimiters=list(",;\t|"))
-    return (dialect and dialect.delimiter) or {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
+    usual = {".csv": ",", ".tsv": "\t"}.get(suffix, " ")
+    if usual == " " and all(re.fullmatch(r"[^ ,]+ [^ ,]+ \d+,\d+", line) for line in lines):
+        return usual  # Weights with a decimal comma.
+    from clevercsv.detect import Detector  # Slow to import, and frames do without.
+
+    dialect = Detector().detect(
+        "\n".join(lines[:_SAMPLE_LINES]), delimiters=sorted({*",;\t|", usual})
+    )
+    return (dialect and dialect.delimiter) or usual
 
 
 def split_records(text: str, separator: str, name: str) -> pl.DataFrame:
@@ -67,10 +74,9 @@ def split_records(text: str, separator: str, name: str) -> pl.DataFrame:
 
 def _split_quoted(text: str, separator: str, name: str) -> pl.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    # The extra line ends up inside a cell if a quote is never closed.
-    source = io.StringIO(text + "\n\0")
+    source = io.StringIO(text)
     lines = (line.strip(" \n") + "\n" for line in source) if separator == " " else source
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     chunks = []
     starts = [1]
     while True:
@@ -81,9 +87,14 @@ def _split_quoted(text: str, separator: str, name: str) -> pl.DataFrame:
                 rows.append(row)
                 starts.append(reader.line_num + 1)
         except csv.Error as error:
-            raise LoadError(
-                f"{name}, line {starts[-1]}: {error}", "look for a lone quote."
-            ) from None
+            problem = (
+                "text follows a closing quote" if "expected after" in str(error) else str(error)
+            )
+            problem = problem.replace(
+                "unexpected end of data", "a quote opens a cell and is never closed"
+            )
+            hint = 'put the whole cell in quotes, and write each quote inside it as "".'
+            raise LoadError(f"{name}, line {starts[-1]}: {problem}", hint) from None
         if not rows:
             break
         # Polars builds lists from one string each far faster than from Python lists.
@@ -91,10 +102,4 @@ def _split_quoted(text: str, separator: str, name: str) -> pl.DataFrame:
         chunks.append(
             pl.DataFrame({"line": pl.Series(starts[:-1], dtype=pl.UInt32), "cells": cells})
         )
-    records = pl.concat(chunks)
-    if records["cells"][-1].to_list() != ["", ""]:
-        raise LoadError(
-            f"{name}, line {records['line'][-1]}: a quote opens a cell and is never closed",
-            'close it, or write a quote inside a quoted cell as "".',
-        )
-    return records.head(-1)
+    return pl.concat(chunks)

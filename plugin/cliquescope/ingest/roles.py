@@ -8,7 +8,7 @@ from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import EdgeTable, End, NodeTable, OnConflict, OnMissing
 from cliquescope.ingest.header import SOURCE_NAMES, TARGET_NAMES, squash
-from cliquescope.ingest.kinds import attribute_column, key_column
+from cliquescope.ingest.kinds import attribute_column, is_all_missing, key_column
 from cliquescope.ingest.sheet import Sheet
 
 Selection = Sequence[str] | Mapping[str, str] | None
@@ -36,8 +36,12 @@ def _attributes(
     for name, wanted in selection.items():
         column = sheet.find(wanted)
         # Digits in a later file must not turn a stored text or set attribute into numbers.
-        kept = stored.get(name) if stored.get(name) in (Kind.TEXT, Kind.SET) else None
-        kind = declared.get(column, kept if sheet.separator is not None else None)
+        kept = stored.get(name) if sheet.separator is not None else None
+        if kept not in (Kind.TEXT, Kind.SET) and not (
+            kept and is_all_missing(sheet.columns[column])
+        ):
+            kept = None
+        kind = declared.get(column, kept)
         columns[name] = attribute_column(sheet, column, kind)
     return columns
 
@@ -54,6 +58,7 @@ def node_table(
     *,
     label: str,
     key: str,
+    key_name: str | None,
     attributes: Selection,
     kinds: Mapping[str, Kind],
     on_conflict: OnConflict,
@@ -61,7 +66,7 @@ def node_table(
 ) -> NodeTable:
     """A node per row. With `optional`, rows without a key are skipped instead of refused."""
     column = sheet.find(key)
-    keys = key_column(sheet, column)
+    keys = key_column(sheet, column, kinds.get(key))
     if not optional:
         _require_keys(sheet, column, keys, "give the row a key, or remove it.")
     values = _attributes(sheet, attributes, [column], kinds, stored(label))
@@ -69,12 +74,13 @@ def node_table(
     kept = keys.is_not_null()
     return NodeTable(
         label,
-        key,
+        key_name or key,
         keys.filter(kept),
         {name: each.filter(kept) for name, each in values.items()},
         sheet.origin.filter(kept),
         on_conflict,
         skipped=keys.null_count(),
+        refers=optional,
     )
 
 

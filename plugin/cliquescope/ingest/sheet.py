@@ -6,12 +6,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from cliquescope.graph.errors import LoadError, suggest
+from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Origin
 from cliquescope.ingest.files import File, read_file
 from cliquescope.ingest.header import edge_list_has_header, find_start
@@ -22,6 +22,7 @@ Source = Any
 """A path, or a pandas or polars frame."""
 
 MAX_COLUMNS = 1900
+_OTHER_FORMATS = {".mtx", ".gml", ".graphml", ".gexf", ".json", ".jsonl", ".xls", ".xlsx", ".ods"}
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,17 @@ def read_sheet(source: Source, options: ReadOptions, wanted: Sequence[str] = ())
     """Read a source that has the `wanted` columns, or a plain edge list if none are named."""
     if not isinstance(source, str | os.PathLike):
         return _typed_sheet(_frame_columns(source), "the frame", options)
-    file = read_file(Path(source).expanduser())
+    file = read_file(expanded(source))
+    if file.suffix in _OTHER_FORMATS:
+        raise LoadError(f"Cannot read {file.suffix} files", "save it as CSV or Parquet.")
     if file.suffix not in (".parquet", ".pq"):
         return _text_sheet(file, options, wanted)
     try:
         frame = pl.read_parquet(io.BytesIO(file.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise LoadError(f"Cannot read {file.name} as Parquet: {error}") from None
-    return _typed_sheet(frame.get_columns(), file.name, options)
+    columns = [each for each in frame if not each.name.startswith("__index_level_")]  # From pandas.
+    return _typed_sheet(columns, file.name, options)
 
 
 def _frame_columns(frame: Source) -> list[pl.Series]:
@@ -66,18 +70,21 @@ def _frame_columns(frame: Source) -> list[pl.Series]:
     if not type(frame).__module__.startswith("pandas") or not hasattr(frame, "columns"):
         raise LoadError(f"Cannot load a {type(frame).__name__}", "pass a path or a data frame.")
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    columns = []
-    for name, column in (frame.reset_index(named) if named else frame).items():
-        try:
-            columns.append(pl.Series(pl.from_pandas(column)).alias(str(name)))
-        except ImportError:
-            raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise LoadError(
-                f"Column `{name}` of the frame has no single type: {error.args[0]}",
-                f"convert it first, as in frame[{name!r}].astype('string').",
-            ) from None
-    return columns
+    return [
+        _from_pandas(each).alias(str(name))
+        for name, each in (frame.reset_index(named) if named else frame).items()
+    ]
+
+
+def _from_pandas(column: Source) -> pl.Series:
+    """A column that polars cannot take is refused only if it is to be loaded."""
+    try:
+        zoned = getattr(column.dtype, "tz", None)
+        return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
+    except ImportError:
+        raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        return pl.Series(column.tolist(), dtype=pl.Object)
 
 
 def _typed_sheet(columns: list[pl.Series], name: str, options: ReadOptions) -> Sheet:
@@ -89,9 +96,11 @@ def _typed_sheet(columns: list[pl.Series], name: str, options: ReadOptions) -> S
 
 
 def _blank(column: pl.Series, spellings: list[str]) -> pl.Series:
-    if column.dtype != pl.String or not spellings:
+    if not spellings or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         return column
-    return column.set(column.is_in(spellings).fill_null(False), None)
+    spelt = column.cast(pl.String)
+    spelt = spelt.str.strip_suffix(".0") if column.dtype.is_float() else spelt
+    return pl.select(pl.when(~spelt.is_in(spellings)).then(column)).to_series().alias("")
 
 
 def _checked_names(names: list[str], place: str) -> list[str]:
@@ -100,7 +109,10 @@ def _checked_names(names: list[str], place: str) -> list[str]:
     names = [name or f"column{number}" for number, name in enumerate(names, 1)]
     for name in names:
         if names.count(name) > 1:
-            raise LoadError(f"{place}: two columns are named `{name}`", "rename one.")
+            raise LoadError(
+                f"{place}: two columns are named `{name}`",
+                "rename one, or give a text file's names as `columns`, with header=True.",
+            )
     return names
 
 
@@ -121,14 +133,14 @@ def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Shee
     header = options.get("header", False if "columns" in options else None)
     if start := find_start(records, wanted, headerless=header is False):
         notes.append(f"{file.name}: the table starts at line {records['line'][start]}.")
-    records = _without_comments(records.slice(start), file.name, notes)
+    records = _without_comments(records.slice(start), file, notes, bool(wanted))
     place = f"{file.name}, line {records['line'][0]}"
     if header is None:
         header = bool(wanted) or edge_list_has_header(records, place)
     first = [cell.strip(BLANKS) for cell in records["cells"][0]]
     names = options.get("columns") or (first if header else [""] * len(first))
-    if header and names[0] not in wanted and names[0].lstrip("#% "):
-        names = [names[0].lstrip("#% "), *names[1:]]
+    if (bare := names[0].lstrip("#% ")).casefold() in map(str.casefold, wanted):
+        names = [bare, *names[1:]]
     checked = _checked_names(names, place)
     records = records.slice(int(header))
     origin = Origin(file.name, records["line"])
@@ -136,10 +148,16 @@ def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Shee
     columns = {
         name: column
         for name, given, column in zip(checked, names, cells, strict=True)
-        if given or not header or column.null_count() < len(column)
+        if given or not header or name in wanted or not _says_nothing(column)
     }
     _refuse_totals(list(columns.values()), origin)
     return Sheet(columns, origin, options, separator, notes)
+
+
+def _says_nothing(column: pl.Series) -> bool:
+    """Spreadsheets leave empty columns, and pandas writes its row numbers under no name."""
+    numbers = pl.int_range(len(column), eager=True).cast(pl.String)
+    return column.null_count() == len(column) or column.equals(numbers)
 
 
 def _refuse_totals(columns: list[pl.Series], origin: Origin) -> None:
@@ -153,14 +171,17 @@ def _refuse_totals(columns: list[pl.Series], origin: Origin) -> None:
             raise LoadError(f"{origin.place(-1)}: this row holds totals, not data", "remove it.")
 
 
-def _without_comments(records: pl.DataFrame, name: str, notes: list[str]) -> pl.DataFrame:
-    """Drop comment lines below the first row. A row of the table may start with `#1` or `%5`."""
+def _without_comments(
+    records: pl.DataFrame, file: File, notes: list[str], is_table: bool
+) -> pl.DataFrame:
+    """Drop comment lines below the first row. A table's row may start with `#1` or `%5`."""
     first, width = pl.col("cells").list.first(), pl.col("cells").list.len()
     misfit = (width != width.first()) | first.is_in(["#", "%"])
+    misfit |= not is_table and file.suffix not in (".csv", ".tsv")
     comment = first.str.head(1).is_in(["#", "%"]) & misfit & (pl.int_range(pl.len()) > 0)
     kept = records.filter(~comment)
     if dropped := len(records) - len(kept):
-        notes.append(f"{name}: {dropped:,} comment lines were passed over.")
+        notes.append(f"{file.name}: {dropped:,} comment lines were passed over.")
     return kept
 
 
@@ -172,7 +193,8 @@ def _columns(cells: pl.Series, width: int, origin: Origin, null: list[str]) -> l
         if ragged.any():
             row = ragged.arg_true()[0]
             raise LoadError(
-                f"{origin.place(row)}: the table has {width} columns, but this row has {widths[row]}",
+                f"{origin.place(row)}: the table has {width} columns, "
+                f"but this row has {widths[row]}",
                 "give every row a cell per column, and quote a cell that holds the separator.",
             )
     column = [pl.col("cells").list.get(index).str.strip_chars(BLANKS) for index in range(width)]

@@ -36,6 +36,7 @@ class SourceSpec(Spec):
 class NodeSpec(SourceSpec):
     label: Name
     key: Name
+    key_name: Name | None = None
     attributes: Columns | None = None
     kinds: dict[str, Kind] = {}
     on_conflict: OnConflict = "error"

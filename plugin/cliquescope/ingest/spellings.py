@@ -4,7 +4,13 @@ import polars as pl
 
 from cliquescope.graph.columns import Kind
 
+# These mean "missing" only among numbers, dates and the like. In text, NA may be Namibia.
+MISSING = r"^(?i:na|n/a|nan|nat|null|none|<na>|\\N|-|\?|#N/A|#(DIV/0|VALUE|REF|NUM)!|#NAME\?)$"
 _BOOLEANS = {"true": True, "false": False}
+_DECLARED_BOOLEANS = dict.fromkeys(["1", "yes", "y", "t"], True) | dict.fromkeys(
+    ["0", "no", "n", "f"], False
+)
+_WIDE_DIGITS = {chr(0xFEE0 + ord(each)): each for each in "0123456789.,+-"} | {"\u2212": "-"}
 _SPACES = " \u00a0\u202f'"
 _DAY_FORMATS = {
     r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
@@ -25,8 +31,9 @@ def _first(cells: pl.Series, *readings: pl.Expr) -> pl.Series:
     return cells.to_frame("cell").select(pl.coalesce(readings)).to_series()
 
 
-def booleans(cells: pl.Series) -> pl.Series:
-    return cells.str.to_lowercase().replace_strict(_BOOLEANS, default=None, return_dtype=pl.Boolean)
+def booleans(cells: pl.Series, declared: bool) -> pl.Series:
+    words = _BOOLEANS | (_DECLARED_BOOLEANS if declared else {})
+    return cells.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
 
 
 def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series:
@@ -36,7 +43,7 @@ def plain_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     pattern = (
         rf"^[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
     )
-    cell = pl.col("cell").str.normalize("NFKC").str.replace("\u2212", "-")
+    cell = pl.col("cell").str.replace_many(_WIDE_DIGITS)
     plain = cell.str.replace_all(f"[{marks}]", "").str.replace(",", ".", literal=True)
     return _first(cells, pl.when(cell.str.contains(pattern)).then(plain))
 

@@ -12,8 +12,8 @@ from cliquescope.graph.nodes import NodeSet
 from cliquescope.graph.snapshot import Snapshot, Types
 from cliquescope.matching.view import build_view
 
-EdgeWeights = Callable[[NodeSet, NodeSet, Int64s, Int64s], Floats]
-"""Weighs links, given the two slots' node sets and the ids at either end."""
+EdgeWeights = Callable[[int, int, Int64s, Int64s], Floats]
+"""Weighs links, given two slots and the ids at either end."""
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,9 @@ class CliqueSearch:
                         view.ids(first, near[entries]),
                         view.ids(second, view.graph.neighbors[entries]),
                     )
-                    weights[entries] = weigh(view.groups[first], view.groups[second], *ends)
+                    weights[entries] = weigh(
+                        self.members[first][0], self.members[second][-1], *ends
+                    )
         np.maximum.at(heaviest, near, weights)
         return weights, heaviest
 

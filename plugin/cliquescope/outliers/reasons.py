@@ -8,6 +8,7 @@ from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.nodes import table_of
 from cliquescope.outliers.attributes import Attribute
 from cliquescope.outliers.clusters import spell
+from cliquescope.outliers.scores import LinkScores
 from cliquescope.outliers.shapes import DIGITS, Scorer
 
 Reason = dict[str, Any]
@@ -17,39 +18,47 @@ _TERMS_PER_CHUNK = 1_000_000
 
 def reasons(scorer: Scorer, ids: Int64s, count: int) -> list[list[Reason]]:
     """For each match, up to `count` pairs that add to its score, the largest first."""
-    if not len(ids):
-        return []
-    pairs = [
-        ((first, near), (second, far))
-        for first, second, scores in scorer.links
-        for near in scores.sides[0].attributes
-        for far in scores.sides[1].attributes
-    ]
-    size = max(1, _TERMS_PER_CHUNK // max(1, len(pairs)))
-    return [
-        each
-        for start in range(0, len(ids), size)
-        for each in _explain(scorer, ids[start : start + size], count, pairs)
-    ]
+    explained: list[list[Reason]] = [[] for _ in range(len(ids))]
+    for rows, labels in scorer.by_labels(range(ids.shape[1]), ids) if len(ids) else ():
+        links = []
+        for first, second, via in scorer.shape.links:
+            near, far = sorted((first, second), key=labels.__getitem__)
+            links.append((near, far, scorer.between(labels[near], labels[far], via)))
+        pairs = [
+            ((first, near), (second, far))
+            for first, second, scores in links
+            for near in scores.sides[0].attributes
+            for far in scores.sides[1].attributes
+        ]
+        for chunk in np.array_split(
+            rows, min(len(rows), len(rows) * len(pairs) // _TERMS_PER_CHUNK + 1)
+        ):
+            found = _explain(_Ends(scorer, ids[chunk], labels), count, links, pairs)
+            for row, each in zip(chunk.tolist(), found, strict=True):
+                explained[row] = each
+    return explained
 
 
 def _explain(
-    scorer: Scorer,
-    ids: Int64s,
+    ends: "_Ends",
     count: int,
+    links: list[tuple[int, int, LinkScores]],
     pairs: list[tuple[tuple[int, Attribute], tuple[int, Attribute]]],
 ) -> list[list[Reason]]:
-    numbers = [nodes.number(ids[:, slot]) for slot, nodes in enumerate(scorer.shape.slots)]
-    terms = [
-        scores.terms(numbers[first], numbers[second]) for first, second, scores in scorer.links
+    ids = ends.ids
+    numbers = [
+        ends.scorer.snapshot.nodes([label]).number(ids[:, slot])
+        for slot, label in enumerate(ends.labels)
     ]
+    terms = [scores.terms(numbers[first], numbers[second]) for first, second, scores in links]
     contribution, observed, expected = (
         np.hstack([np.empty((len(ids), 0)), *(each[part].reshape(len(ids), -1) for each in terms)])
         for part in range(3)
     )
-    contribution = contribution.round(DIGITS)
+    # Every link is the only one between its two keys, so that pair explains nothing.
+    telling = [near.name is not None or far.name is not None for (_, near), (_, far) in pairs]
+    contribution = contribution.round(DIGITS) * np.array(telling)
     best = np.argsort(-contribution, axis=1, kind="stable")[:, :count]
-    ends = _Ends(scorer, ids)
     explained = []
     for row, chosen in enumerate(best.tolist()):
         found = []
@@ -76,8 +85,8 @@ def _explain(
 class _Ends:
     """Looks each attribute up once for all matches."""
 
-    def __init__(self, scorer: Scorer, ids: Int64s) -> None:
-        self.scorer, self.ids = scorer, ids
+    def __init__(self, scorer: Scorer, ids: Int64s, labels: list[str]) -> None:
+        self.scorer, self.ids, self.labels = scorer, ids, labels
         self._values: dict[tuple[int, str | None], list[Any]] = {}
 
     def describe(
@@ -92,7 +101,7 @@ class _Ends:
             self._values[slot, name] = column.to_list()
         value = spell(self._values[slot, name][row])
         table = snapshot.tables[int(table_of(self.ids[row, slot]))]
-        label = "|".join(self.scorer.shape.slots[slot].labels or [table.label]) or "Node"
+        label = self.labels[slot] or "Node"
         group = None if attribute.descriptions is None else attribute.descriptions[code]
         end = {
             "variable": self.scorer.shape.variables[slot],

@@ -33,11 +33,6 @@ class Terms(NamedTuple):
     expected: Floats
 
 
-def in_order(first: NodeSet, second: NodeSet) -> bool:
-    """Which label comes first is fixed, so that the order of a query's slots changes no score."""
-    return (first.labels or ()) <= (second.labels or ())
-
-
 class LinkScores:
     """`matched` gives the links to count. By default they are all those of the network."""
 

@@ -30,7 +30,7 @@ from cliquescope.query.values import (
 
 _BYTES_PER_ITEM = 60
 _HOW_TO_WRITE = {
-    "text": "put the value in quotes, as in '7'.",
+    "text": "put the value in quotes: '7' in a query, and --param 'id=\"7\"' in a shell.",
     "integer": "write the number without quotes.",
     "float": "write the number without quotes.",
     "boolean": "write true or false.",
@@ -118,7 +118,7 @@ def _literal(expression: s.Literal, scope: Scope) -> Bound:
 def _parameter(expression: s.Parameter, scope: Scope) -> Bound:
     given = scope.context.parameters
     if expression.name not in given:
-        hint = suggest(expression.name, given, "parameters") if given else "pass it with the query."
+        hint = "pass it with the query, under its name without the `$`."
         raise QueryError(f"No value was given for `${expression.name}`", hint)
     return _value(given[expression.name])
 
@@ -186,15 +186,35 @@ def _operation(expression: s.Operation, scope: Scope) -> Bound:
     if name in ("AND", "OR", "XOR"):
         return _connective(name, operands, expression.span)
     if name in COMPARISONS:
-        _check_comparable(*operands)
-        _check_comparable(*reversed(operands))
-    elif name == "IN" and operands[0].attribute:
+        return _comparison(name, operands, expression.span)
+    if name == "IN" and operands[0].attribute:
         _check_listed(operands[0], expression.operands[1], scope)
     elif name in ("STARTS", "ENDS", "CONTAINS", "=~"):
         _check_comparable(operands[0], _value(""))
     elif name == "[]":
         return applying(lambda *columns: _subscript(scope, *columns), operands, expression.span)
     return overloaded(name, operands, expression.span)
+
+
+def _comparison(name: str, operands: list[Bound], span: Span) -> Bound:
+    def check(first: Bound, second: Bound) -> None:
+        _check_comparable(first, second)
+        _check_comparable(second, first)
+
+    def compare(*columns: pl.Series) -> pl.Series:
+        # The type of a computed value shows only now.
+        check(
+            *(
+                bound
+                if bound.type or column.dtype == pl.Object
+                else replace(bound, type=type_of(column))
+                for bound, column in zip(operands, columns, strict=True)
+            )
+        )
+        return overloads.apply(name, *columns)
+
+    check(*operands)
+    return applying(compare, operands, span, "boolean")
 
 
 def _check_comparable(stored: Bound, other: Bound) -> None:

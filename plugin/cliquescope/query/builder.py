@@ -40,12 +40,27 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         return part
 
     script = slots = items = order = labels = alternatives = types = branches = _all
+    arguments = yield_item = _all
     via = where = skip = limit = diversity = return_ = star = _only
 
     # Clauses
 
-    def query(self, meta: Meta, *clauses: s.Syntax) -> s.Query:
-        return s.Query(self._span(meta), clauses)
+    def query(self, meta: Meta, *clauses: s.Syntax | None) -> s.Query:
+        return s.Query(self._span(meta), tuple(filter(None, clauses)))
+
+    def call_procedure(
+        self, meta: Meta, name: s.Name | None, arguments: Any, yields: Any
+    ) -> s.CallProcedure:
+        return s.CallProcedure(self._span(meta), name, arguments or (), *(yields or ((), None)))
+
+    def show(self, meta: Meta, yields: Any) -> s.CallProcedure:
+        return self.call_procedure(meta, None, (), yields)
+
+    def procedure_name(self, meta: Meta, *parts: s.Name) -> s.Name:
+        return s.Name(self._span(meta), ".".join(each.text for each in parts))
+
+    def yields(self, _: Meta, *parts: Any) -> tuple[Any, Any]:
+        return tuple(each for each in parts[:-1] if not isinstance(each, Token)), parts[-1]
 
     def match_clique(self, meta: Meta, *parts: Any) -> s.MatchClique:
         return s.MatchClique(self._span(meta), *parts)

@@ -1,9 +1,12 @@
 """Binds function calls, among them `outlierness` and `reasons`."""
 
+from typing import NoReturn
+
 import numpy as np
 import polars as pl
 
 from cliquescope.graph.errors import QueryError, suggest
+from cliquescope.graph.options import options_of, read_map
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.reasons import reasons
 from cliquescope.outliers.shapes import Scorer
@@ -92,7 +95,15 @@ def _scorer(matched: Matched, settings: s.Expression | None, scope: Scope) -> Sc
         given = constant(settings, scope, "The options")
         if not isinstance(given, dict):
             raise QueryError("The options must be a map", "write them like {method: 'surprise'}.")
-        return matched.scorer(scope.context.snapshot, ScoreOptions.from_map(given))
+        return matched.scorer(
+            scope.context.snapshot, ScoreOptions(**read_map(options_of(ScoreOptions), given))
+        )
+
+
+def _refuse_to_choose() -> NoReturn:
+    raise QueryError(
+        "The query has several scores", "pass `reasons` the options of the one to explain."
+    )
 
 
 def _outlierness(call: s.Call, scope: Scope) -> Bound:
@@ -124,8 +135,11 @@ def _reasons(call: s.Call, scope: Scope) -> Bound:
 
     def explain(column: pl.Series) -> pl.Series:
         # Without options it explains the query's only score, which may be bound after this call.
-        only = next(iter(matched.scorers.values())) if len(matched.scorers) == 1 else None
-        scorer = named or only or _scorer(matched, None, scope)
+        scorer = (
+            named or next(iter(matched.scorers.values()), None) or _scorer(matched, None, scope)
+        )
+        if not named and len(matched.scorers) > 1:
+            scorer = matched.scorers.get(ScoreOptions()) or _refuse_to_choose()
         return from_values(reasons(scorer, ids_of(column), count))
 
     return applying(explain, [subject], call.span, "list")

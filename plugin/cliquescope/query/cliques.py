@@ -142,18 +142,14 @@ class CliqueMatch:
             or not search.is_uniform
         ):
             return None
+        floor, weigh = demand.floor, partial(search.weights, scorer.link_scores)
         if scorer.options.scope == "matches":
-            return Bounds(*search.weights(scorer.weigh), demand.floor)
-        name = (
-            "bounds",
-            search.view.name,
-            sorted({repr(each.name) for *_, each in scorer.links}),
+            return Bounds(*weigh(), floor)
+        name, stamps = scorer.identity()
+        kept = self.context.snapshot.keep(
+            ("bounds", search.view.name, name), search.view.stamps | stamps, weigh
         )
-        stamps = search.view.stamps.union(*(each.stamps for *_, each in scorer.links))
-        return Bounds(
-            *self.context.snapshot.keep(repr(name), stamps, lambda: search.weights(scorer.weigh)),
-            demand.floor,
-        )
+        return Bounds(*kept, floor)
 
     def run(self, demand: Demand) -> Iterator[Rows]:
         only_counted = demand.variables is not None and not demand.variables & self.slots_of.keys()

@@ -1,17 +1,16 @@
 """Binds a query's clauses into one stream of rows, and runs it."""
 
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from cliquescope.graph.columns import nulls
 from cliquescope.graph.errors import QueryError
-from cliquescope.graph.snapshot import Snapshot
 from cliquescope.query import calls
 from cliquescope.query import syntax as s
 from cliquescope.query.binder import bind, explode
 from cliquescope.query.cliques import CliqueMatch
 from cliquescope.query.output import finished
+from cliquescope.query.procedures import bind_call, is_write
 from cliquescope.query.projection import bind_projection
 from cliquescope.query.rows import EVERYTHING, ONE_ROW, Buffer, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Context, Scope, located, reader
@@ -21,11 +20,9 @@ from cliquescope.results.result import Result
 __all__ = ["calls", "run_query"]  # Importing `calls` registers their binding.
 
 
-def run_query(
-    query: s.Query, snapshot: Snapshot, parameters: Mapping[str, Any], *, strict: bool
-) -> Result:
+def run_query(query: s.Query, context: Context) -> Result:
     started = time.perf_counter()
-    context = Context(snapshot, parameters, strict)
+    _check_writes(query)
     scope = Scope(context)
     stream: Stream = lambda _: iter([ONE_ROW])  # noqa: E731
     for clause in query.clauses:
@@ -34,6 +31,8 @@ def run_query(
     if not scope.variables:
         raise QueryError("There is nothing to return", span=last)
     buffer = Buffer()
+    for effect in context.effects:
+        effect()
     with located(last):
         for rows in stream(EVERYTHING):
             buffer.add(rows)
@@ -47,10 +46,24 @@ def run_query(
     return Result(columns, {"seconds": time.perf_counter() - started})
 
 
+def _check_writes(query: s.Query) -> None:
+    """A query reads one state, which would not show its own write."""
+    writes = list(filter(is_write, query.clauses))
+    others = [each for each in query.clauses[1:] if not isinstance(each, s.Projection | s.Unwind)]
+    if writes and (others or writes[0] is not query.clauses[0]):
+        raise QueryError(
+            "A `.write` must start its query, and only WITH, UNWIND and RETURN may follow",
+            "use the property in the next query.",
+            writes[0].span,
+        )
+
+
 def _bind_clause(clause: s.Syntax, scope: Scope, source: Stream) -> tuple[Scope, Stream]:
     if isinstance(clause, s.MatchClique):
         match = CliqueMatch(clause, scope, source)
         return match.scope, match.run
+    if isinstance(clause, s.CallProcedure):
+        return bind_call(clause, scope, source)
     if isinstance(clause, s.Unwind):
         return _bind_unwind(clause, scope, source)
     assert isinstance(clause, s.Projection)

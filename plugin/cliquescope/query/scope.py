@@ -16,6 +16,7 @@ from cliquescope.outliers.shapes import Scorer, Shape
 from cliquescope.query import syntax as s
 from cliquescope.query.rows import Rows
 from cliquescope.query.values import stretch
+from cliquescope.stores import Store
 
 
 @dataclass
@@ -67,10 +68,13 @@ def reader(number: int) -> Callable[[Rows], pl.Series]:
 
 @dataclass
 class Context:
+    store: Store
     snapshot: Snapshot
     parameters: Mapping[str, Any]
     strict: bool
     """Whether unknown names, and comparisons that cannot hold, are errors."""
+    effects: list[Callable[[], object]] = field(default_factory=list)
+    """Writes. They run once the whole query is bound, even if no row is asked for."""
     _numbers: Iterator[int] = field(default_factory=count)
 
     def new_column(self) -> int:

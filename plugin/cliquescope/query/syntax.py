@@ -130,6 +130,16 @@ class Unwind(Syntax):
 
 
 @dataclass(frozen=True)
+class CallProcedure(Syntax):
+    """Without a name it is SHOW PROCEDURES, and without `yields` it yields every column."""
+
+    name: Name | None
+    arguments: tuple[Expression, ...]
+    yields: tuple[tuple[Name, Name | None], ...]
+    where: Expression | None
+
+
+@dataclass(frozen=True)
 class Item(Syntax):
     expression: Expression
     alias: Name | None

@@ -4,6 +4,7 @@ import datetime as dt
 import operator
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -87,16 +88,15 @@ expression(
 )
 expression("localtime", {"datetime", "instant", "time"}, build=lambda value: value.cast(pl.Time))
 
+
+def _move(combine: Callable[[Any, Any], Any], moment: pl.Series, by: pl.Series) -> pl.Series:
+    if moment.dtype == pl.Date:  # Only whole days move a date.
+        by = select(lambda each: each.dt.total_days() * dt.timedelta(1), by)
+    moved = select(combine, moment, by).cast(moment.dtype)
+    if type_of(moved) in _DAYS and not moved.dt.year().is_between(1, 9999).all():
+        raise QueryError("The result is outside the years 1 to 9999")
+    return moved
+
+
 for _symbol, _combine in (("+", operator.add), ("-", operator.sub)):
-    for _type in ("datetime", "instant", "duration"):
-        expression(_symbol, _type, "duration", build=_combine)
-    # Only whole days move a date.
-    expression(
-        _symbol,
-        "date",
-        "duration",
-        build=partial(
-            lambda move, day, by: move(day, by.dt.total_days() * dt.timedelta(1)).cast(pl.Date),
-            _combine,
-        ),
-    )
+    columnwise(_symbol, {*_DAYS, "duration"}, "duration")(partial(_move, _combine))

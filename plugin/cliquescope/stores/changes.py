@@ -13,6 +13,8 @@ class Changes:
     nodes: dict[str, NodeChanges]
     edges: list[EdgeChanges]
     report: LoadReport
+    tables: list[str]
+    """The labels and relationship tables that the sources fill."""
 
 
 def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
@@ -41,4 +43,5 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     node_reports = [
         each.report for each in labels.values() if each.report.read or each.label in node_parts
     ]
-    return Changes(labels, edges, LoadReport(node_reports, [each.report for each in edges], notes))
+    report = LoadReport(node_reports, [each.report for each in edges], notes)
+    return Changes(labels, edges, report, [*node_parts, *(each.report.table for each in edges)])

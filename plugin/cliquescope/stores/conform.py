@@ -20,7 +20,10 @@ def _lossless(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     return column.cast(dtype, strict=False).cast(column.dtype, strict=False).eq_missing(column)
 
 
-def conform_keys(keys: pl.Series, dtype: pl.DataType, label: str, origin: Origin) -> pl.Series:
+def conform_keys(
+    keys: pl.Series, dtype: pl.DataType, label: str, origin: Origin | None
+) -> pl.Series:
+    """A key that cannot be converted is refused at its `origin`, or else becomes null."""
     if keys.dtype == dtype:
         return keys
     if dtype not in (pl.String, pl.Int64):
@@ -28,13 +31,13 @@ def conform_keys(keys: pl.Series, dtype: pl.DataType, label: str, origin: Origin
             f"Cannot load {label}: its stored keys are neither all text nor all integers"
         )
     fits = _lossless(keys, dtype)
-    if not fits.all():
+    if origin and not fits.all():
         row = (~fits).arg_true()[0]
         raise LoadError(
             f"{origin.place(row)}: the key {keys[row]!r} cannot become an integer unchanged",
             f"the first load of {label} made its keys integers.",
         )
-    return keys.cast(dtype)
+    return keys.set(~fits, None).cast(dtype)
 
 
 def common_kind(
@@ -72,7 +75,7 @@ def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
     raise LoadError(
         f"{origin.place(row)}: {column.slice(row, 1).to_list()[0]!r} is {Kind.of(column)}, "
         f"but `{name}` holds {kind} values",
-        "correct it, declare the column's kind, or load it under another name.",
+        "an attribute keeps its kind. Correct the value, or load the column under another name.",
     )
 
 

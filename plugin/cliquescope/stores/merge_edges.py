@@ -43,13 +43,18 @@ def _resolve(
     ends = []
     for end in (table.source, table.target):
         nodes = labels[end.label]
-        keys = conform_keys(end.keys, nodes.stored_keys.dtype, end.label, table.origin)
+        keys = conform_keys(end.keys, nodes.stored_keys.dtype, end.label, None)
         ends.append(locate(keys, nodes.keys))
     missing = (ends[0] < 0) | (ends[1] < 0)
     if table.on_missing == "error" and missing.any():
         row = int(missing.argmax())
         end = table.source if ends[0][row] < 0 else table.target
         others = f" ({missing.sum():,} rows name unknown nodes)" if missing.sum() > 1 else ""
+        if labels[end.label].keys.is_empty():
+            raise LoadError(
+                f"{table.origin.place(row)}: there are no {end.label} nodes",
+                "check the label's spelling, load the nodes first, or set on_missing to 'create'.",
+            )
         raise LoadError(
             f"{table.origin.place(row)}: there is no {end.label} {end.keys[row]!r}{others}",
             "load the nodes first, or set on_missing to 'create' or 'skip'.",

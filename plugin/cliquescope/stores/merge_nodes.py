@@ -48,10 +48,14 @@ def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType
     """A label as it is stored. The given key name and type apply if it is new."""
     keys = pl.Series(dtype=dtype)
     if label in snapshot.table_number:
-        table = snapshot.tables[snapshot.table_number[label]]
+        table = snapshot.table(label)
         if table.key is None:
             raise LoadError(f"The stored {label} nodes have no key", "name one with `keys`.")
         key, stored = table.key, snapshot.keys(table)
+        if stored.dtype != pl.Object and stored.drop_nulls().is_duplicated().any():
+            raise LoadError(
+                f"Cannot load {label}: its stored nodes repeat values of the key `{key}`"
+            )
         keys = stored if len(stored) else keys
     if any(label in table.further_labels for table in snapshot.tables):
         raise LoadError(
@@ -110,11 +114,12 @@ def _stored_columns(
     number = snapshot.table_number.get(changes.label)
     others = snapshot.properties([] if number is None else [number]).keys() - {changes.key}
     for part in parts:
-        if changes.key in part.attributes or part.key in others:
+        renamed = others and not part.refers and part.key.casefold() != changes.key.casefold()
+        if renamed or changes.key in part.attributes or part.key in others:
             raise LoadError(
                 f"{part.origin.source}: the key of {changes.label} is `{changes.key}`, "
                 f"not `{part.key}`",
-                "use that column as the key, or load the rows under another label.",
+                f"if the column holds the same keys, set key_name to {changes.key!r}.",
             )
     if number is None:
         return [nulls(0)] * len(names)

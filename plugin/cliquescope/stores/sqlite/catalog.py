@@ -71,6 +71,11 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
     return name
 
 
+def free_table_name(wanted: str, taken: Iterable[str]) -> str:
+    reserved = wanted.lower().startswith(("sqlite_", "cliquescope_")) or not wanted
+    return free_name("_" * reserved + wanted, taken)
+
+
 def trigger_names(table: Table) -> list[str]:
     events = ("insert", "delete", "update") + (() if table.label is None else ("rekey",))
     return [f"cliquescope_{event}_{table.name}" for event in events]

@@ -35,7 +35,7 @@ def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 @contextmanager
-def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
+def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     """Nothing stays open between calls, so the file may be copied or replaced at any such time."""
     try:
         with closing(
@@ -52,7 +52,7 @@ def _connection(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     # A reader of a write-ahead log makes files beside it, which a read-only folder forbids.
     frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    with _connection(path, "immutable=1" if frozen else "mode=rw") as connection:
+    with connection_to(path, "immutable=1" if frozen else "mode=rw") as connection:
         connection.execute("BEGIN")
         yield connection
 
@@ -60,7 +60,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def writing(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction, committed only if the block ends without an error."""
-    with _connection(path, "mode=rwc") as connection:
+    with connection_to(path, "mode=rwc") as connection:
         if not holds_network(connection, path):
             connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA cache_size = -100000")

@@ -43,10 +43,19 @@ class SqliteReader:
             stamps |= {table.values_token + column.token for _, column in columns}
         return stamps
 
+    def unfinished(self) -> list[str]:
+        """Every change is one transaction."""
+        return []
+
+    def written(self, table: NodeSchema) -> set[str]:
+        return {
+            name for name, each in self.catalog.columns(self._table(table)).items() if each.written
+        }
+
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         stored = self._table(table)
         return {
-            name: Property(column.kind, stored.values_token + column.token, column.written)
+            name: Property(column.kind, stored.values_token + column.token)
             for name, column in self.catalog.columns(stored).items()
         }
 

@@ -17,11 +17,12 @@ from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, writing
 from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.writer import Writer
+from cliquescope.stores.write_back import WriteBack, plan_write
 
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = path.resolve()
         self.derived = Derived(Path(f"{self.path}-derived"))
 
     def exists(self) -> bool:
@@ -31,14 +32,30 @@ class SqliteStore:
             return holds_network(connection, self.path)
 
     @contextmanager
-    def snapshot(self) -> Iterator[Snapshot]:
+    def snapshot(self, *, pinned: bool = False) -> Iterator[Snapshot]:
+        """The open transaction pins every snapshot."""
         hint = "check the path, or load a network into it first."
         if not self.path.exists():
             raise StoreError(f"There is no database at {self.path}", hint)
         with reading(self.path) as connection:
             if not holds_network(connection, self.path):
                 raise StoreError(f"{self.path} holds no network", hint)
-            yield Snapshot(SqliteReader(connection), self.derived)
+            yield self._over(SqliteReader(connection))
+
+    def _over(self, reader: SqliteReader) -> Snapshot:
+        self.derived = derived = self.derived.at(reader.stamps())
+        return Snapshot(reader, derived)
+
+    def write(self, write: WriteBack) -> int:
+        if not self.path.exists():
+            raise StoreError(f"There is no database at {self.path}")
+        with writing(self.path) as connection:
+            snapshot = self._over(SqliteReader(connection))
+            changes = plan_write(snapshot, write)
+            writer = Writer(connection)
+            writer.write_property(changes, snapshot)
+            writer.finish()
+        return changes.size
 
     def load(self, load: Load) -> LoadReport:
         changes = None
@@ -46,7 +63,7 @@ class SqliteStore:
             with empty_network() as connection:
                 changes = plan_changes(Snapshot(SqliteReader(connection), Derived(None)), load)
         with writing(self.path) as connection:
-            before = Snapshot(SqliteReader(connection), self.derived)
+            before = self._over(SqliteReader(connection))
             if changes is None or before.tables:
                 changes = plan_changes(before, load)
             writer = Writer(connection)
@@ -60,7 +77,7 @@ class SqliteStore:
     ) -> None:
         """Spare the first query from reading back what the load still has in memory."""
         reader = _JustLoaded(connection, changes)
-        after = Snapshot(reader, self.derived)
+        after = self._over(reader)
         self.derived.sweep()
         for table in after.tables:
             if table.label in changes.nodes and table.label not in before.table_number:

@@ -7,7 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, take
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.sqlite.catalog import (
     APPLICATION_ID,
@@ -19,10 +21,12 @@ from cliquescope.stores.sqlite.catalog import (
     Table,
     create_triggers,
     free_name,
+    free_table_name,
     quote,
     trigger_names,
 )
 from cliquescope.stores.sqlite.values import sql_type, to_sql
+from cliquescope.stores.write_back import PropertyChanges
 
 _CELLS_PER_CHUNK = 500_000
 _VARIABLES_PER_STATEMENT = 999
@@ -82,11 +86,26 @@ class Writer:
             keys = ends[0].gather(edges.added.source), ends[1].gather(edges.added.target)
             self.insert(table, edges.added.properties, keys)
 
+    def write_property(self, changes: PropertyChanges, snapshot: Snapshot) -> None:
+        for schema, rows, values, emptied in changes.tables:
+            table = self.catalog.tables[schema.label]
+            if emptied:
+                self._drop_triggers(table)
+                self._alter(
+                    table, f"DROP COLUMN {quote(self.catalog.columns(table)[changes.name].name)}"
+                )
+                self.connection.execute(
+                    "DELETE FROM cliquescope_columns WHERE table_name = ? AND property = ?",
+                    [table.name, changes.name],
+                )
+            else:
+                keys = take(snapshot.keys(schema), rows)
+                self.update(table, {str(schema.key): keys, changes.name: values}, written=True)
+
     # Tables and columns
 
     def _create(self, wanted: Table, definition: str) -> Table:
-        reserved = wanted.name.lower().startswith(("sqlite_", "cliquescope_")) or not wanted.name
-        name = free_name("_" * reserved + wanted.name, self.catalog.names)
+        name = free_table_name(wanted.name, self.catalog.names)
         table = wanted._replace(name=name)
         # A table that another client dropped leaves its description behind.
         self.connection.execute(
@@ -148,9 +167,17 @@ class Writer:
             if logical == table.key and column:
                 names.append(quote(column.name))
                 continue
-            if column and kind is Kind.OTHER:
+            if column and (
+                kind is Kind.OTHER
+                or (column.kind, kind, written) == (Kind.FLOAT, Kind.INTEGER, False)
+            ):
                 kind = column.kind or kind
-            elif column and not _can_hold(column.kind, kind):
+            elif column and not _can_hold(column.kind, kind, written):
+                filled = f"SELECT 1 FROM {quote(table.name)} WHERE {quote(column.name)} IS NOT NULL"
+                if not written and self.connection.execute(filled).fetchone():
+                    raise LoadError(
+                        f"`{logical}` in {table.name} holds {column.kind} values, not {kind}"
+                    )
                 self._alter(table, f"DROP COLUMN {quote(column.name)}")
                 column = None
             name = (
@@ -175,17 +202,7 @@ class Writer:
             return
         names = [*ENDS[: len(ends)], *self._prepare(table, columns)]
         self._renew(table)
-        start = f"INSERT INTO {quote(table.name)} ({', '.join(names)}) VALUES "
-        marks = f"({', '.join('?' * len(names))})"
-        # Many rows per statement take half the time of one each.
-        width = max(1, _VARIABLES_PER_STATEMENT // len(names)) * len(names)
-        for rows in _chunks(values):
-            cells = list(chain.from_iterable(rows))
-            whole = len(cells) - len(cells) % width
-            batches = (cells[at : at + width] for at in range(0, whole, width))
-            self.connection.executemany(start + ", ".join([marks] * (width // len(names))), batches)
-            rest = (cells[at : at + len(names)] for at in range(whole, len(cells), len(names)))
-            self.connection.executemany(start + marks, rest)
+        insert_rows(self.connection, table.name, names, values)
 
     def update(self, table: Table, columns: Mapping[str, pl.Series], written: bool = False) -> None:
         """Set properties by key, which is the first column."""
@@ -200,8 +217,32 @@ class Writer:
             )
 
 
-def _can_hold(declared: Kind | None, kind: Kind) -> bool:
-    """Otherwise SQLite would convert the values. A kind changes only once a column is empty."""
+def insert_rows(
+    connection: sqlite3.Connection,
+    table: str,
+    names: Sequence[str],
+    columns: Sequence[pl.Series],
+    ending: str = "",
+) -> None:
+    """Many rows per statement take half the time of one each. `names` are quoted."""
+    marks = f"({', '.join('?' * len(names))})"
+    many = max(1, _VARIABLES_PER_STATEMENT // len(names))
+    for rows in _chunks(columns):
+        cells = list(chain.from_iterable(rows))
+        whole = len(cells) - len(cells) % (many * len(names))
+        for count, start, stop in ((many, 0, whole), (1, whole, len(cells))):
+            width = count * len(names)
+            connection.executemany(
+                f"INSERT INTO {quote(table)} ({', '.join(names)}) "
+                f"VALUES {', '.join([marks] * count)} {ending}",
+                (cells[at : at + width] for at in range(start, stop, width)),
+            )
+
+
+def _can_hold(declared: Kind | None, kind: Kind, written: bool) -> bool:
+    """Otherwise SQLite would convert the values. A kind changes only when all values do."""
+    if written:
+        return declared in (None, kind)
     widened = (declared, kind) == (Kind.INTEGER, Kind.FLOAT)
     return declared is None or widened or sql_type(declared) == sql_type(kind)
 

@@ -1,4 +1,4 @@
-"""What a load does to a network that is already stored."""
+"""What a load does to a network that is already stored, on every store."""
 
 import datetime as dt
 
@@ -59,7 +59,7 @@ def test_a_later_load_converts_attributes_where_nothing_is_lost(db, write):
         load(db, id=["c", "d"], size=["3", "big"])
 
 
-def test_every_kind_comes_back_as_it_went_in(db, reopen):
+def test_every_kind_comes_back_as_it_went_in(db, connect):
     values = {
         "integer": -(2**63),
         "float": 0.1 + 0.2,
@@ -74,7 +74,7 @@ def test_every_kind_comes_back_as_it_went_in(db, reopen):
         "set": ['a"b', "c\\", "é\n😀", ""],
     }
     load(db, id=["a", "b"], **{name: [each, None] for name, each in values.items()})
-    for each in (db, reopen()):
+    for each in (db, connect()):
         assert nodes(each) == [{"id": "a", **values}, {"id": "b", **dict.fromkeys(values)}]
 
 
@@ -149,7 +149,7 @@ NAMES = [
 ]
 
 
-def test_names_and_values_stay_data(db, reopen):
+def test_names_and_values_stay_data(db, connect):
     def quoted(name):
         return "`" + name.replace("`", "``") + "`"
 
@@ -158,7 +158,7 @@ def test_names_and_values_stay_data(db, reopen):
         db.load_nodes(frame, label=name, key="id")
         edges = pl.DataFrame({"s": NAMES[:1], "t": NAMES[1:2], name: [name]})
         db.load_edges(edges, type=name, source=(name, "s"), target=(name, "t"))
-    db = reopen()
+    db = connect()
     for name in map(quoted, NAMES):
         ((first, second),) = rows(
             db,
@@ -171,3 +171,25 @@ def test_names_and_values_stay_data(db, reopen):
     assert {(each["type"], *each["properties"]) for each in db.info()["relationships"]} == {
         (each, each) for each in NAMES
     }
+
+
+def test_another_key_column_needs_to_be_named_as_the_key(db):
+    load(db, id=["a"], name=["Ann"])
+    frame = pl.DataFrame({"person": ["a"], "n": [1]})
+    with pytest.raises(LoadError, match="set key_name to 'id'"):
+        db.load_nodes(frame, label="P", key="person")
+    db.load_nodes(frame, label="P", key="person", key_name="id")
+    assert nodes(db) == [{"id": "a", "name": "Ann", "n": 1}]
+
+
+def test_a_small_later_file_is_read_by_the_stored_kinds(db, write):
+    db.load_nodes(write("p.csv", "id,s,r\na,x;y,1.5\nb,x;z,2\nc,y;z,3\n"), label="P", key="id")
+    db.load_nodes(write("p.csv", "id,s,r\nc,x;y,NA\n"), label="P", key="id")
+    assert nodes(db)[2] == {"id": "c", "s": ["x", "y"], "r": None}
+
+
+def test_text_that_is_no_integer_key_is_an_unknown_node(db, write):
+    load(db, id=[1, 2])
+    file = write("e.csv", "s,t\n1,2\n1,x\n01,2\n")
+    report = db.load_edges(file, type="T", source=("P", "s"), target=("P", "t"), on_missing="skip")
+    assert (report.relationships[0].added, report.relationships[0].skipped) == (1, 2)

@@ -1,0 +1,50 @@
+"""Core decomposition of a simple undirected graph."""
+
+import numpy as np
+
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Int32s, Int64s, kernel, prefetch
+
+
+def coreness(graph: Csr) -> Int32s:
+    """For each node, the largest k such that it is in a subgraph of minimum degree k.
+
+    Peels one level at a time. A node is looked at once per level up to its own, so the time
+    is O(n + m).
+
+    >>> ends = np.array([0, 1, 2, 2]), np.array([1, 2, 0, 3])
+    >>> triangle_with_tail = Csr.from_pairs(np.hstack(ends), np.hstack(ends[::-1]), 4)
+    >>> coreness(triangle_with_tail).tolist()
+    [2, 2, 2, 1]
+    """
+    degrees = graph.degrees.astype(np.int32)
+    _peel(*graph, degrees)
+    return degrees
+
+
+@kernel
+def _peel(offsets: Int64s, neighbors: Int32s, degrees: Int32s) -> None:
+    """Lower each degree in place to the node's coreness."""
+    remaining = np.arange(len(degrees)).astype(np.int32)
+    queue = np.zeros(len(degrees) + 1, np.int32)
+    left, level = len(degrees), 0
+    while left:
+        kept = tail = 0
+        for node in remaining[:left]:
+            degree = degrees[np.uint32(node)]
+            queue[tail], remaining[kept] = node, node
+            tail += degree == level
+            kept += degree > level
+        left, head = kept, 0
+        while head < tail:
+            prefetch(offsets, queue[min(head + 16, tail - 1)])
+            prefetch(neighbors, offsets[queue[min(head + 8, tail - 1)]])
+            peeled = np.uint32(queue[head])
+            head += 1
+            for entry in range(np.uint64(offsets[peeled]), np.uint64(offsets[peeled + 1])):
+                neighbor = np.uint32(neighbors[entry])
+                degree = degrees[neighbor]
+                degrees[neighbor] = degree - (degree > level)
+                queue[np.uint64(tail)] = neighbor
+                tail += degree == level + 1
+        level += 1

@@ -1,0 +1,39 @@
+"""The arguments with which every command finds its database."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from cliquescope.database import Database, connect
+from cliquescope.graph.errors import CliquescopeError
+
+Db = Annotated[
+    str,
+    Parameter(
+        help="A file, or a Neo4j URI (see NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE)."
+    ),
+]
+
+
+@Parameter(name="*", group="Neo4j")
+@dataclass(frozen=True)
+class Location:
+    key: Annotated[
+        tuple[str, ...], Parameter(help="A label's key, as Label=property. May be repeated.")
+    ] = ()
+    attributes: Annotated[
+        Path | None, Parameter(help="The SQLite file for the local copy of attributes.")
+    ] = None
+
+    def connect(self, db: str) -> Database:
+        if wrong := [each for each in self.key if "=" not in each]:
+            raise CliquescopeError(
+                f"--key {wrong[0]} names no property", "write --key Label=property."
+            )
+        keys = dict(each.split("=", 1) for each in self.key)
+        return connect(db, keys=keys or None, attributes=self.attributes)
+
+
+DEFAULT_LOCATION = Location()

@@ -1,0 +1,108 @@
+"""Options that are declared once, as annotated parameters, and checked wherever they come from."""
+
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from cliquescope.graph.errors import QueryError, suggest
+
+REQUIRED = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class About:
+    """What `Annotated` adds to an option's type."""
+
+    help: str
+    low: float = -math.inf
+    high: float = math.inf
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    annotation: Any
+    about: About
+    default: Any
+
+    @property
+    def camel_name(self) -> str:
+        return camel_case(self.name)
+
+    @property
+    def type(self) -> Any:
+        """The annotation without `None`."""
+        optional = get_origin(self.annotation) in (Union, UnionType)
+        return get_args(self.annotation)[0] if optional else self.annotation
+
+    def checked(self, value: Any, spelling: str) -> Any:
+        kind, about = self.type, self.about
+        if value is None and self.default is None:
+            return None
+        if get_origin(kind) is Literal:
+            if value not in get_args(kind):
+                raise QueryError(
+                    f"`{spelling}` cannot be {value!r}",
+                    suggest(str(value), get_args(kind), "choices"),
+                )
+            return value
+        if kind in (int, float):
+            number = isinstance(
+                value, numbers.Integral if kind is int else numbers.Real
+            ) and not isinstance(value, bool)
+            if not (number and about.low <= value <= about.high):
+                wanted = "a whole number" if kind is int else "a number"
+                raise QueryError(
+                    f"`{spelling}` must be {wanted} "
+                    f"from {about.low:.10g} to {about.high:.10g}, not {value!r}"
+                )
+            return kind(value)
+        if kind is bool:
+            if not isinstance(value, bool):
+                raise QueryError(f"`{spelling}` must be true or false, not {value!r}")
+            return value
+        names = [value] if isinstance(value, str) else value
+        listed = isinstance(names, Sequence | set) and all(
+            isinstance(each, str) and each and "\0" not in each for each in names
+        )
+        if not listed or (kind is str and not isinstance(value, str)):
+            wanted = "a name" if kind is str else "a list of names"
+            raise QueryError(f"`{spelling}` must be {wanted}, not {value!r}")
+        return value if kind is str else tuple(sorted(set(names)))
+
+
+def camel_case(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(each.title() for each in others)
+
+
+@cache
+def options_of(declaration: Callable[..., Any]) -> tuple[Option, ...]:
+    """The annotated parameters of a function or a dataclass."""
+    return tuple(
+        Option(name, *get_args(each.annotation), each.default)  # type: ignore[call-arg]
+        for name, each in inspect.signature(declaration).parameters.items()
+        if get_origin(each.annotation) is Annotated
+    )
+
+
+def read_map(options: Sequence[Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check options as a query spells them, in camel case, and give them their Python names."""
+    known = {each.camel_name: each for each in options}
+    for spelling in given.keys() - known:
+        raise QueryError(f"There is no option `{spelling}`", suggest(spelling, known, "options"))
+    for spelling, option in known.items():
+        if option.default is REQUIRED and spelling not in given:
+            raise QueryError(f"The option `{spelling}` is required")
+    return {
+        known[spelling].name: known[spelling].checked(value, spelling)
+        for spelling, value in given.items()
+    }
+
+
+Seed = Annotated[int, About("Fixes every random choice.", 0, 2**31 - 1)]

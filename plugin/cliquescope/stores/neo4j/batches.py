@@ -1,0 +1,75 @@
+"""Sends columns to Neo4j in batches, and checks that every row took effect."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.stores.neo4j.bolt import TooLargeError
+from cliquescope.stores.neo4j.cypher import Run, quote
+from cliquescope.stores.neo4j.values import to_driver
+
+Transact = Callable[[Callable[[Run], Any]], Any]
+
+BATCH_ROWS = 50_000
+_BATCH_VALUES = 400_000
+
+
+def assignments(variable: str, names: list[str], columns: list[pl.Series]) -> str:
+    """A SET clause that takes each property from the parameter that `parameters` gives it."""
+    parts = [
+        f"{variable}.{quote(name)} = {to_driver(column.clear(), f'$p{at}[i]')[1]}"
+        for at, (name, column) in enumerate(zip(names, columns, strict=True))
+    ]
+    return f"SET {', '.join(parts)}" if parts else ""
+
+
+def parameters(columns: list[pl.Series]) -> dict[str, pl.Series]:
+    return {f"p{at}": column for at, column in enumerate(columns)}
+
+
+def send(
+    transact: Transact, statement: str, columns: Mapping[str, pl.Series], *, returning: str = ""
+) -> list[Any]:
+    """Run a statement for each row number `i`, and collect what each row is `returning`.
+
+    A batch that the server has no memory for is halved. One in which a row matched nothing is
+    rolled back.
+    """
+    total = len(next(iter(columns.values())))
+    collected = f"collect({returning})" if returning else "[]"
+    full = f"UNWIND range(0, $rows - 1) AS i {statement} RETURN count(*), {collected}"
+
+    def batch(values: dict[str, Any], run: Run) -> Any:
+        ((count, returned),) = run(full, **values)
+        if count != values["rows"]:
+            raise StoreError(
+                "Another client changed the nodes that were being written: run this again"
+            )
+        return returned
+
+    found: list[Any] = []
+    start, size = 0, max(1, min(BATCH_ROWS, _BATCH_VALUES // len(columns)))
+    while start < total:
+        rows = min(size, total - start)
+        values = {name: to_driver(each.slice(start, rows), "")[0] for name, each in columns.items()}
+        try:
+            found += transact(partial(batch, {"rows": rows, **values}))
+            start += rows
+        except TooLargeError:
+            if rows == 1:
+                raise
+            size = rows // 2
+    return found
+
+
+def find_node(variable: str, pattern: str, key: str | None, ids: str, keys: str) -> str:
+    """Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide.
+
+    CASE hides them from the planner, which might otherwise scan the label once per row.
+    """
+    keyed = f" AND {variable}.{quote(key)} = ${keys}[i]" if key else ""
+    check = f"CASE WHEN {variable}:{pattern}{keyed} THEN true ELSE false END"
+    return f"MATCH ({variable}) WHERE id({variable}) = ${ids}[i] AND {check}"

@@ -1,0 +1,181 @@
+"""The connection to a server: transactions, the revision of its data, and wording its errors."""
+
+import hashlib
+import logging
+import random
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+import neo4j
+from neo4j.exceptions import (
+    AuthError,
+    BrokenRecordError,
+    ClientError,
+    ConfigurationError,
+    DriverError,
+    Neo4jError,
+)
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.graph.schema import VOLATILE
+from cliquescope.stores.neo4j.cypher import Run
+
+Value = TypeVar("Value")
+
+_CONNECT_SECONDS = 10
+_RETRY_SECONDS = 15
+_RETRY_DELAYS = (0.05, 0.2, 0.5, 1, 2, 4, 8)
+_READ_ATTEMPTS = 5
+# A restored dump can repeat a bookmark over other data, but a restore needs a restart.
+_START_TIME = """CALL dbms.queryJmx('java.lang:type=Runtime') YIELD attributes
+    RETURN attributes.StartTime.value"""
+_DATABASE_START = (
+    "SHOW DATABASES YIELD name, lastStartTime WHERE name = $name RETURN toString(lastStartTime)"
+)
+
+logging.getLogger("neo4j").addHandler(logging.NullHandler())  # Or retries would be printed.
+
+
+class TooLargeError(StoreError):
+    """The server ran out of memory for a transaction. A smaller one may succeed."""
+
+
+class UnreadableError(StoreError):
+    """The driver cannot turn some value into a Python one."""
+
+
+class Revision(NamedTuple):
+    stamp: str
+    bookmarks: neo4j.Bookmarks
+
+
+def runner(transaction: neo4j.ManagedTransaction | neo4j.Transaction | neo4j.Session) -> Run:
+    def run(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
+        try:
+            return [tuple(record) for record in transaction.run(statement, parameters)]
+        except BrokenRecordError as error:
+            raise UnreadableError(f"Cannot read a value from Neo4j: {error.__cause__}") from None
+        except Neo4jError as error:
+            _raise_if_too_large(error)
+            raise
+
+    return run
+
+
+def _raise_if_too_large(error: Neo4jError) -> None:
+    """The driver would send the same transaction again."""
+    if "Memory" in (error.code or ""):
+        raise TooLargeError(f"Neo4j ran out of memory: {_first_line(error)}") from None
+
+
+def _first_line(error: Neo4jError) -> str:
+    return (error.message or str(error.code)).partition("\n")[0]
+
+
+def _commit(session: neo4j.Session, work: Callable[[Run], Value]) -> Value:
+    with session.begin_transaction() as transaction:
+        return work(runner(transaction))
+
+
+class Bolt:
+    def __init__(self, uri: str, auth: Any, database: str | None) -> None:
+        if "@" in uri:
+            raise StoreError(
+                "A Neo4j URI takes no credentials: use `auth`, or NEO4J_USERNAME and NEO4J_PASSWORD"
+            )
+        try:
+            parts = urlsplit(uri)
+            self.address = f"{parts.hostname}:{parts.port or 7687}"
+            self.driver = neo4j.GraphDatabase.driver(
+                uri,
+                auth=auth,
+                connection_timeout=_CONNECT_SECONDS,
+                max_transaction_retry_time=_RETRY_SECONDS,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        except (ValueError, ConfigurationError):
+            raise StoreError(
+                "The Neo4j URI is not valid: write it like neo4j://localhost:7687"
+            ) from None
+        self.database = database
+        self.user = auth[0] if isinstance(auth, tuple) else getattr(auth, "principal", None)
+
+    @contextmanager
+    def session(self, bookmarks: neo4j.Bookmarks | None = None) -> Iterator[neo4j.Session]:
+        try:
+            with self.driver.session(database=self.database, bookmarks=bookmarks) as session:
+                yield session
+        except AuthError:
+            raise StoreError(
+                f"Neo4j at {self.address} refused the user name or password "
+                "(`auth`, or NEO4J_USERNAME and NEO4J_PASSWORD)"
+            ) from None
+        except Neo4jError as error:
+            _raise_if_too_large(error)
+            if "ReadOnly" in (error.code or ""):
+                raise StoreError(f"The Neo4j database at {self.address} is read-only") from None
+            raise StoreError(
+                f"Neo4j at {self.address} refused a request: {_first_line(error)}"
+            ) from error
+        except (DriverError, OSError) as error:
+            cause = str(error).partition("\n")[0].rstrip(":")
+            raise StoreError(f"Cannot reach Neo4j at {self.address}: {cause}") from None
+
+    def once(self, statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
+        """Without retries, so that a wrong address or a read-only database shows at once."""
+        with self.session() as session:
+            return runner(session)(statement, **parameters)
+
+    def write(self, work: Callable[[Run], Value]) -> Value:
+        """One transaction, which is run again after a passing fault such as a deadlock.
+
+        The driver's own retries would also repeat a commit that is too large.
+        """
+        with self.session() as session:
+            for delay in _RETRY_DELAYS:
+                try:
+                    return _commit(session, work)
+                except (Neo4jError, DriverError) as error:
+                    if isinstance(error, Neo4jError):
+                        _raise_if_too_large(error)  # It may show only in the commit.
+                    if not error.is_retryable():
+                        raise
+                time.sleep(delay * random.uniform(0.5, 1.5))
+            return _commit(session, work)
+
+    def reader(self, revision: Revision) -> Run:
+        """Runs each statement in a transaction of its own, which sees at least `revision`."""
+
+        def run(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
+            attempts = _READ_ATTEMPTS
+            with self.session(revision.bookmarks) as session:
+                while True:
+                    try:
+                        return session.execute_read(
+                            lambda each: runner(each)(statement, **parameters)
+                        )
+                    except Neo4jError as error:  # Another client deleted a node under the scan.
+                        attempts -= 1
+                        if not attempts or not (error.code or "").endswith("EntityNotFound"):
+                            raise
+
+        return run
+
+    def revision(self) -> Revision:
+        """A bookmark holds the last committed transaction, even after a read, if none was sent."""
+        with self.session() as session:
+            run = runner(session)
+            ((identity, name),) = run("CALL db.info() YIELD id, name RETURN id, name")
+            bookmarks = session.last_bookmarks()
+            stamp = VOLATILE + secrets.token_hex(12)
+            with suppress(ClientError):
+                starts = run(_START_TIME), sorted(map(repr, run(_DATABASE_START, name=name)))
+                if bookmarks and starts[0]:
+                    state = identity, self.user, starts, sorted(bookmarks.raw_values)
+                    stamp = hashlib.sha256(repr(state).encode()).hexdigest()[:32]
+        return Revision(stamp, bookmarks)

@@ -1,0 +1,70 @@
+"""Finds out how a database is laid out, whoever filled it: its labels, keys and relationships."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, any_of, quote
+
+
+class Layout(NamedTuple):
+    """Plain lists and dicts, so that it can be kept as JSON."""
+
+    keys: dict[str, str]
+    label_sets: list[list[str]]
+    """The combinations of labels that nodes carry, each with its primary label first."""
+    connections: list[list[str]]
+    """The type, source label and target label that relationships may have."""
+    records: list[dict[str, str]]
+    """What cliquescope noted in the database about its own work."""
+
+    def further_labels(self, label: str) -> tuple[str, ...]:
+        return tuple(
+            sorted(
+                {each for labels in self.label_sets if labels[0] == label for each in labels[1:]}
+            )
+        )
+
+    def pattern(self, label: str) -> str:
+        """A label expression for the nodes whose primary label this is."""
+        if not label:
+            return "!%"
+        before = {labels[0] for labels in self.label_sets if label in labels[1:]}
+        return quote(label) + (f"&!({any_of(before)})" if before else "")
+
+
+def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
+    """A node's primary label is its first by name, among those with a key if it has any."""
+    label_sets = sorted(
+        sorted(labels, key=lambda label: (label not in keys, label)) or [""]
+        for labels, _ in run("MATCH (n) RETURN labels(n) AS labels, count(*)")
+        if RESERVED_LABEL not in labels
+    )
+    primary = {labels[0] for labels in label_sets}
+    # This comes from the count store: it is quick, and may name connections that do not occur.
+    ((_, relationships),) = run("CALL db.schema.visualization()")
+    connections = {
+        (each.type, each.start_node["name"], each.end_node["name"]) for each in relationships
+    }
+    if "" in primary:
+        types = [name for (name,) in run("CALL db.relationshipTypes()")]
+        connections |= {each for each in product(types, primary, primary) if "" in each[1:]}
+    records = run(f"MATCH (r:{RESERVED_LABEL}) WHERE r.writer IS NULL RETURN properties(r)")
+    return Layout(
+        dict(keys),
+        label_sets,
+        sorted(list(each) for each in connections if set(each[1:]) <= primary),
+        sorted((each for (each,) in records), key=lambda record: sorted(record.items())),
+    )
+
+
+def unique_keys(run: Run) -> dict[str, str]:
+    """Each label's first property, by name, that a constraint keeps unique on its own."""
+    statement = """SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties
+        WHERE entityType = 'NODE' AND size(properties) = 1 AND type =~ '.*(UNIQUENESS|KEY).*'
+        RETURN labelsOrTypes[0] AS label, properties[0] AS key ORDER BY key DESC"""
+    with suppress(StoreError):  # Not every user may list constraints.
+        return dict(run(statement))
+    return {}

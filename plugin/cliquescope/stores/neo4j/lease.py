@@ -1,0 +1,73 @@
+"""Lets one cliquescope writer at a time change a database, across many transactions.
+
+A writer creates two nodes under the reserved label. It keeps the first locked in an open
+transaction, so the next writer waits until it ends or its connection dies. It locks the second in
+each of its batches. The next writer deletes both, which waits for any batch that a killed client
+left running and makes every later one fail. So no batch lands after the next writer has looked.
+"""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from neo4j.exceptions import DriverError, Neo4jError
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.stores.neo4j.bolt import Bolt, runner
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
+
+Value = TypeVar("Value")
+
+_WRITERS = f"MATCH (w:{RESERVED_LABEL}) WHERE w.writer IS NOT NULL"
+_OWN = f"{_WRITERS} AND w.writer = $writer"
+
+
+class Lease:
+    def __init__(self, bolt: Bolt) -> None:
+        self._bolt, self._writer = bolt, secrets.token_hex(12)
+
+    def transact(self, work: Callable[[Run], Value]) -> Value:
+        def fenced(run: Run) -> Value:
+            if not self._lock(run, "batch"):
+                raise StoreError("Another writer took over the database: run this again")
+            return work(run)
+
+        return self._bolt.write(fenced)
+
+    def _evict_others(self, run: Run) -> None:
+        others = f"{_WRITERS} AND w.writer <> $writer"
+        run(f"{others} AND w.role = 'hold' DELETE w", writer=self._writer)
+        holder = f"(:{RESERVED_LABEL} {{writer: w.writer, role: 'hold'}})"
+        run(f"{others} AND NOT EXISTS {{ {holder} }} DELETE w", writer=self._writer)
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        node = f"(:{RESERVED_LABEL} {{writer: $writer, role: role}})"
+        create = f"UNWIND ['hold', 'batch'] AS role MERGE {node}"
+        try:
+            while True:
+                self._bolt.once(create, writer=self._writer)
+                self._bolt.write(self._evict_others)
+                with self._bolt.session() as session:
+                    transaction = session.begin_transaction()
+                    try:
+                        if self._lock(runner(transaction), "hold"):
+                            yield
+                            return
+                    finally:
+                        with suppress(DriverError, Neo4jError):  # The server may have timed it out.
+                            transaction.close()
+        finally:
+            with suppress(StoreError):  # Otherwise the next writer clears them away.
+                self._bolt.once(f"{_OWN} DELETE w", writer=self._writer)
+
+    def _lock(self, run: Run, role: str) -> bool:
+        """False if another writer evicted this one, perhaps while it waited for the lock."""
+        try:
+            run(f"{_OWN} AND w.role = $role SET w.role = $role", writer=self._writer, role=role)
+            return run(f"{_OWN} RETURN count(*)", writer=self._writer) == [(2,)]
+        except Neo4jError as error:
+            if (error.code or "").endswith("EntityNotFound"):
+                return False
+            raise

@@ -1,0 +1,230 @@
+"""Reads a snapshot's data from Neo4j, as lists of bounded size.
+
+Each statement is read-committed, so a node may appear, vanish or repeat between two of them.
+"""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph import tasks
+from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.columns import column_of, locate, stack, take
+from cliquescope.graph.derived import Derived
+from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
+from cliquescope.stores.neo4j.bolt import TooLargeError, UnreadableError
+from cliquescope.stores.neo4j.cypher import Run, quote
+from cliquescope.stores.neo4j.layout import Layout, read_layout, unique_keys
+from cliquescope.stores.neo4j.values import from_driver
+
+_VALUES_PER_CHUNK = 300_000
+_NODES_PER_CHUNK = 40_000
+# The driver fails on a year that Python cannot hold.
+_GUARDED = """CASE WHEN {0} IS :: DATE | LOCAL DATETIME | ZONED DATETIME THEN
+    CASE WHEN 1 < {0}.year < 10000 THEN {0} ELSE toString({0}) END ELSE {0} END"""
+
+
+class Neo4jReader:
+    """A node's handle is its internal id, which holds for as long as the revision does."""
+
+    def __init__(
+        self,
+        run: Run,
+        stamp: str,
+        derived: Derived,
+        keys: Mapping[str, str],
+        *,
+        in_transaction: bool = False,
+    ) -> None:
+        """A transaction takes one statement at a time, and cannot list constraints for keys."""
+        self._runner, self.stamp, self._derived = run, stamp, derived
+        self._map = map if in_transaction else tasks.run
+        self.statements = 0
+        self.columns_read: dict[NodeSchema, set[str]] = {}
+
+        def find_layout() -> Layout:
+            return read_layout(self._run, keys if in_transaction else {**unique_keys(run), **keys})
+
+        self.layout = layout = Layout(*self._noted("layout", find_layout))
+        self.node_tables = [
+            NodeSchema(label, layout.keys.get(label), stamp, layout.further_labels(label))
+            for label in {*(labels[0] for labels in layout.label_sets), *layout.keys}
+        ]
+        self.edge_tables = [
+            EdgeSchema(kind, source, target, stamp) for kind, source, target in layout.connections
+        ]
+
+    def _run(self, statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
+        self.statements += 1
+        return self._runner(statement, **parameters)
+
+    def _noted(self, name: str, find: Callable[[], Any]) -> Any:
+        """Keep a small fact about this revision between calls and processes."""
+        entry = name, frozenset([self.stamp])
+        if (kept := self._derived.get(*entry)) is None:
+            self._derived.put(*entry, kept := (pl.Series([json.dumps(find())]),))
+        return json.loads(kept[0][0])
+
+    def written(self, table: NodeSchema) -> set[str]:
+        return {
+            each["property"] for each in self.layout.records if each.get("label") == table.label
+        }
+
+    def unfinished(self) -> list[str]:
+        return [each["unfinished"] for each in self.layout.records if "unfinished" in each]
+
+    def _match(self, table: NodeSchema | EdgeSchema) -> str:
+        pattern = self.layout.pattern
+        if isinstance(table, NodeSchema):
+            return f"MATCH (n:{pattern(table.label)})"
+        return (
+            f"MATCH (:{pattern(table.source)})-[n:{quote(table.type)}]->(:{pattern(table.target)})"
+        )
+
+    def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
+        statement = f"""{self._match(table)} WITH DISTINCT keys(n) AS names
+            UNWIND names AS name RETURN DISTINCT name"""
+        names = self._noted(statement, lambda: sorted(name for (name,) in self._run(statement)))
+        key = [table.key] if isinstance(table, NodeSchema) and table.key else []
+        return dict.fromkeys([*key, *names], Property(None, self.stamp))
+
+    def _ids(self, match: str) -> pl.Series:
+        def read() -> pl.Series:
+            return (
+                pl.Series(self._run(f"{match} RETURN collect(id(n))")[0][0], dtype=pl.Int64)
+                .unique()
+                .sort()
+            )
+
+        return self._derived.remember(("ids", match), frozenset([self.stamp]), read)
+
+    def _lists(self, statement: Callable[[str], str], ids: Int64s) -> list[list[pl.Series]]:
+        """Run a statement that returns one row of lists, in halves if the server lacks memory.
+
+        `statement` takes the template through which it must read a property.
+        """
+        try:
+            try:
+                (row,) = self._run(statement("{0}"), ids=ids.tolist())
+            except UnreadableError:
+                (row,) = self._run(statement(_GUARDED), ids=ids.tolist())
+        except TooLargeError:
+            if len(ids) == 1:
+                raise
+            return [
+                part for half in np.array_split(ids, 2) for part in self._lists(statement, half)
+            ]
+        return [list(map(from_driver, row))]
+
+    def _columns(
+        self, jobs: Sequence[tuple[Callable[[str], str], pl.Series, int]]
+    ) -> Iterator[list[pl.Series]]:
+        """For each statement, run over its nodes in chunks of the given size, the whole columns."""
+        pieces = [
+            (number, statement, ids.slice(start, size).to_numpy())
+            for number, (statement, ids, size) in enumerate(jobs)
+            for start in range(0, max(1, len(ids)), size)
+        ]
+        chunks: list[list[list[pl.Series]]] = [[] for _ in jobs]
+        for (number, _, _), parts in zip(
+            pieces, self._map(lambda piece: self._lists(*piece[1:]), pieces), strict=True
+        ):
+            chunks[number] += parts
+        return ([stack(column) for column in zip(*parts, strict=True)] for parts in chunks)
+
+    def _read(self, table: NodeSchema, names: Sequence[str]) -> tuple[pl.Series, list[pl.Series]]:
+        def statement(value: str) -> str:
+            # A list comprehension keeps the nulls that `collect` would drop.
+            lists = "".join(
+                f", [n IN nodes | {value.format(f'n.{quote(name)}')}] AS c{at}"
+                for at, name in enumerate(names)
+            )
+            return f"""UNWIND $ids AS i MATCH (n) WHERE id(n) = i WITH collect(n) AS nodes
+                RETURN [n IN nodes | id(n)]{lists}"""
+
+        size = min(_NODES_PER_CHUNK, _VALUES_PER_CHUNK // len(names))
+        ((ids, *columns),) = self._columns([(statement, self._ids(self._match(table)), size)])
+        return ids.cast(pl.Int64), columns
+
+    def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
+        if table.key is None:
+            return (ids := self._ids(self._match(table))), ids
+        ids, (keys,) = self._read(table, [table.key])
+        return ids, keys
+
+    def read_columns(
+        self, table: NodeSchema, names: Sequence[str]
+    ) -> tuple[pl.Series, list[pl.Series]]:
+        self.columns_read.setdefault(table, set()).update(names)
+        return self._read(table, names)
+
+    def read_members(self, table: NodeSchema, label: str) -> pl.Series:
+        return self._ids(f"MATCH (n:{quote(label)})")
+
+    def read_edges(
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+    ) -> Iterator[Edges]:
+        """One pass over a label's relationships of a type serves all the labels they reach."""
+        groups: dict[tuple[str, str], list[EdgeSchema]] = {}
+        for table in tables:
+            groups.setdefault((table.type, table.source), []).append(table)
+        names = {each: list(self.properties(each)) if properties else [] for each in tables}
+        read = {
+            key: sorted({name for each in group for name in names[each]})
+            for key, group in groups.items()
+        }
+        jobs = [self._edge_job(group, read[key], handles(key[1])) for key, group in groups.items()]
+        found = {}
+        for (key, group), (sources, targets, *columns) in zip(
+            groups.items(), self._columns(jobs), strict=True
+        ):
+            source_rows = locate(sources.cast(pl.Int64), handles(key[1]))
+            starts = np.cumsum([0, *(len(handles(each.target)) for each in group)])
+            places = locate(
+                targets.cast(pl.Int64), pl.concat(handles(each.target) for each in group)
+            )
+            for table, start, stop in zip(group, starts, starts[1:], strict=False):
+                rows = np.flatnonzero((start <= places) & (places < stop))
+                values = {
+                    name: _narrowed(take(columns[read[key].index(name)], rows))
+                    for name in names[table]
+                }
+                found[table] = Edges(source_rows[rows], places[rows] - np.int32(start), values)
+        return map(found.__getitem__, tables)
+
+    def _edge_job(
+        self, group: list[EdgeSchema], names: list[str], ids: pl.Series
+    ) -> tuple[Callable[[str], str], pl.Series, int]:
+        kind, source = quote(group[0].type), group[0].source
+        reached = [each for each in self.edge_tables if each.name[:2] == group[0].name[:2]]
+        target = (
+            ""
+            if len(group) == len(reached)
+            else ":" + "|".join(f"({self.layout.pattern(each.target)})" for each in group)
+        )
+        start = f":{quote(source)}" if source else ""
+        ((count,),) = self._run(f"MATCH ({start})-[r:{kind}]->() RETURN count(r)")
+        size = min(
+            _NODES_PER_CHUNK, _VALUES_PER_CHUNK * len(ids) // max(1, count * (1 + len(names)))
+        )
+
+        def statement(value: str) -> str:
+            match = f"UNWIND $ids AS i MATCH (a)-[r:{kind}]->(b{target}) WHERE id(a) = i"
+            if not names:
+                return f"{match} RETURN collect(i), collect(id(b))"
+            lists = ", ".join(
+                f"[r IN links | {value.format(f'r.{quote(name)}')}] AS c{at}"
+                for at, name in enumerate(names)
+            )
+            return f"""{match} WITH collect(i) AS s, collect(id(b)) AS t, collect(r) AS links
+                RETURN s, t, {lists}"""
+
+        return statement, ids.sort(), max(1, size)
+
+
+def _narrowed(column: pl.Series) -> pl.Series:
+    """Part of a mixed column may have one type."""
+    return column_of(column.to_list()) if column.dtype == pl.Object else column

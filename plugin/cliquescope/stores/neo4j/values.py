@@ -1,0 +1,53 @@
+"""Values between the driver and typed columns."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from neo4j.time import Date, DateTime, Duration, Time
+
+from cliquescope.graph.columns import column_of
+
+_PLAIN = {int, float, str, bool, type(None)}
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """A value that no attribute kind holds, such as a point. It can be returned, but not used."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _native(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
+    if type(value) is list:
+        return list(map(_native, value))
+    try:
+        if isinstance(value, Duration) and not value.months:
+            return dt.timedelta(value.days, value.seconds, value.nanoseconds // 1000)
+        if isinstance(value, DateTime) and value.tzinfo:
+            return value.to_native().astimezone(dt.UTC)
+        if isinstance(value, Date | DateTime) or (isinstance(value, Time) and not value.tzinfo):
+            return value.to_native()
+    except (OverflowError, ValueError):
+        pass
+    return Unsupported(str(value))
+
+
+def from_driver(values: list[Any]) -> pl.Series:
+    return column_of(values if set(map(type, values)) <= _PLAIN else list(map(_native, values)))
+
+
+def to_driver(column: pl.Series, variable: str) -> tuple[list[Any], str]:
+    """A column as a parameter, and the Cypher that makes a property of its item `variable`.
+
+    The driver takes far longer over a date than the server does over its text.
+    """
+    if column.dtype == pl.Date:
+        return column.dt.to_string("%Y-%m-%d").to_list(), f"date({variable})"
+    return column.to_list(), variable

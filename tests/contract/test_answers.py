@@ -1,0 +1,47 @@
+"""Every store gives the answers that the embedded one does."""
+
+import pytest
+
+from benchmarks import wikipedia
+from benchmarks.networks import openflights
+from tests.support import RandomNetwork, needs_shared, rows, scratch_database
+
+
+def answers(db, clique):
+    queries = [
+        f"{clique} RETURN count(*)",
+        f"{clique} RETURN c, outlierness(c) AS s, reasons(c, 3) ORDER BY s DESC LIMIT 20 DIVERSITY 0.5",
+        f"{clique} RETURN c, outlierness(c, {{method: 'peakedness'}}) AS s ORDER BY s DESC LIMIT 5",
+        "CALL cliquescope.coreness.stream() YIELD node, coreness RETURN node, coreness",
+        "CALL cliquescope.leiden.stream({seed: 3}) YIELD node, community RETURN labels(node), community",
+        "CALL cliquescope.leiden.stats()",
+    ]
+    described = db.info()
+    return [rows(db, each) for each in queries], described["labels"], described["relationships"]
+
+
+@pytest.mark.parametrize(
+    ("make", "clique"),
+    [
+        (
+            lambda: RandomNetwork.make(1, size=12),
+            "MATCH CLIQUE c = (a:A), (b:A), (:B), () VIA :R WHERE a.x <= b.x",
+        ),
+        (
+            lambda: wikipedia.generate(0.002, attributes=12),
+            "MATCH CLIQUE c = (:Person), (:Place), (:Film)",
+        ),
+        pytest.param(
+            openflights, "MATCH CLIQUE c = (:Airline), (:Airport), (:Country)", marks=needs_shared
+        ),
+    ],
+    ids=["random", "every kind", "OpenFlights"],
+)
+def test_the_same_network_gives_the_same_answers(connect, make, clique):
+    network = make()
+    network.load(connect())
+    with scratch_database() as reference:
+        network.load(reference)
+        expected = answers(reference, clique)
+    assert all(expected[0])
+    assert answers(connect(), clique) == expected

@@ -1,0 +1,153 @@
+"""Kills, restores and limits, on a server that these tests can stop and start."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+import cliquescope
+from cliquescope import StoreError
+from cliquescope.stores.neo4j import batches
+from cliquescope.stores.neo4j.lease import Lease
+from tests.servers import VERSIONS, local_server
+from tests.support import edge_frame, required, value
+
+NODES = 400
+RING = pl.DataFrame({"source": [*range(NODES), 0], "target": [*range(1, NODES), 0, 1]})
+WORK = {"load": lambda db: db.load(RING), "write": lambda db: db.coreness().write("core")}
+UNFINISHED = {
+    "load": ["load of (Node)-[LINK]->(Node)"],
+    "write": ["write of Node.core"],
+}
+DONE = {"load": "MATCH ()-[r]->() RETURN count(r)", "write": "MATCH (n:Node) RETURN count(n.core)"}
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def own_server(request):
+    with required(local_server, request.param) as server:
+        yield server
+
+
+@pytest.fixture
+def server(own_server):
+    if own_server.settings:
+        own_server.stop(kill=True)
+        own_server.start()
+    own_server.clear()
+    return own_server
+
+
+def client(server):
+    return cliquescope.connect(server.uri, auth=server.auth)
+
+
+def interrupt_midway(patch, work, accident):
+    """Let the accident happen inside the transaction of the third batch of the work's last step."""
+    original, seen = Lease.transact, []
+    marker = "CREATE (a)" if work == "load" else "SET n."
+
+    def transact(self, step):
+        def watched(run):
+            def run_and_count(statement, **given):
+                rows = run(statement, **given)
+                seen.extend([statement] * (marker in statement))
+                if len(seen) == 3:
+                    seen.append(accident())
+                return rows
+
+            return step(run_and_count)
+
+        return original(self, watched)
+
+    patch(batches, "BATCH_ROWS", 50)
+    patch(Lease, "transact", transact)
+
+
+def assert_unfinished_until_rerun(server, work):
+    assert server.run(DONE[work]) == [(100,)]
+    with client(server) as db:
+        assert (
+            db.info()["unfinished"]
+            == db.query("RETURN 1").summary["unfinished"]
+            == UNFINISHED[work]
+        )
+        WORK[work](db)
+        assert db.info()["unfinished"] == []
+    assert server.run(DONE[work]) == [(NODES + (work == "load"),)]
+    assert server.run("MATCH (n:Node) RETURN count(n)") == [(NODES,)]
+    assert server.run("MATCH (n:_Cliquescope) WHERE n.property IS NULL RETURN n") == []
+
+
+def test_a_killed_client(server):
+    script = """import os, signal, sys, cliquescope
+from tests.test_neo4j_faults import WORK, interrupt_midway
+interrupt_midway(setattr, sys.argv[2], lambda: os.kill(os.getpid(), signal.SIGKILL))
+WORK[sys.argv[2]](cliquescope.connect(sys.argv[1]))"""
+    environment = os.environ | {
+        "NEO4J_PASSWORD": server.auth[1],
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    for work in WORK:
+        assert (
+            subprocess.run(
+                [sys.executable, "-c", script, server.uri, work], env=environment
+            ).returncode
+            == -signal.SIGKILL
+        )
+        assert_unfinished_until_rerun(server, work)
+
+
+def test_a_killed_server(server):
+    for work in WORK:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("cliquescope.stores.neo4j.bolt._RETRY_DELAYS", ())
+            interrupt_midway(patch.setattr, work, lambda: server.stop(kill=True))
+            with client(server) as db, pytest.raises(StoreError, match="Cannot reach Neo4j"):
+                WORK[work](db)
+        server.start()
+        assert_unfinished_until_rerun(server, work)
+
+
+def test_a_restored_dump_whose_bookmark_repeats(server, tmp_path):
+    def set_and_read(text):
+        server.run("MATCH (n:Node) SET n.x = $text", text=text)
+        with server.driver.session() as session:
+            session.run("RETURN 1").consume()
+            return value(
+                db, "MATCH CLIQUE (a), (b) RETURN a.x"
+            ), session.last_bookmarks().raw_values
+
+    with client(server) as db:
+        db.load(edge_frame("a b"))
+        set_and_read("zero")
+        server.stop()
+        server.admin("database", "dump", "neo4j", f"--to-path={tmp_path}")
+        server.start()
+        first, bookmark = set_and_read("first")
+        server.stop(kill=True)
+        server.admin(
+            "database", "load", "neo4j", f"--from-path={tmp_path}", "--overwrite-destination"
+        )
+        server.start()
+        assert (first, set_and_read("second")) == ("first", ("second", bookmark))
+
+
+def test_a_small_memory_limit_and_a_read_only_database(server):
+    frame = pl.DataFrame({"id": range(30_000)}).with_columns(
+        text=pl.col("id").cast(pl.String).str.pad_end(200, "x")
+    )
+    server.stop(kill=True)
+    server.start({"db.memory.transaction.max": "8m"})
+    with client(server) as db:
+        assert db.load_nodes(frame, label="P", key="id").nodes[0].added == len(frame)
+        assert db.load_nodes(frame, label="P", key="id").nodes[0].unchanged == len(frame)
+    server.stop(kill=True)
+    server.start({"server.databases.default_to_read_only": "true"})
+    with client(server) as db:
+        result = db.coreness()
+        for call in (lambda: result.write("core"), lambda: db.load(RING)):
+            with pytest.raises(StoreError, match=r"\AThe Neo4j database at \S+ is read-only\Z"):
+                call()
