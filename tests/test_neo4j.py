@@ -3,6 +3,7 @@
 import datetime as dt
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -14,6 +15,7 @@ from benchmarks.networks import openflights
 from cliquescope import LoadError, QueryError, StoreError
 from cliquescope.cli import main
 from cliquescope.stores.neo4j import reader
+from cliquescope.stores.neo4j.writer import Neo4jWriter
 from tests.servers import free_port
 from tests.support import edge_frame, load_films, needs_shared, rows, value
 
@@ -250,3 +252,21 @@ def test_a_failed_connection_is_one_line_without_the_password(
         main(["info", uri.format(uri=server.uri, closed=free_port())])
     assert "\n" not in str(caught.value)
     assert password not in str(caught.value)
+
+
+def test_a_load_never_links_a_node_that_took_over_a_deleted_ones_id(server, db, monkeypatch):
+    db.load_nodes(pl.DataFrame({"id": range(2000)}), label="Node", key="id")
+    original = Neo4jWriter._load_edges
+
+    def replace_nodes_first(*arguments):
+        freed = set(server.run("MATCH (n:Node) WITH n, id(n) AS id DELETE n RETURN id"))
+        time.sleep(3)  # The server frees ids once a second.
+        assert not freed & set(
+            server.run("UNWIND range(1, 20000) AS i CREATE (n:Stranger) RETURN id(n)")
+        )
+        original(*arguments)
+
+    monkeypatch.setattr(Neo4jWriter, "_load_edges", replace_nodes_first)
+    with pytest.raises(StoreError, match="Another client changed the nodes"):
+        db.load(pl.DataFrame({"source": [1], "target": [2]}))
+    assert server.run("MATCH ()-[r]->() RETURN r") == []

@@ -48,6 +48,7 @@ _DTYPES: dict[Kind, pl.DataType] = {
     Kind.SET: pl.List(pl.String),
     Kind.OTHER: pl.Object(),
 }
+_TABLE_SPREAD = 4
 _KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
 _PLAIN_KINDS = {
     int: Kind.INTEGER,
@@ -111,6 +112,14 @@ def locate(values: pl.Series, among: pl.Series) -> Int32s:
     """The position of each value in a column without repeats, or -1."""
     if values.dtype != among.dtype or among.is_empty():
         return np.full(len(values), -1, np.int32)
+    if among.dtype == pl.Int64 and not (among.has_nulls() or values.has_nulls()):
+        known = among.to_numpy()
+        low, high = int(known.min()), int(known.max())
+        if high - low < _TABLE_SPREAD * (len(known) + len(values)):  # A table beats a hash join.
+            table = np.full(high - low + 2, -1, np.int32)
+            table[known - low] = np.arange(len(known), dtype=np.int32)
+            places = np.minimum((values.to_numpy() - low).view(np.uint64), len(table) - 1)
+            return np.asarray(table.take(places.view(np.int64)))
     index = among.to_frame("value").with_columns(position=pl.int_range(pl.len(), dtype=pl.Int32))
     found = values.to_frame("value").join(index, "value", how="left", maintain_order="left")
     return found["position"].fill_null(-1).to_numpy(writable=True)

@@ -249,8 +249,10 @@ class Snapshot:
 
 def _ordered(edges: Edges) -> Arrays:
     pairs = edges.source.astype(np.int64) << 32 | edges.target
-    order = np.flatnonzero(pairs >= 0)
-    order = order[pl.Series(pairs[order]).arg_sort().to_numpy()]
     names = pl.Series(list(edges.properties), dtype=pl.String)
+    if not edges.properties:
+        pairs = pl.Series(pairs).sort().to_numpy()[np.count_nonzero(pairs < 0) :]
+        return (pairs >> 32).astype(np.int32), pairs.astype(np.int32), names
+    order = pl.Series(pairs).arg_sort().to_numpy()[np.count_nonzero(pairs < 0) :]
     columns = [take(column, order) for column in edges.properties.values()]
     return edges.source[order], edges.target[order], names, *columns

@@ -6,7 +6,7 @@ import random
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -31,8 +31,11 @@ _RETRY_SECONDS = 15
 _RETRY_DELAYS = (0.05, 0.2, 0.5, 1, 2, 4, 8)
 _READ_ATTEMPTS = 5
 # A restored dump can repeat a bookmark over other data, but a restore needs a restart.
-_START_TIME = """CALL dbms.queryJmx('java.lang:type=Runtime') YIELD attributes
-    RETURN attributes.StartTime.value"""
+_STARTED = """CALL db.info() YIELD id, name
+    CALL dbms.queryJmx('java.lang:type=Runtime') YIELD attributes
+    CALL dbms.components() YIELD edition
+    RETURN id, name, attributes.StartTime.value, max(edition)"""
+# Other editions can restart one database alone.
 _DATABASE_START = (
     "SHOW DATABASES YIELD name, lastStartTime WHERE name = $name RETURN toString(lastStartTime)"
 )
@@ -170,12 +173,22 @@ class Bolt:
         """A bookmark holds the last committed transaction, even after a read, if none was sent."""
         with self.session() as session:
             run = runner(session)
-            ((identity, name),) = run("CALL db.info() YIELD id, name RETURN id, name")
-            bookmarks = session.last_bookmarks()
-            stamp = VOLATILE + secrets.token_hex(12)
-            with suppress(ClientError):
-                starts = run(_START_TIME), sorted(map(repr, run(_DATABASE_START, name=name)))
-                if bookmarks and starts[0]:
-                    state = identity, self.user, starts, sorted(bookmarks.raw_values)
-                    stamp = hashlib.sha256(repr(state).encode()).hexdigest()[:32]
-        return Revision(stamp, bookmarks)
+            try:
+                ((identity, name, started, edition),) = run(_STARTED)
+                bookmarks = session.last_bookmarks()
+                restarts = [] if edition == "community" else run(_DATABASE_START, name=name)
+            except AuthError:
+                raise
+            except (ClientError, ValueError):  # This user may not see when the server started.
+                run("RETURN 1")
+                bookmarks, started = session.last_bookmarks(), None
+        if not (bookmarks and started):
+            return Revision(VOLATILE + secrets.token_hex(12), bookmarks)
+        state = (
+            identity,
+            self.user,
+            started,
+            sorted(map(repr, restarts)),
+            sorted(bookmarks.raw_values),
+        )
+        return Revision(hashlib.sha256(repr(state).encode()).hexdigest()[:32], bookmarks)

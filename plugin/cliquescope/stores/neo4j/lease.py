@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from neo4j import Transaction
 from neo4j.exceptions import DriverError, Neo4jError
 
 from cliquescope.graph.errors import StoreError
@@ -26,6 +27,15 @@ _OWN = f"{_WRITERS} AND w.writer = $writer"
 class Lease:
     def __init__(self, bolt: Bolt) -> None:
         self._bolt, self._writer = bolt, secrets.token_hex(12)
+        self._holder: Transaction | None = None
+
+    def ids_hold(self) -> bool:
+        """Neo4j reuses no id that was freed during a transaction while that is still open."""
+        try:
+            return bool(self._holder and self._holder.run("RETURN 1").single())
+        except (DriverError, Neo4jError):  # The server timed it out.
+            self._holder = None
+            return False
 
     def transact(self, work: Callable[[Run], Value]) -> Value:
         def fenced(run: Run) -> Value:
@@ -50,7 +60,7 @@ class Lease:
                 self._bolt.once(create, writer=self._writer)
                 self._bolt.write(self._evict_others)
                 with self._bolt.session() as session:
-                    transaction = session.begin_transaction()
+                    self._holder = transaction = session.begin_transaction()
                     try:
                         if self._lock(runner(transaction), "hold"):
                             yield

@@ -5,13 +5,13 @@ Each statement is read-committed, so a node may appear, vanish or repeat between
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.arrays import Int64s, offsets_of
 from cliquescope.graph.columns import column_of, locate, stack, take
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
@@ -25,6 +25,16 @@ _NODES_PER_CHUNK = 40_000
 # The driver fails on a year that Python cannot hold.
 _GUARDED = """CASE WHEN {0} IS :: DATE | LOCAL DATETIME | ZONED DATETIME THEN
     CASE WHEN 1 < {0}.year < 10000 THEN {0} ELSE toString({0}) END ELSE {0} END"""
+
+
+class _Job(NamedTuple):
+    """A statement that takes node `$ids` and returns one row of lists: of ids, then of values."""
+
+    statement: Callable[[str], str]
+    """Takes the template through which it must read a property."""
+    ids: pl.Series
+    chunk: int
+    id_lists: int
 
 
 class Neo4jReader:
@@ -101,37 +111,30 @@ class Neo4jReader:
 
         return self._derived.remember(("ids", match), frozenset([self.stamp]), read)
 
-    def _lists(self, statement: Callable[[str], str], ids: Int64s) -> list[list[pl.Series]]:
-        """Run a statement that returns one row of lists, in halves if the server lacks memory.
-
-        `statement` takes the template through which it must read a property.
-        """
+    def _lists(self, job: _Job, ids: Int64s) -> list[list[pl.Series]]:
+        """Run a job on some of its nodes, in halves if the server lacks the memory."""
         try:
             try:
-                (row,) = self._run(statement("{0}"), ids=ids.tolist())
+                (row,) = self._run(job.statement("{0}"), ids=ids.tolist())
             except UnreadableError:
-                (row,) = self._run(statement(_GUARDED), ids=ids.tolist())
+                (row,) = self._run(job.statement(_GUARDED), ids=ids.tolist())
         except TooLargeError:
             if len(ids) == 1:
                 raise
-            return [
-                part for half in np.array_split(ids, 2) for part in self._lists(statement, half)
-            ]
-        return [list(map(from_driver, row))]
+            return [part for half in np.array_split(ids, 2) for part in self._lists(job, half)]
+        found = [pl.Series(each, dtype=pl.Int64) for each in row[: job.id_lists]]
+        return [[*found, *map(from_driver, row[job.id_lists :])]]
 
-    def _columns(
-        self, jobs: Sequence[tuple[Callable[[str], str], pl.Series, int]]
-    ) -> Iterator[list[pl.Series]]:
-        """For each statement, run over its nodes in chunks of the given size, the whole columns."""
+    def _columns(self, jobs: Sequence[_Job]) -> Iterator[list[pl.Series]]:
+        """Each job's whole columns."""
         pieces = [
-            (number, statement, ids.slice(start, size).to_numpy())
-            for number, (statement, ids, size) in enumerate(jobs)
-            for start in range(0, max(1, len(ids)), size)
+            (number, job.ids.slice(start, job.chunk).to_numpy())
+            for number, job in enumerate(jobs)
+            for start in range(0, max(1, len(job.ids)), job.chunk)
         ]
         chunks: list[list[list[pl.Series]]] = [[] for _ in jobs]
-        for (number, _, _), parts in zip(
-            pieces, self._map(lambda piece: self._lists(*piece[1:]), pieces), strict=True
-        ):
+        outcomes = self._map(lambda piece: self._lists(jobs[piece[0]], piece[1]), pieces)
+        for (number, _), parts in zip(pieces, outcomes, strict=True):
             chunks[number] += parts
         return ([stack(column) for column in zip(*parts, strict=True)] for parts in chunks)
 
@@ -146,8 +149,10 @@ class Neo4jReader:
                 RETURN [n IN nodes | id(n)]{lists}"""
 
         size = min(_NODES_PER_CHUNK, _VALUES_PER_CHUNK // len(names))
-        ((ids, *columns),) = self._columns([(statement, self._ids(self._match(table)), size)])
-        return ids.cast(pl.Int64), columns
+        ((ids, *columns),) = self._columns(
+            [_Job(statement, self._ids(self._match(table)), size, 1)]
+        )
+        return ids, columns
 
     def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
         if table.key is None:
@@ -176,28 +181,31 @@ class Neo4jReader:
             key: sorted({name for each in group for name in names[each]})
             for key, group in groups.items()
         }
-        jobs = [self._edge_job(group, read[key], handles(key[1])) for key, group in groups.items()]
+        labels = sorted({label for each in tables for label in (each.source, each.target)})
+        ids = dict(zip(labels, self._map(handles, labels), strict=True))
+        jobs = [self._edge_job(group, read[key], ids[key[1]]) for key, group in groups.items()]
+        everyone = pl.concat(ids.values(), rechunk=True)
+        sizes = np.array([len(each) for each in ids.values()])
+        starts = offsets_of(sizes).astype(np.int32)
+        # Place -1, for a node that is unknown, gets a label number of its own.
+        owners = np.repeat(np.arange(len(labels) + 1, dtype=np.int32), [*sizes, 1])
         found = {}
         for (key, group), (sources, targets, *columns) in zip(
             groups.items(), self._columns(jobs), strict=True
         ):
-            source_rows = locate(sources.cast(pl.Int64), handles(key[1]))
-            starts = np.cumsum([0, *(len(handles(each.target)) for each in group)])
-            places = locate(
-                targets.cast(pl.Int64), pl.concat(handles(each.target) for each in group)
-            )
-            for table, start, stop in zip(group, starts, starts[1:], strict=False):
-                rows = np.flatnonzero((start <= places) & (places < stop))
+            near, far = locate(sources, ids[key[1]]), locate(targets, everyone)
+            reached = owners.take(far)
+            for table in group:
+                number = labels.index(table.target)
+                rows = np.flatnonzero(reached == number)
                 values = {
                     name: _narrowed(take(columns[read[key].index(name)], rows))
                     for name in names[table]
                 }
-                found[table] = Edges(source_rows[rows], places[rows] - np.int32(start), values)
+                found[table] = Edges(near.take(rows), far.take(rows) - starts[number], values)
         return map(found.__getitem__, tables)
 
-    def _edge_job(
-        self, group: list[EdgeSchema], names: list[str], ids: pl.Series
-    ) -> tuple[Callable[[str], str], pl.Series, int]:
+    def _edge_job(self, group: list[EdgeSchema], names: list[str], ids: pl.Series) -> _Job:
         kind, source = quote(group[0].type), group[0].source
         reached = [each for each in self.edge_tables if each.name[:2] == group[0].name[:2]]
         target = (
@@ -222,7 +230,7 @@ class Neo4jReader:
             return f"""{match} WITH collect(i) AS s, collect(id(b)) AS t, collect(r) AS links
                 RETURN s, t, {lists}"""
 
-        return statement, ids.sort(), max(1, size)
+        return _Job(statement, ids.sort(), max(1, size), 2)
 
 
 def _narrowed(column: pl.Series) -> pl.Series:

@@ -117,7 +117,7 @@ class Neo4jStore:
                         f"CREATE CONSTRAINT IF NOT EXISTS FOR (n:{quote(label)}) "
                         f"REQUIRE n.{quote(nodes.key)} IS UNIQUE"
                     )
-            Neo4jWriter(lease.transact, snapshot, reader.layout).load(changes)
+            Neo4jWriter(lease.transact, snapshot, reader.layout).load(changes, lease.ids_hold)
         self._copy_tables({each.table: None for each in changes.report.nodes})
         return changes.report
 

@@ -1,5 +1,8 @@
 """Applies loads and write-backs to Neo4j, and records there whether they finished."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -16,7 +19,7 @@ from cliquescope.stores.neo4j.batches import (
     parameters,
     send,
 )
-from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, quote
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
 from cliquescope.stores.neo4j.layout import Layout
 from cliquescope.stores.write_back import PropertyChanges
 
@@ -45,14 +48,14 @@ class Neo4jWriter:
 
     # Loads
 
-    def load(self, changes: Changes) -> None:
+    def load(self, changes: Changes, ids_hold: Callable[[], bool]) -> None:
         """A record per table says that it is unfinished. A load that covers the table clears it."""
         work = [f"load of {each}" for each in changes.tables]
         record = _RECORD % "unfinished: name"
         self._run(f"UNWIND $work AS name MERGE {record}", work=work)
         ids = {label: self._load_nodes(each) for label, each in changes.nodes.items()}
         for edges in changes.edges:
-            self._load_edges(edges, changes, ids)
+            self._load_edges(edges, changes, ids, ids_hold)
         self._run(f"UNWIND $work AS name MATCH {record} DELETE r", work=work)
 
     def _load_nodes(self, nodes: NodeChanges) -> pl.Series:
@@ -78,7 +81,13 @@ class Neo4jWriter:
         created = send(self._transact, statement, parameters(columns), returning="id(n)")
         return pl.concat([ids, pl.Series(created, dtype=pl.Int64)])
 
-    def _load_edges(self, edges: EdgeChanges, changes: Changes, ids: dict[str, pl.Series]) -> None:
+    def _load_edges(
+        self,
+        edges: EdgeChanges,
+        changes: Changes,
+        ids: dict[str, pl.Series],
+        ids_hold: Callable[[], bool],
+    ) -> None:
         kind, source, target = map(quote, edges.name)
         match = f"MATCH (:{source})-[x:{kind}]->(:{target})"
         if edges.clear:
@@ -86,7 +95,7 @@ class Neo4jWriter:
         self._widen(match, edges.widened)
         # Relationships of one node go in together, which spares the server most of its page reads.
         added = edges.added
-        order = np.lexsort((added.target, added.source))
+        order = pl.Series(added.source.astype(np.int64) << 32 | added.target).arg_sort().to_numpy()
         columns = [take(each, order) for each in added.properties.values()]
         values, clauses = parameters(columns), []
         for end, label, rows in (
@@ -95,9 +104,16 @@ class Neo4jWriter:
         ):
             nodes = changes.nodes[label]
             values |= {f"{end}_ids": take(ids[label], rows), f"{end}_keys": take(nodes.keys, rows)}
-            clauses.append(find_node(end, quote(label), nodes.key, f"{end}_ids", f"{end}_keys"))
+            clauses.append(
+                find_node(end, quote(label), nodes.key, f"{end}_ids", f"{end}_keys", "$trust")
+            )
         create = f"CREATE (a)-[r:{kind}]->(b) {assignments('r', list(added.properties), columns)}"
-        send(self._transact, f"{' '.join(clauses)} {create}", values)
+
+        def transact(work: Callable[[Run], object]) -> object:
+            # Checking both keys would add a third to the time.
+            return self._transact(lambda run: work(partial(run, trust=ids_hold())))
+
+        send(transact, f"{' '.join(clauses)} {create}", values)
 
     # Write-backs
 
