@@ -15,6 +15,7 @@ from benchmarks.networks import openflights
 from cliquescope import LoadError, QueryError, StoreError
 from cliquescope.cli import main
 from cliquescope.stores.neo4j import reader
+from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.writer import Neo4jWriter
 from tests.servers import free_port
 from tests.support import edge_frame, load_films, needs_shared, rows, value
@@ -270,3 +271,8 @@ def test_a_load_never_links_a_node_that_took_over_a_deleted_ones_id(server, db, 
     with pytest.raises(StoreError, match="Another client changed the nodes"):
         db.load(pl.DataFrame({"source": [1], "target": [2]}))
     assert server.run("MATCH ()-[r]->() RETURN r") == []
+
+
+def test_a_load_goes_by_key_once_the_server_has_ended_its_lease(db, monkeypatch):
+    monkeypatch.setattr(Lease, "ids_hold", lambda _: False)
+    assert value(load_films(db), "MATCH CLIQUE (:Film), (:Person), (:Place) RETURN count(*)") == 4

@@ -13,7 +13,7 @@ from cliquescope.stores.neo4j.values import to_driver
 
 Transact = Callable[[Callable[[Run], Any]], Any]
 
-BATCH_ROWS = 25_000
+BATCH_ROWS = 80_000
 _BATCH_VALUES = 400_000
 
 
@@ -65,14 +65,11 @@ def send(
     return found
 
 
-def find_node(
-    variable: str, pattern: str, key: str | None, ids: str, keys: str, trust: str = "false"
-) -> str:
-    """Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide,
-    unless `trust` is true.
+def find_node(variable: str, pattern: str, key: str | None, ids: str, keys: str) -> str:
+    """Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide.
 
     CASE hides them from the planner, which might otherwise scan the label once per row.
     """
     keyed = f" AND {variable}.{quote(key)} = ${keys}[i]" if key else ""
-    check = f"CASE WHEN {trust} THEN true WHEN {variable}:{pattern}{keyed} THEN true ELSE false END"
+    check = f"CASE WHEN {variable}:{pattern}{keyed} THEN true ELSE false END"
     return f"MATCH ({variable}) WHERE id({variable}) = ${ids}[i] AND {check}"

@@ -1,12 +1,12 @@
 """Applies loads and write-backs to Neo4j, and records there whether they finished."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import locate, take
+from cliquescope.graph.columns import locate, stack, take
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.merge_edges import EdgeChanges
@@ -54,8 +54,17 @@ class Neo4jWriter:
         record = _RECORD % "unfinished: name"
         self._run(f"UNWIND $work AS name MERGE {record}", work=work)
         ids = {label: self._load_nodes(each) for label, each in changes.nodes.items()}
+        alike: dict[object, list[EdgeChanges]] = {}
         for edges in changes.edges:
-            self._load_edges(edges, changes, ids, ids_hold)
+            kind, source, target = map(quote, edges.name)
+            match = f"MATCH (:{source})-[x:{kind}]->(:{target})"
+            if edges.clear:
+                self._until_done(match, "DELETE x")
+            self._widen(match, edges.widened)
+            kinds = tuple((name, each.dtype) for name, each in edges.added.properties.items())
+            alike.setdefault((kind, source, kinds), []).append(edges)
+        for tables in alike.values():
+            self._load_edges(tables, changes, ids, ids_hold)
         self._run(f"UNWIND $work AS name MATCH {record} DELETE r", work=work)
 
     def _load_nodes(self, nodes: NodeChanges) -> pl.Series:
@@ -83,37 +92,50 @@ class Neo4jWriter:
 
     def _load_edges(
         self,
-        edges: EdgeChanges,
+        tables: list[EdgeChanges],
         changes: Changes,
         ids: dict[str, pl.Series],
         ids_hold: Callable[[], bool],
     ) -> None:
-        kind, source, target = map(quote, edges.name)
-        match = f"MATCH (:{source})-[x:{kind}]->(:{target})"
-        if edges.clear:
-            self._until_done(match, "DELETE x")
-        self._widen(match, edges.widened)
-        # Relationships of one node go in together, which spares the server most of its page reads.
-        added = edges.added
-        order = pl.Series(added.source.astype(np.int64) << 32 | added.target).arg_sort().to_numpy()
-        columns = [take(each, order) for each in added.properties.values()]
-        values, clauses = parameters(columns), []
-        for end, label, rows in (
-            ("a", edges.name[1], added.source[order]),
-            ("b", edges.name[2], added.target[order]),
-        ):
-            nodes = changes.nodes[label]
-            values |= {f"{end}_ids": take(ids[label], rows), f"{end}_keys": take(nodes.keys, rows)}
-            clauses.append(
-                find_node(end, quote(label), nodes.key, f"{end}_ids", f"{end}_keys", "$trust")
-            )
-        create = f"CREATE (a)-[r:{kind}]->(b) {assignments('r', list(added.properties), columns)}"
+        """Load tables that differ only in their target label.
+
+        A commit costs the server most per node that it touches, so each source node's
+        relationships go in together, whatever they reach.
+        """
+        kind, source, _ = tables[0].name
+        ends = [changes.nodes[label] for label in (source, *(each.name[2] for each in tables))]
+        sources = np.concatenate([each.added.source for each in tables])
+        order = pl.Series(sources).arg_sort().to_numpy()
+
+        def column(parts: Iterable[pl.Series]) -> pl.Series:
+            return take(stack(list(parts)), order)
+
+        names = list(tables[0].added.properties)
+        properties = [column(each.added.properties[name] for each in tables) for name in names]
+        values = parameters(properties) | {
+            "a": take(ids[source], sources[order]),
+            "a_key": take(ends[0].keys, sources[order]),
+            "b": column(take(ids[each.name[2]], each.added.target) for each in tables),
+            "b_key": column(
+                take(changes.nodes[each.name[2]].keys, each.added.target) for each in tables
+            ),
+            "b_end": column(
+                pl.repeat(at, len(each.added.target), eager=True)
+                for at, each in enumerate(tables, 1)
+            ),
+        }
+        # CASE hides the check from the planner, which might otherwise scan a label once per row.
+        statement = f"""MATCH (a) WHERE id(a) = $a[i] MATCH (b) WHERE id(b) = $b[i]
+            AND CASE WHEN $ids_hold THEN true
+                ELSE $labels[0] IN labels(a) AND a[$keys[0]] = $a_key[i]
+                AND $labels[$b_end[i]] IN labels(b) AND b[$keys[$b_end[i]]] = $b_key[i] END
+            CREATE (a)-[r:{quote(kind)}]->(b) {assignments("r", names, properties)}"""
+        constants = {"labels": [each.label for each in ends], "keys": [each.key for each in ends]}
 
         def transact(work: Callable[[Run], object]) -> object:
-            # Checking both keys would add a third to the time.
-            return self._transact(lambda run: work(partial(run, trust=ids_hold())))
+            return self._transact(lambda run: work(partial(run, ids_hold=ids_hold(), **constants)))
 
-        send(transact, f"{' '.join(clauses)} {create}", values)
+        send(transact, statement, values)
 
     # Write-backs
 
