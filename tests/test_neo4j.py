@@ -130,7 +130,7 @@ def test_a_call_reads_only_what_it_needs_and_only_once(server, db, monkeypatch):
         "_run",
         lambda self, text, **given: sent.append(text) or original(self, text, **given),
     )
-    monkeypatch.setattr(reader, "_NODES_PER_CHUNK", 2)
+    monkeypatch.setattr(reader, "_VALUES_PER_CHUNK", 2)
     query = "MATCH CLIQUE (f:Film), (p:Person) WHERE f.year > 1960 RETURN p.name"
     assert value(db, query) == "Bob"
     assert {

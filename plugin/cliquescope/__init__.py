@@ -1,20 +1,26 @@
 """Find the linked groups in a typed network that do not belong together, and see why."""
 
 from cliquescope.database import Database, connect
+from cliquescope.graph.durations import Duration
 from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
+from cliquescope.graph.limits import QueryTimeoutError
 from cliquescope.graph.tables import LoadReport
-from cliquescope.results.entities import Node
+from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
 
 __all__ = [
     "CliquescopeError",
     "Database",
+    "Duration",
     "LoadError",
     "LoadReport",
     "Node",
+    "Path",
     "ProcedureResult",
     "QueryError",
+    "QueryTimeoutError",
+    "Relationship",
     "Result",
     "StoreError",
     "connect",

@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import LoadError, QueryError, StoreError
+from cliquescope.graph.limits import time_limit
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.summary import describe, stored_kinds
@@ -91,25 +92,41 @@ class Database(Procedures):
         return self._store.write(write)
 
     def query(
-        self, text: str, parameters: Mapping[str, Any] | None = None, *, strict: bool = True
+        self,
+        text: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        strict: bool = True,
+        timeout: float | None = None,
     ) -> Result:
-        """Run one query.
+        """Run one query, for at most `timeout` seconds.
 
         Unless `strict` is off, an unknown label, type or property is an error, and so is comparing
         a property with a value of another type. Neo4j answers those with null.
         """
-        return self._run(parse(text), parameters, strict)
+        return self._run(parse(text), parameters, strict, timeout)
 
     def run_script(
-        self, text: str, parameters: Mapping[str, Any] | None = None, *, strict: bool = True
+        self,
+        text: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        strict: bool = True,
+        timeout: float | None = None,
     ) -> list[Result]:
         """Run queries that are separated by semicolons. A syntax error in any stops them all."""
-        return [self._run(query, parameters, strict) for query in parse_script(text)]
+        return [self._run(query, parameters, strict, timeout) for query in parse_script(text)]
 
-    def _run(self, query: Query, parameters: Mapping[str, Any] | None, strict: bool) -> Result:
+    def _run(
+        self,
+        query: Query,
+        parameters: Mapping[str, Any] | None,
+        strict: bool,
+        timeout: float | None,
+    ) -> Result:
         if not isinstance(parameters, Mapping | None):
             raise QueryError("The parameters must be a dict", "pass {'name': value} for `$name`.")
-        with self._read() as snapshot:
+        with time_limit(timeout), self._read() as snapshot:
             result = run_query(query, Context(self._store, snapshot, parameters or {}, strict))
         result.summary |= snapshot.summary()
         return result

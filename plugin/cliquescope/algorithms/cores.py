@@ -3,10 +3,10 @@
 import numpy as np
 
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, kernel, prefetch
+from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel, prefetch
 
 
-def coreness(graph: Csr) -> Int32s:
+def coreness(graph: Csr) -> Int64s:
     """For each node, the largest k such that it is in a subgraph of minimum degree k.
 
     Peels one level at a time. A node is looked at once per level up to its own, so the time
@@ -17,13 +17,15 @@ def coreness(graph: Csr) -> Int32s:
     >>> coreness(triangle_with_tail).tolist()
     [2, 2, 2, 1]
     """
-    degrees = graph.degrees.astype(np.int32)
-    _peel(*graph, degrees)
-    return degrees
+    degrees = graph.degrees
+    # Every step reads some neighbor's degree, so it matters that they fit in the cache.
+    narrow: Ints = degrees.astype(np.int16) if degrees.max(initial=0) < 2**15 else degrees
+    _peel(*graph, narrow)
+    return narrow.astype(np.int64)
 
 
 @kernel
-def _peel(offsets: Int64s, neighbors: Int32s, degrees: Int32s) -> None:
+def _peel(offsets: Int64s, neighbors: Int32s, degrees: Ints) -> None:
     """Lower each degree in place to the node's coreness."""
     remaining = np.arange(len(degrees)).astype(np.int32)
     queue = np.zeros(len(degrees) + 1, np.int32)

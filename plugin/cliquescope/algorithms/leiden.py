@@ -26,6 +26,7 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
+from cliquescope.graph.limits import check_time
 
 _TOLERANCE = 1e-12
 _SHUFFLED_BLOCKS = 8192
@@ -111,6 +112,7 @@ def _move_nodes(level: _Level, order: Int32s, communities: Int32s, penalty: floa
         if not len(active):
             break
         for start in range(0, len(active), turn):
+            check_time()
             _sweep(
                 level, active[start : start + turn], communities, tally, waiting, touched, penalty
             )

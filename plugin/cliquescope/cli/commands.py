@@ -85,6 +85,7 @@ def query(
     param: list[str] | None = None,
     format: Format = "table",
     strict: bool = True,
+    timeout: float | None = None,
     location: Location = DEFAULT_LOCATION,
 ) -> None:
     """Run a query, or a script of queries separated by semicolons.
@@ -101,13 +102,15 @@ def query(
         How to print the rows.
     strict
         Refuse unknown labels and properties, and comparisons of unlike types.
+    timeout
+        Stop each query after this many seconds.
     """
     if (text is None) == (file is None):
         raise CliquescopeError("Give either a query or --file")
     script = text if text is not None else _read_script(cast(Path, file))
     parameters = dict(map(_parameter, param or ()))
     with location.connect(db) as database:
-        for result in database.run_script(script, parameters, strict=strict):
+        for result in database.run_script(script, parameters, strict=strict, timeout=timeout):
             output.print_result(result, format)
 
 
@@ -145,3 +148,18 @@ def info(
         output.write(output.to_json(described))
     else:
         output.print_info(described)
+
+
+@app.command
+def shell(db: Db, /, *, strict: bool = True, location: Location = DEFAULT_LOCATION) -> None:
+    """Type queries, with history and completion.
+
+    Parameters
+    ----------
+    strict
+        Refuse unknown labels and properties, and comparisons of unlike types.
+    """
+    from cliquescope.cli.shell import run_shell  # The other commands start faster without.
+
+    with location.connect(db) as database:
+        run_shell(database, strict)

@@ -6,7 +6,8 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import is_dataclass
+from contextlib import redirect_stdout
+from itertools import islice
 from typing import Any, Literal
 
 from rich import box
@@ -15,7 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from cliquescope.query.spelling import to_text
-from cliquescope.results.entities import Node
+from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.result import Result
 
 Format = Literal["table", "csv", "json"]
@@ -38,7 +39,9 @@ def printable(text: str) -> str:
 def _jsonable(value: Any) -> Any:
     if isinstance(value, Node):
         return {"labels": list(value.labels), "properties": _jsonable(dict(value))}
-    if is_dataclass(value):
+    if isinstance(value, Relationship):
+        return {"type": value.type, "properties": _jsonable(dict(value))}
+    if isinstance(value, Path):
         return _jsonable(vars(value))
     if isinstance(value, dict):
         return {name: _jsonable(each) for name, each in value.items()}
@@ -67,6 +70,16 @@ def _shown(value: Any, nested: bool = False) -> str:
             isinstance(each, dict) and "text" in each for each in value
         ):
             return "\n".join(f"- {_shown(each['text'])}" for each in value)
+        case Path(nodes, relationships):
+            arrows = (
+                ("-{}->" if each.start is node else "<-{}-").format(_shown(each))
+                for node, each in zip(nodes, relationships, strict=False)
+            )
+            return "".join(
+                _shown(node) + arrow for node, arrow in zip(nodes, [*arrows, ""], strict=True)
+            )
+        case Relationship():
+            return f"[:{value.type}{f' {_shown(dict(value))}' if value else ''}]"
         case list():
             return f"[{', '.join(_shown(each, nested=True) for each in value)}]"
         case dict():
@@ -87,7 +100,7 @@ def _csv_cell(value: Any) -> str:
             r"[+-][\d.]+", value
         )
         return "'" + value if formula else value
-    if isinstance(value, list | dict) or is_dataclass(value):
+    if isinstance(value, list | dict | Path):
         return json.dumps(_jsonable(value), ensure_ascii=False)
     return "" if value is None else to_text(value)
 
@@ -107,17 +120,17 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 def _warn(summary: dict[str, Any]) -> None:
     if not summary.get("consistent", True):
         print("Note: other clients committed while this was read.", file=sys.stderr)
-    for work in summary["unfinished"]:
+    for work in summary.get("unfinished", ()):
         print(
             printable(f"Unfinished: {work}. Unless it is still running, run it again."),
             file=sys.stderr,
         )
 
 
-def print_result(result: Result, format: Format) -> None:
+def print_result(result: Result, format: Format, most: int | None = None) -> None:
     _warn(result.summary)
     if format == "table":
-        print_table(result.columns, (row.values() for row in result))
+        print_table(result.columns, (row.values() for row in islice(result, most)))
     elif format == "json":
         sys.stdout.write("[")
         for number, row in enumerate(result):
@@ -128,6 +141,10 @@ def print_result(result: Result, format: Format) -> None:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(map(_csv_cell, result.columns))
         writer.writerows(map(_csv_cell, row.values()) for row in result)
+    if result.plan is not None:
+        with redirect_stdout(sys.stdout if format == "table" else sys.stderr):
+            print()
+            print_result(result.plan, "table")
 
 
 def print_info(described: dict[str, Any]) -> None:

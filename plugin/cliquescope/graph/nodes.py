@@ -36,26 +36,23 @@ class NodeSet:
         self.tables = tuple(members)
         parts = [node_ids(table, np.flatnonzero(mask)) for table, mask in members.items()]
         self.ids: Int64s = np.concatenate([np.empty(0, np.int64), *parts])
-        self._members = members
+        self.members = members
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @cached_property
     def is_whole_table(self) -> bool:
-        return len(self.tables) == 1 and len(self) == len(self._members[self.tables[0]])
+        return len(self.tables) == 1 and len(self) == len(self.members[self.tables[0]])
 
     @cached_property
     def _numbers(self) -> dict[int, Int32s]:
         numbers = {}
         first = 0
-        for table, mask in self._members.items():
+        for table, mask in self.members.items():
             numbers[table] = np.where(mask, first - 1 + np.cumsum(mask), -1).astype(np.int32)
             first += int(mask.sum())
         return numbers
-
-    def rows_in(self, table: int) -> Int64s:
-        return np.flatnonzero(self._members[table])
 
     def number_rows(self, table: int, rows: Int32s) -> Int32s:
         """Number the rows of one of the set's tables, with -1 for those outside the set."""

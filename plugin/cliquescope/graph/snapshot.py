@@ -46,6 +46,10 @@ class Snapshot:
         }
 
     @cached_property
+    def edge_number(self) -> dict[EdgeSchema, int]:
+        return {table: number for number, table in enumerate(self.edge_tables)}
+
+    @cached_property
     def types(self) -> set[str]:
         return {table.type for table in self.edge_tables}
 
@@ -80,7 +84,8 @@ class Snapshot:
 
     def set_keys(self, nodes: NodeSet, number: int) -> pl.Series:
         """The keys of a set's nodes in one of its tables."""
-        return take(self.keys(self.tables[number]), nodes.rows_in(number))
+        keys, members = self.keys(self.tables[number]), nodes.members[number]
+        return keys if members.all() else keys.filter(members)
 
     def tables_with(self, labels: Collection[str] | None) -> list[int]:
         """The tables that hold nodes with any of the labels."""
@@ -211,6 +216,33 @@ class Snapshot:
         )
         return first.stamps | second.stamps | {table.stamp for table in tables}
 
+    def walk(
+        self, table: EdgeSchema, edges: Edges, direction: int, near: NodeSet, far: NodeSet
+    ) -> tuple[Int32s, Int32s]:
+        """Number the ends of relationships, taken along (1) or against (-1) their direction."""
+        (start, start_rows), (end, end_rows) = (
+            (table.source, edges.source),
+            (table.target, edges.target),
+        )[::direction]
+        return near.number_rows(self.table_number[start], start_rows), far.number_rows(
+            self.table_number[end], end_rows
+        )
+
+    def has_loops(self, numbers: Collection[int], types: Types) -> bool:
+        """Whether a node of these tables has a relationship to itself."""
+        tables = [
+            each
+            for each in self.edge_tables
+            if each.source == each.target
+            and self.table_number[each.source] in numbers
+            and (types is None or each.type in types)
+        ]
+        return self.derived.remember(
+            ("loops", *(each.name for each in tables)),
+            frozenset[str]().union(*map(self._edge_stamps, tables)),
+            lambda: any((each.source == each.target).any() for each in self.edges(tables)),
+        )
+
     def pairs(self, first: NodeSet, second: NodeSet, types: Types) -> tuple[Int32s, Int32s]:
         """The ends of the relationships between two sets, in either direction, without loops."""
         forward = self.tables_between(first, second, types)
@@ -221,13 +253,10 @@ class Snapshot:
         for direction, chosen in ((1, forward), (-1, backward)):
             for table in chosen:
                 edges = stored[table]
-                ends = (table.source, edges.source), (table.target, edges.target)
-                (near_label, near_rows), (far_label, far_rows) = ends[::direction]
-                near = first.number_rows(self.table_number[near_label], near_rows)
-                far = second.number_rows(self.table_number[far_label], far_rows)
+                near, far = self.walk(table, edges, direction, first, second)
                 kept = (near >= 0) & (far >= 0)
                 if table.source == table.target:
-                    kept &= near_rows != far_rows
+                    kept &= edges.source != edges.target
                 firsts.append(near[kept])
                 seconds.append(far[kept])
         return np.concatenate(firsts), np.concatenate(seconds)

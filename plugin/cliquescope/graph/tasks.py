@@ -1,7 +1,8 @@
 """The task runner: spreads bounded pieces of work over threads.
 
 Results come back in an order that the work alone decides, so no answer depends on the number of
-threads. The calling thread only waits, which keeps it free to see Ctrl-C between pieces.
+threads. The calling thread only waits, which keeps it free to see Ctrl-C and the
+timeout between pieces.
 """
 
 import os
@@ -14,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.limits import check_time, setting
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -24,12 +25,7 @@ _WORK_PER_RANGE = 250_000
 
 def thread_count() -> int:
     """`CLIQUESCOPE_THREADS`, or else every core."""
-    setting = os.environ.get("CLIQUESCOPE_THREADS")
-    if not setting:
-        return os.cpu_count() or 1
-    if not setting.isdecimal() or int(setting) < 1:
-        raise CliquescopeError(f"CLIQUESCOPE_THREADS is {setting!r}", "set it to 1 or more.")
-    return int(setting)
+    return setting("CLIQUESCOPE_THREADS", os.cpu_count() or 1)
 
 
 def ranges(offsets: Int64s) -> list[tuple[int, int]]:
@@ -42,16 +38,20 @@ def run(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outc
     """Like `map`, on threads, with only a few outcomes held at a time."""
     threads = min(thread_count(), len(items))
     if threads <= 1:
-        yield from map(work, items)
+        for item in items:
+            check_time()
+            yield work(item)
         return
     pool = ThreadPoolExecutor(threads)
     try:
         pending: deque[Future[Outcome]] = deque()
         for item in items:
+            check_time()
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
+            check_time()
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from cliquescope.algorithms.typed_cliques import Batch, Bounds, typed_cliques
 from cliquescope.graph.arrays import Bools, Floats, Int64s, spread
+from cliquescope.graph.limits import check_time
 from cliquescope.graph.nodes import NodeSet
 from cliquescope.graph.snapshot import Snapshot, Types
 from cliquescope.matching.view import build_view
@@ -151,6 +152,7 @@ class CliqueSearch:
         pending = np.ones(len(sets), np.bool_)
 
         def extend(rows: Int64s, columns: list[int]) -> None:
+            check_time()
             slot = len(columns)
             if slot == len(self.slots):
                 assigned[rows], pending[rows] = sets[rows][:, columns], False

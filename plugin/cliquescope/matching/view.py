@@ -41,6 +41,29 @@ class View:
     def ids(self, group: int, nodes: Ints) -> Int64s:
         return self.groups[group].ids[self.numbers[nodes]]
 
+    def _find(self, ids: Int64s) -> tuple[Int32s, Int32s]:
+        """Each node's number in the view, or -1, and its group."""
+        found, kinds = np.full(len(ids), -1, np.int32), np.zeros(len(ids), np.int32)
+        for kind, group in enumerate(self.groups):
+            span = self.span(kind)
+            ranks = np.full(len(group) + 1, -1, np.int32)
+            ranks[self.numbers[span]] = np.arange(span.start, span.stop)
+            own = ranks.take(group.number(ids))
+            found, kinds = np.maximum(found, own), np.where(own >= 0, np.int32(kind), kinds)
+        return found, kinds
+
+    def holds(self, nodes: NodeSet) -> Bools:
+        return self._find(nodes.ids)[0] >= 0
+
+    def links(self, first: Int64s, second: Int64s) -> Bools:
+        """Which pairs of nodes the view links."""
+        (near, _), (far, kinds) = self._find(first), self._find(second)
+        linked = (near >= 0) & (far >= 0)
+        linked[linked] = (
+            self.graph.find(near[linked] * len(self.groups) + kinds[linked], far[linked]) >= 0
+        )
+        return linked
+
 
 def linked_groups(sizes: Sequence[int]) -> list[tuple[int, int]]:
     pairs = combinations_with_replacement(range(len(sizes)), 2)

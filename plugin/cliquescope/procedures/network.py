@@ -67,10 +67,7 @@ class Network:
             )
         entries, strengths = [np.empty(0, np.int64)], [np.empty(0)]
         for table, edges in zip(tables, snapshot.edges(tables, properties=True), strict=True):
-            ends = (table.source, edges.source), (table.target, edges.target)
-            near, far = (
-                self.nodes.number_rows(snapshot.table_number[label], rows) for label, rows in ends
-            )
+            near, far = snapshot.walk(table, edges, 1, self.nodes, self.nodes)
             used = np.flatnonzero((near >= 0) & (far >= 0) & (near != far))
             entries += [
                 self.graph.find(near[used], far[used]),

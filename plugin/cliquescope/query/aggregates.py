@@ -100,7 +100,12 @@ def _floats(column: pl.Series) -> pl.Series:
 
 
 def _deviation(lost: int, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
-    return _in_polars(lambda value: value.std(lost).fill_null(0.0), _floats(column), groups, count)
+    return _in_polars(
+        lambda value: pl.when(value.count() > 0).then(value.std(lost).fill_null(0.0)),
+        _floats(column),
+        groups,
+        count,
+    )
 
 
 def _percentile(

@@ -10,14 +10,16 @@ import polars as pl
 from cliquescope.graph.arrays import Bools, Ints, offsets_of
 from cliquescope.graph.columns import nulls
 from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.graph.limits import check_time, require_memory
 from cliquescope.query import entities, overloads
 from cliquescope.query import syntax as s
 from cliquescope.query.operators import COMPARISONS
 from cliquescope.query.parameters import query_value
-from cliquescope.query.rows import ONE_ROW, Rows, require_memory
+from cliquescope.query.rows import ONE_ROW, Rows
 from cliquescope.query.scope import Bound, Scope, located, reader
 from cliquescope.query.temporal import FIELDS
 from cliquescope.query.values import (
+    BYTES_PER_ITEM,
     NUMBER,
     by_type,
     from_values,
@@ -28,7 +30,6 @@ from cliquescope.query.values import (
     type_of_value,
 )
 
-_BYTES_PER_ITEM = 60
 _HOW_TO_WRITE = {
     "text": "put the value in quotes: '7' in a query, and --param 'id=\"7\"' in a shell.",
     "integer": "write the number without quotes.",
@@ -59,6 +60,8 @@ def bind_kind(expression: s.Expression, scope: Scope) -> Bound:
 def constant(expression: s.Expression, scope: Scope, purpose: str) -> object:
     """The value of an expression that must not depend on the row."""
     for each in expression.walk():
+        if isinstance(each, s.Subquery):
+            raise QueryError(f"{purpose} cannot depend on the graph", span=each.span)
         if isinstance(each, s.Variable) and each.name in scope.variables:
             raise QueryError(
                 f"{purpose} cannot depend on a variable", "use a literal or a parameter.", each.span
@@ -92,6 +95,7 @@ def applying(
     type: str | None = None,
 ) -> Bound:
     def run(rows: Rows) -> pl.Series:
+        check_time()
         columns = [each.run(rows) for each in operands]
         with located(span):
             return function(*columns)
@@ -141,31 +145,47 @@ def _property(expression: s.Property, scope: Scope) -> Bound:
     bound = applying(
         lambda column: entities.property_of(context, column, name), [subject], expression.span
     )
-    if subject.type != "node" or not context.strict:
+    if subject.type not in ("node", "relationship") or not context.strict:
         return bound
     snapshot = context.snapshot
-    numbers = range(len(snapshot.tables)) if subject.tables is None else subject.tables
-    tables = [snapshot.tables[each] for each in numbers if name in snapshot.properties([each])]
-    if not tables:
-        owner = (
-            " or ".join(snapshot.tables[each].label for each in numbers)
-            if subject.tables
-            else "node"
-        )
-        hint = suggest(name, snapshot.properties(numbers), "properties")
+    if subject.type == "relationship":
+        typed = [
+            each for each in snapshot.edge_tables if each.type in (subject.types or [each.type])
+        ]
+        known = [snapshot.reader.properties(each) for each in typed]
+        owner, role = " or ".join(subject.types or ["relationship"]), "property"
+        having = [each for each, names in zip(typed, known, strict=True) if name in names]
+        columns = [each.properties[name] for each in snapshot.edges(having, properties=True)]
+    else:
+        numbers = subject.nodes.tables if subject.nodes is not None else range(len(snapshot.tables))
+        known = [snapshot.reader.properties(snapshot.tables[each]) for each in numbers]
+        tables = [
+            snapshot.tables[each]
+            for each, names in zip(numbers, known, strict=True)
+            if name in names
+        ]
+        owner = " or ".join((subject.nodes is not None and subject.nodes.labels) or ["node"])
+        role = "key" if all(table.key == name for table in tables) else "property"
+        columns = [snapshot.columns(table, [name])[0] for table in tables]
+    if not columns:
+        hint = suggest(name, (each for names in known for each in names), "properties")
         raise QueryError(f"No {owner} has the property `{name}`", hint, expression.name.span)
-    columns = [snapshot.columns(table, [name])[0] for table in tables]
     if len({each.dtype for each in columns}) > 1 or columns[0].dtype in (pl.Object, pl.Null):
         return bound
-    role = "key" if all(table.key == name for table in tables) else "property"
     return replace(bound, type=type_of(columns[0]), attribute=f"The {role} `{name}`")
 
 
 @bind_kind.register
 def _has_labels(expression: s.HasLabels, scope: Scope) -> Bound:
-    context, labels = scope.context, scope.context.labels(expression.labels)
+    context, subject = scope.context, bind(expression.subject, scope)
+    known = context.types if subject.type == "relationship" else context.labels
+    labels = known(expression.labels) or ()
 
     def test(column: pl.Series) -> pl.Series:
+        if type_of(column) == "relationship":
+            return overloads.map_rows(
+                lambda name: labels == (name,), entities.describe(context, "type", column)
+            )
         if type_of(column) not in ("node", "null"):
             raise QueryError(f"A value of type {type_of(column)} has no labels")
         return entities.look_up(
@@ -174,7 +194,7 @@ def _has_labels(expression: s.HasLabels, scope: Scope) -> Bound:
 
     return applying(
         lambda column: by_type(test, [column]),
-        [bind(expression.subject, scope)],
+        [subject],
         expression.span,
         "boolean",
     )
@@ -200,6 +220,15 @@ def _comparison(name: str, operands: list[Bound], span: Span) -> Bound:
     def check(first: Bound, second: Bound) -> None:
         _check_comparable(first, second)
         _check_comparable(second, first)
+        if (
+            name not in ("=", "<>")
+            and first.type == second.type == "duration"
+            and (first.attribute or second.attribute)
+        ):
+            raise QueryError(
+                "Durations have no order, since days and months vary in length",
+                "compare a field, as in `d.days * 24 + d.hours > 2`.",
+            )
 
     def compare(*columns: pl.Series) -> pl.Series:
         # The type of a computed value shows only now.
@@ -320,10 +349,10 @@ def _map(expression: s.MapLiteral, scope: Scope) -> Bound:
     )
 
 
-def explode(rows: Rows, lists: list[list[object]], number: int) -> tuple[Rows, Ints]:
+def _explode(rows: Rows, lists: list[list[object]], number: int) -> tuple[Rows, Ints]:
     """A row per item, with the item in a new column, and the row that each came from."""
     sizes = np.array(list(map(len, lists)), np.int64)
-    require_memory(int(sizes.sum()) * (_BYTES_PER_ITEM + 8 * len(rows.columns)))
+    require_memory(int(sizes.sum()) * (BYTES_PER_ITEM + 8 * len(rows.columns)))
     owners = np.repeat(np.arange(rows.height), sizes)
     return rows.take(owners).extend(
         {number: from_values([item for each in lists for item in each])}
@@ -343,7 +372,7 @@ def _comprehension(expression: s.Comprehension, scope: Scope) -> Bound:
         lists = to_values(source.column(rows))
         if wrong := set(map(type_of_value, lists)) - {"list", "null"}:
             raise QueryError(f"Expected a list, not {wrong.pop()}", span=expression.source.span)
-        items, owners = explode(rows, [each or [] for each in lists], number)
+        items, owners = _explode(rows, [each or [] for each in lists], number)
         if where and items.height:
             kept = where(items)
             items, owners = items.filter(kept), owners[kept]

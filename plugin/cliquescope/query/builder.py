@@ -40,13 +40,13 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         return part
 
     script = slots = items = order = labels = alternatives = types = branches = _all
-    arguments = yield_item = _all
+    arguments = yield_item = paths = detail = _all
     via = where = skip = limit = diversity = return_ = star = _only
 
     # Clauses
 
-    def query(self, meta: Meta, *clauses: s.Syntax | None) -> s.Query:
-        return s.Query(self._span(meta), tuple(filter(None, clauses)))
+    def query(self, meta: Meta, mode: Token | None, *clauses: s.Syntax | None) -> s.Query:
+        return s.Query(self._span(meta), tuple(filter(None, clauses)), mode and mode.upper())
 
     def call_procedure(
         self, meta: Meta, name: s.Name | None, arguments: Any, yields: Any
@@ -62,7 +62,7 @@ class Builder(Transformer_NonRecursive[Token, Any]):
     def yields(self, _: Meta, *parts: Any) -> tuple[Any, Any]:
         return tuple(each for each in parts[:-1] if not isinstance(each, Token)), parts[-1]
 
-    def match_clique(self, meta: Meta, *parts: Any) -> s.MatchClique:
+    def match_clique(self, meta: Meta, _: Token, *parts: Any) -> s.MatchClique:
         return s.MatchClique(self._span(meta), *parts)
 
     def unwind(self, meta: Meta, source: s.Expression, name: s.Name) -> s.Unwind:
@@ -88,8 +88,42 @@ class Builder(Transformer_NonRecursive[Token, Any]):
     def sort_key(self, meta: Meta, expression: s.Expression, direction: Token | None) -> s.SortKey:
         return s.SortKey(self._span(meta), expression, (direction or "").upper().startswith("D"))
 
-    def node(self, meta: Meta, name: s.Name | None, labels: Any, properties: Any) -> s.NodePattern:
+    def node(self, meta: Meta, *parts: Any) -> s.NodePattern:
+        name, labels, properties = parts[-3:]
         return s.NodePattern(self._span(meta), name, labels or (), properties)
+
+    def match(self, meta: Meta, *parts: Any) -> s.MatchPattern:
+        return s.MatchPattern(self._span(meta), parts[0].type == "OPTIONAL", *parts[-2:])
+
+    def path(self, meta: Meta, name: s.Name | None, *parts: Any) -> s.PathPattern:
+        return s.PathPattern(self._span(meta), name, parts[::2], parts[1::2])
+
+    def relationship(
+        self, meta: Meta, left: Any, _: Token, detail: Any, __: Token, right: Any
+    ) -> s.RelationshipPattern:
+        name, types, _length, properties = detail or (None,) * 4
+        direction: Any = bool(right) - bool(left)
+        return s.RelationshipPattern(self._span(meta), name, types, properties, direction)
+
+    def length(self, meta: Meta, *_: Token) -> None:
+        raise QueryError(
+            "Paths of variable length are not supported", "write out each hop.", self._span(meta)
+        )
+
+    def bare_pattern(self, meta: Meta, *parts: Any) -> s.Subquery:
+        span = self._span(meta)
+        return s.Subquery(
+            span, "PATTERN", s.MatchPattern(span, False, (self.path(meta, None, *parts),), None)
+        )
+
+    def subquery(self, meta: Meta, name: s.Name, *parts: Any) -> s.Subquery:
+        if name.text.upper() not in ("EXISTS", "COUNT"):
+            raise QueryError("Only EXISTS and COUNT take a pattern in braces", span=name.span)
+        return s.Subquery(
+            self._span(meta),
+            name.text.upper(),
+            s.MatchPattern(self._span(meta), False, *parts[-2:]),
+        )
 
     # Operators
 
@@ -222,6 +256,11 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         if name.text.lower() == "count" and not arguments:
             raise QueryError("`count` needs an argument", "write `count(*)`.", self._span(meta))
         return s.Call(self._span(meta), name.text.lower(), arguments, bool(distinct))
+
+    def qualified_call(
+        self, meta: Meta, space: s.Expression, name: s.Name, *arguments: s.Expression
+    ) -> s.Call:
+        return s.Call(self._span(meta), f"{space.span.text}.{name.text}".lower(), arguments)
 
     def case(self, meta: Meta, subject: Any, parts: tuple[Any, ...], default: Any) -> s.Case:
         tests = [

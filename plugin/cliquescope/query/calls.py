@@ -1,27 +1,55 @@
 """Binds function calls, among them `outlierness` and `reasons`."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.errors import QueryError, suggest
 from cliquescope.graph.options import options_of, read_map
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.reasons import reasons
 from cliquescope.outliers.shapes import Scorer
-from cliquescope.query import entities, functions
+from cliquescope.query import entities, functions, temporal
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES
 from cliquescope.query.binder import applying, bind, bind_kind, constant, overloaded
 from cliquescope.query.overloads import FORMS
 from cliquescope.query.rows import Rows
 from cliquescope.query.scope import Bound, Matched, Scope, located
-from cliquescope.query.values import from_values, ids_of, merge
+from cliquescope.query.values import from_values, merge, type_of
 
 __all__ = ["functions"]  # Importing it declares them.
 
 _DEFAULT_REASONS = 5
+_OPERATOR_WORDS = {
+    "and",
+    "or",
+    "xor",
+    "not",
+    "in",
+    "starts",
+    "ends",
+    "contains",
+    "negate",
+    "keep",
+    "all",
+    "any",
+    "none",
+    "single",
+}
+
+
+@cache
+def function_names() -> frozenset[str]:
+    special = "coalesce", "outlierness", "rand", "reasons"
+    forms = (
+        each for each in FORMS if each.replace(".", "").isalnum() and each not in _OPERATOR_WORDS
+    )
+    return frozenset([*forms, *AGGREGATES, *entities.DESCRIPTIONS, *special])
 
 
 @bind_kind.register
@@ -40,18 +68,16 @@ def _call(call: s.Call, scope: Scope) -> Bound:
     if name == "coalesce" and operands:
         return _coalesce(operands)
     if name in entities.DESCRIPTIONS and count == 1:
-        return applying(
-            lambda column: entities.describe(scope.context, name, column), operands, call.span
-        )
-    known = {
-        *filter(str.isalnum, FORMS),
-        *AGGREGATES,
-        *entities.DESCRIPTIONS,
-        "coalesce",
-        "outlierness",
-        "reasons",
-    }
-    if name not in known:
+        type = "node" if name in ("startnode", "endnode") else None
+        return applying(partial(entities.describe, scope.context, name), operands, call.span, type)
+    if name in temporal.CLOCKS and not operands:
+        now = from_values([scope.context.now])
+        operands, count = [Bound(lambda _: now, "instant")], 1
+    if name == "rand" and not operands:
+        return Bound(lambda rows: pl.Series(np.random.default_rng().random(rows.height)), "float")
+    if name == "exists" and count == 1 and isinstance(call.arguments[0], s.Subquery):
+        return operands[0]
+    if name not in (known := function_names()):
         raise QueryError(
             f"There is no function `{call.span.text.partition('(')[0]}`",
             suggest(name, known, "functions"),
@@ -81,7 +107,7 @@ def _subject(call: s.Call, scope: Scope) -> tuple[Bound, Matched]:
     if subject.matched is None:
         raise QueryError(
             f"`{call.name}` needs a named clique or pattern",
-            f"write `MATCH CLIQUE c = ...` and then `{call.name}(c)`.",
+            f"write `MATCH CLIQUE c = ...` or `MATCH c = ...`, and then `{call.name}(c)`.",
             call.arguments[0].span,
         )
     return subject, subject.matched
@@ -100,6 +126,12 @@ def _scorer(matched: Matched, settings: s.Expression | None, scope: Scope) -> Sc
         )
 
 
+def _per_match(compute: Callable[[Int64s], pl.Series], matches: pl.Series) -> pl.Series:
+    """A path's ids are those of its nodes and its relationships in turn."""
+    step = 2 if type_of(matches) == "path" else 1
+    return entities.look_up(matches, lambda ids: compute(ids[:, ::step]))
+
+
 def _refuse_to_choose() -> NoReturn:
     raise QueryError(
         "The query has several scores", "pass `reasons` the options of the one to explain."
@@ -111,7 +143,9 @@ def _outlierness(call: s.Call, scope: Scope) -> Bound:
         raise QueryError("`outlierness` takes a clique and, if you like, options")
     subject, matched = _subject(call, scope)
     scorer = _scorer(matched, call.arguments[1] if len(call.arguments) > 1 else None, scope)
-    bound = applying(lambda column: pl.Series(scorer.score(ids_of(column))), [subject], call.span)
+    bound = applying(
+        partial(_per_match, lambda ids: pl.Series(scorer.score(ids))), [subject], call.span
+    )
     return Bound(bound.run, "float", scorer=scorer)
 
 
@@ -140,6 +174,6 @@ def _reasons(call: s.Call, scope: Scope) -> Bound:
         )
         if not named and len(matched.scorers) > 1:
             scorer = matched.scorers.get(ScoreOptions()) or _refuse_to_choose()
-        return from_values(reasons(scorer, ids_of(column), count))
+        return _per_match(lambda ids: from_values(reasons(scorer, ids, count)), column)
 
     return applying(explain, [subject], call.span, "list")

@@ -1,6 +1,6 @@
 """Binds and plans MATCH CLIQUE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -11,25 +11,19 @@ from cliquescope.algorithms.shared_neighbors import MAX_TYPES
 from cliquescope.algorithms.typed_cliques import Bounds
 from cliquescope.graph.arrays import Bools, Int64s
 from cliquescope.graph.errors import QueryError
-from cliquescope.matching.cliques import CliqueSearch, Condition, Slot
+from cliquescope.graph.limits import check_time
+from cliquescope.matching.cliques import CliqueSearch, Condition
 from cliquescope.outliers.shapes import Shape
 from cliquescope.query import syntax as s
-from cliquescope.query.conditions import (
-    Test,
-    bind_tests,
-    conjuncts,
-    node_tests,
-    passing,
-    scanned_nodes,
-)
-from cliquescope.query.rows import EVERYTHING, Demand, Rows, Stream
+from cliquescope.query.matches import Match, Test
+from cliquescope.query.rows import EVERYTHING, ONE_ROW, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Matched, Scope, reader
 from cliquescope.query.values import ids_of, node_column
 
 MAX_SLOTS = MAX_TYPES
 
 
-class CliqueMatch:
+class CliqueMatch(Match):
     """Runs one search per row of the clauses before it."""
 
     def __init__(self, clause: s.MatchClique, scope: Scope, source: Stream) -> None:
@@ -38,57 +32,37 @@ class CliqueMatch:
                 f"A clique has 2 to {MAX_SLOTS} slots, not {len(clause.slots)}",
                 span=clause.slots[-1].span,
             )
-        self.context, self.source = scope.context, source
-        self.via = self.context.types(clause.via)
-        self.nodes = [scanned_nodes(each, self.context) for each in clause.slots]
-        self.columns = [self.context.new_column() for _ in clause.slots]
-        self.whole = self.context.new_column()
+        super().__init__(scope)
+        self.source, self.via, self.whole = (
+            source,
+            self.context.types(clause.via),
+            self.context.new_column(),
+        )
+        for pattern in clause.slots:
+            self._bind_slot(pattern)
         links = [(*pair, self.via) for pair in combinations(range(len(self.nodes)), 2)]
-        variables = [each.variable.text if each.variable else None for each in clause.slots]
-        self.matched = Matched(Shape(variables, self.nodes, links))
-        self.slots_of: dict[str, frozenset[int]] = {}
-        """The slots that each new variable stands for."""
-        self.scope = replace(scope, nodes=(*scope.nodes, *self.columns))
-        expressions = [
-            test
-            for slot, each in enumerate(clause.slots)
-            for test in self._bind_slot(slot, each, scope)
-        ]
+        self.matched = Matched(Shape(self.names, self.nodes, links))
         if clause.variable:
             self.scope = self.scope.define(
                 clause.variable, Bound(reader(self.whole), "list", matched=self.matched)
             )
             self.slots_of[clause.variable.text] = frozenset(range(len(self.nodes)))
-        self.tests = bind_tests([*expressions, *conjuncts(clause.where)], self.scope)
-        self.scope = replace(
-            self.scope,
-            variables={
-                name: each for name, each in self.scope.variables.items() if name[:1] != "\0"
-            },
-        )
+        self.bind_tests(clause.where)
         self.matched.matches = lambda: (
             ids_of(rows.columns[self.whole]) for rows in self.run(EVERYTHING)
         )
+        own = [each for each in self.tests if not each.variables & self.outer.variables.keys()]
+        self.context.previews.append(lambda: self._search(ONE_ROW, own))
 
-    def _bind_slot(self, slot: int, pattern: s.NodePattern, outer: Scope) -> list[s.Expression]:
-        """Name the slot's node, and return what its pattern asks of it."""
-        name, tests = pattern.variable, []
-        if name is None or name.text in outer.variables:
-            hidden = s.Name(pattern.span, f"\0{slot}")
-            if name:
-                if outer.variables[name.text].type not in (None, "null", "node"):
-                    raise QueryError(f"`{name.text}` is not a node", span=name.span)
-                ends = s.Variable(name.span, hidden.text), s.Variable(name.span, name.text)
-                tests.append(s.Operation(name.span, "=", ends))
-            name = hidden
-        self.scope = self.scope.define(
-            name, Bound(reader(self.columns[slot]), "node", self.nodes[slot].tables)
-        )
-        self.slots_of[name.text] = frozenset([slot])
-        return [*tests, *node_tests(s.Variable(name.span, name.text), pattern, scanned=True)]
-
-    def _slots(self, test: Test) -> frozenset[int]:
-        return frozenset[int]().union(*(self.slots_of.get(name, ()) for name in test.variables))
+    def _bind_slot(self, pattern: s.NodePattern) -> None:
+        earlier, scanned = self.earlier(pattern.variable, "node"), next(iter(pattern.labels), None)
+        name = self.hidden(pattern) if earlier or not pattern.variable else pattern.variable
+        slot = self.add_slot(name, scanned, earlier)
+        self.ask(name, pattern, scanned)
+        if earlier and pattern.variable:
+            self.names[slot] = pattern.variable.text
+            ends = s.Variable(name.span, name.text), s.Variable(name.span, pattern.variable.text)
+            self.expressions.insert(0, s.Operation(name.span, "=", ends))
 
     def _rows(self, outer: Rows, ids: dict[int, Int64s]) -> Rows:
         height = len(next(iter(ids.values())))
@@ -99,11 +73,12 @@ class CliqueMatch:
             columns[self.whole] = node_column(np.column_stack([ids[slot] for slot in sorted(ids)]))
         return Rows({}, height).extend(columns)
 
-    def _passes(self, test: Test, outer: Rows, ids: dict[int, Int64s]) -> Bools:
-        return test.passes(self._rows(outer, ids))
+    def _condition(self, test: Test, outer: Rows, slots: frozenset[int]) -> Condition:
+        step = self.step("condition", None, test.text)
 
-    def _is_symmetric(self, test: Test) -> bool:
-        """Whether the test reads the clique only through its score."""
+        def passes(ids: dict[int, Int64s]) -> Bools:
+            return self.counting(test, step, self._rows(outer, ids))
+
         parts = list(test.expression.walk())
         scored = [
             each.arguments[0]
@@ -113,25 +88,40 @@ class CliqueMatch:
         read = [
             each for each in parts if isinstance(each, s.Variable) and each.name in self.slots_of
         ]
-        return len(read) == len(scored) > 0 and set(read) == set(scored)
+        return Condition(
+            slots, passes, symmetric=len(read) == len(scored) > 0 and set(read) == set(scored)
+        )
 
-    def _search(self, outer: Rows) -> CliqueSearch | None:
-        if not passing([each for each in self.tests if not self._slots(each)], outer)[0]:
+    def _search(self, outer: Rows, tests: Sequence[Test]) -> CliqueSearch | None:
+        slots_of = [(each, self.slots_read(each.variables)) for each in tests]
+        if not all(each.passes(outer)[0] for each, slots in slots_of if not slots):
             return None
-        slots = []
-        for slot, nodes in enumerate(self.nodes):
-            own = [each for each in self.tests if self._slots(each) == {slot}]
-            slots.append(
-                Slot(nodes, passing(own, self._rows(outer, {slot: nodes.ids})) if own else None)
-            )
         conditions = [
-            Condition(
-                self._slots(each), partial(self._passes, each, outer), self._is_symmetric(each)
-            )
-            for each in self.tests
-            if len(self._slots(each)) > 1
+            self._condition(each, outer, slots) for each, slots in slots_of if len(slots) > 1
         ]
-        return CliqueSearch(self.context.snapshot, slots, self.via, conditions)
+        narrowed = []
+        for slot in range(len(self.nodes)):
+            own, failed = self.narrow(
+                slot, [each for each, slots in slots_of if slots == {slot}], outer
+            )
+            narrowed.append(own)
+            conditions += [
+                self._condition(each, outer, frozenset(range(len(self.nodes)))) for each in failed
+            ]
+        search = CliqueSearch(self.context.snapshot, narrowed, self.via, conditions)
+        for slot in search.order if self.context.explains else ():
+            candidates = narrowed[slot].candidates
+            kept = search.view.holds(self.nodes[slot])
+            before, after = (
+                (len(kept), kept.sum())
+                if candidates is None
+                else (candidates.sum(), (kept & candidates).sum())
+            )
+            self.step("index", slot, "shared neighbors").count(
+                candidates=before, removed=before - after
+            )
+            self.step("slot", slot, self.describe(slot)).count(candidates=after)
+        return search
 
     def _bounds(self, search: CliqueSearch, demand: Demand) -> Bounds | None:
         scorer = demand.scorer
@@ -155,11 +145,15 @@ class CliqueMatch:
         only_counted = demand.variables is not None and not demand.variables & self.slots_of.keys()
         for rows in self.source(EVERYTHING):
             for row in range(rows.height):
+                check_time()
                 outer = rows.slice(row, row + 1)
-                if (search := self._search(outer)) is None:
+                if (search := self._search(outer, self.tests)) is None:
                     continue
+                last = self.step("slot", search.order[-1], self.describe(search.order[-1]))
                 if not only_counted:
                     for ids in search.matches(self._bounds(search, demand)):
+                        last.count(rows=len(ids))
                         yield self._rows(outer, dict(enumerate(ids.T)))
                 elif count := search.count():
+                    last.count(rows=count)
                     yield replace(outer, copies=np.array([count]))

@@ -18,10 +18,11 @@ from cliquescope.query.ordering import group_rows
 from cliquescope.query.ranking import Ranking
 from cliquescope.query.rows import Demand, Rows, Stream
 from cliquescope.query.scope import Bound
-from cliquescope.query.values import ids_of
+from cliquescope.query.values import NODE, ids_of
 
 POOL_ROWS = 4096
 _SCORE, _PLACE = -1, -2
+_NO_NODE = 2**63 - 1
 
 
 class DiversePicker:
@@ -66,7 +67,9 @@ class DiversePicker:
         return column.cast(pl.Float64)
 
     def _ids(self, rows: Rows) -> Int64s:
-        return np.column_stack([ids_of(rows.columns[each]) for each in self._nodes])
+        return np.column_stack(
+            [ids_of(rows.columns[each].cast(NODE).fill_null(_NO_NODE)) for each in self._nodes]
+        )
 
     def _discounted(self, rows: Rows) -> Floats:
         seen = np.array([-1, *sorted(self._appearances)])
@@ -104,4 +107,4 @@ class DiversePicker:
                 return
             available[best] = False
             self._picked.append(row := pool.slice(best, best + 1))
-            self._appearances.update(set(self._ids(row)[0].tolist()))
+            self._appearances.update(set(self._ids(row)[0].tolist()) - {_NO_NODE})

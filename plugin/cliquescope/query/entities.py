@@ -1,24 +1,27 @@
 """Reads labels and properties of the nodes in a column."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int64s
-from cliquescope.graph.columns import nulls
+from cliquescope.graph.columns import nulls, take
 from cliquescope.graph.errors import QueryError
-from cliquescope.graph.nodes import table_of
+from cliquescope.graph.nodes import row_of, table_of
+from cliquescope.graph.schema import EdgeSchema
+from cliquescope.matching.arcs import ends_of
 from cliquescope.query import temporal
 from cliquescope.query.overloads import FORMS, apply, map_rows
 from cliquescope.query.scope import Context
-from cliquescope.query.values import by_type, from_values, ids_of, merge, type_of
+from cliquescope.query.values import by_type, from_values, ids_of, merge, node_column, type_of
 
 
 def look_up(column: pl.Series, read: Callable[[Int64s], pl.Series]) -> pl.Series:
     """Read something for each id of a column, and null for each null."""
-    if not column.has_nulls():
+    if not column.has_nulls() and column.dtype != pl.Null:
         return read(ids_of(column))
     missing = column.is_null().to_numpy()
     if missing.all():
@@ -36,6 +39,8 @@ def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
         match type_of(column):
             case "node":
                 return look_up(column, lambda ids: context.snapshot.values(ids, name))
+            case "relationship":
+                return look_up(column, lambda ids: _relationship_values(context, ids, name))
             case "map" | "null":
                 return map_rows(lambda entries: entries.get(name), column)
             case found if found in temporal.FIELDS:
@@ -83,12 +88,61 @@ def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
     return found
 
 
-DESCRIPTIONS: dict[str, dict[str, Callable[[Context, Int64s], list[Any]]]] = {
+def _by_table(context: Context, ids: Int64s) -> Iterator[tuple[Int64s, EdgeSchema]]:
+    tables = table_of(ids)
+    for number in np.flatnonzero(np.bincount(tables)).tolist():
+        yield np.flatnonzero(tables == number), context.snapshot.edge_tables[number]
+
+
+def _relationship_values(context: Context, ids: Int64s, name: str) -> pl.Series:
+    parts = []
+    for rows, table in _by_table(context, ids):
+        column = nulls(1)
+        if name in context.snapshot.reader.properties(table):
+            (edges,) = context.snapshot.edges([table], properties=True)
+            column = take(edges.properties[name], row_of(ids[rows]))
+        parts.append((rows, column))
+    return merge(parts) if parts else nulls(0)
+
+
+def relationship_types(context: Context, ids: Int64s) -> pl.Series:
+    names = pl.Series([each.type for each in context.snapshot.edge_tables], dtype=pl.String)
+    return take(names, table_of(ids))
+
+
+def relationship_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
+    names = {
+        name
+        for _, table in _by_table(context, ids)
+        for name in context.snapshot.reader.properties(table)
+    }
+    columns = {name: _relationship_values(context, ids, name).to_list() for name in sorted(names)}
+    return [
+        {name: each[row] for name, each in columns.items() if each[row] is not None}
+        for row in range(len(ids))
+    ]
+
+
+def _end(which: int, context: Context, ids: Int64s) -> pl.Series:
+    return node_column(ends_of(context.snapshot, ids)[which])
+
+
+DESCRIPTIONS: dict[str, dict[str, Callable[[Context, Int64s], pl.Series | list[Any]]]] = {
     "labels": {"node": node_labels},
-    "properties": {"node": node_properties},
-    "keys": {"node": lambda context, ids: list(map(list, node_properties(context, ids)))},
+    "properties": {"node": node_properties, "relationship": relationship_properties},
+    "keys": {
+        "node": lambda context, ids: list(map(list, node_properties(context, ids))),
+        "relationship": lambda context, ids: list(map(list, relationship_properties(context, ids))),
+    },
+    "type": {"relationship": relationship_types},
+    "startnode": {"relationship": partial(_end, 0)},
+    "endnode": {"relationship": partial(_end, 1)},
 }
 """The functions that read the graph, by the type of their argument."""
+
+
+def _as_column(values: pl.Series | list[Any]) -> pl.Series:
+    return values if isinstance(values, pl.Series) else from_values(values)
 
 
 def describe(context: Context, function: str, subject: pl.Series) -> pl.Series:
@@ -96,7 +150,7 @@ def describe(context: Context, function: str, subject: pl.Series) -> pl.Series:
         found = type_of(column)
         if found in DESCRIPTIONS[function] or found == "null":
             return look_up(
-                column, lambda ids: from_values(DESCRIPTIONS[function][found](context, ids))
+                column, lambda ids: _as_column(DESCRIPTIONS[function][found](context, ids))
             )
         if function not in FORMS:
             raise QueryError(f"`{function}` cannot take {found}")

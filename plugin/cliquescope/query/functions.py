@@ -10,12 +10,19 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.errors import QueryError
+from cliquescope.graph.limits import require_memory
 from cliquescope.query.operators import narrow
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
 from cliquescope.query.spelling import to_text
-from cliquescope.query.values import MOMENT, NUMBER
-
-MAX_RANGE = 10_000_000
+from cliquescope.query.values import (
+    BYTES_PER_ITEM,
+    MOMENT,
+    NUMBER,
+    NodeId,
+    RelationshipId,
+    align,
+    from_values,
+)
 
 # Numbers
 
@@ -131,10 +138,17 @@ rowwise("right", "text", "integer")(
 rowwise("substring", "text", "integer", "integer", optional=1)(
     lambda text, start, length=2**62: text[_counted(start) :][: _counted(length)]
 )
-rowwise("replace", "text", "text", "text")(str.replace)
 rowwise("split", "text", "text")(
     lambda text, mark: text.split(mark) if mark else list(text) or [""]
 )
+
+
+@columnwise("replace", "text", "text", "text")
+def _replace(*columns: pl.Series) -> pl.Series:
+    growth = map_rows(lambda text, old, new: text.count(old) * len(new), *columns)
+    require_memory(2 * int(growth.sum() or 0))
+    return map_rows(str.replace, *columns)
+
 
 # Lists and maps
 
@@ -155,12 +169,23 @@ rowwise("last", "list")(lambda items: items[-1] if items else None)
 rowwise("tail", "list")(lambda items: items[1:])
 rowwise("keys", "map")(list)
 rowwise("properties", "map")(dict)
+rowwise("length", "path")(lambda path: len(path.ids) // 2)
+rowwise("nodes", "path")(lambda path: list(map(NodeId, path.ids[::2])))
+rowwise("relationships", "path")(lambda path: list(map(RelationshipId, path.ids[1::2])))
 
 
-@rowwise("range", "integer", "integer", "integer", optional=1)
-def _range(first: int, last: int, step: int = 1) -> list[int]:
+def _numbers_between(first: int, last: int, step: int = 1) -> range:
     if step == 0:
         raise QueryError("The step of `range` cannot be 0")
-    if (last - first) // step >= MAX_RANGE:
-        raise QueryError(f"`range` makes at most {MAX_RANGE:,} numbers")
-    return list(range(first, last + (1 if step > 0 else -1), step))
+    return range(first, last + (1 if step > 0 else -1), step)
+
+
+@columnwise("range", "integer", "integer", "integer", optional=1)
+def _range(*bounds: pl.Series) -> pl.Series:
+    rows = [
+        None if None in row else _numbers_between(*row) for row in zip(*align(bounds), strict=True)
+    ]
+    require_memory(
+        sum((each.stop - each.start) // each.step for each in rows if each) * BYTES_PER_ITEM
+    )
+    return from_values([None if each is None else list(each) for each in rows])

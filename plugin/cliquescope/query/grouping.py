@@ -10,10 +10,11 @@ import polars as pl
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.columns import nulls
 from cliquescope.graph.errors import QueryError, Span
+from cliquescope.graph.limits import check_time
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES, Reducer
 from cliquescope.query.binder import bind, constant
-from cliquescope.query.ordering import group_rows
+from cliquescope.query.ordering import group_like_neo4j
 from cliquescope.query.rows import Buffer, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Scope, located, reader
 
@@ -34,7 +35,7 @@ class _Part:
     def reduce(self, rows: Rows, groups: Int64s, count: int) -> pl.Series:
         column = rows.columns[self.number]
         if self.distinct:
-            firsts = group_rows([pl.Series(groups), column], rows.height)[1]
+            firsts = group_like_neo4j([pl.Series(groups), column], rows.height)[1]
             column, groups = column.gather(firsts), groups[firsts]
         with located(self.span):
             return self.reducer(column, groups, count)
@@ -91,14 +92,16 @@ class Grouping:
         return Bound(reader(number))
 
     def _reduce(self, rows: Rows, keys: list[int], parts: list[_Part]) -> Rows:
-        groups, firsts = group_rows([rows.columns[each] for each in keys], rows.height)
+        groups, firsts = group_like_neo4j([rows.columns[each] for each in keys], rows.height)
         count = len(firsts) if keys else 1
         kept = Rows({each: rows.columns[each] for each in keys}, rows.height).take(firsts)
         return Rows(
             kept.columns | {each.number: each.reduce(rows, groups, count) for each in parts}, count
         )
 
-    def run(self, source: Stream, variables: frozenset[str], enough: int | None) -> Iterator[Rows]:
+    def run(
+        self, source: Stream, variables: frozenset[str] | None, enough: int | None
+    ) -> Iterator[Rows]:
         """Without aggregates, the search stops once it has `enough` groups."""
         merged = [each for each in self._parts if each.repeatable]
         # Equal values of a DISTINCT aggregate merge like equal keys.
@@ -107,6 +110,7 @@ class Grouping:
         enough = None if self._parts else enough
         buffer, threshold = Buffer(), _ROWS_BEFORE_MERGING if enough is None else enough
         for rows in source(Demand(variables if self.takes_copies else None)):
+            check_time()
             columns = {number: each.column(rows) for number, each in self._keys.items()}
             buffer.add(
                 Rows(columns | {each.number: each.read(rows) for each in self._parts}, rows.height)

@@ -10,10 +10,19 @@ import polars as pl
 
 from cliquescope.graph.columns import nulls
 from cliquescope.graph.errors import QueryError
+from cliquescope.graph.limits import require_memory
 from cliquescope.query.ordering import compare, equal
 from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.spelling import to_text
-from cliquescope.query.values import NUMBER, align, from_values, to_values, type_of, type_of_value
+from cliquescope.query.values import (
+    BYTES_PER_ITEM,
+    NUMBER,
+    align,
+    from_values,
+    to_values,
+    type_of,
+    type_of_value,
+)
 
 Binary = Callable[[Any, Any], Any]
 
@@ -47,7 +56,9 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
             lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(symbol == "<>"),
             *_flags(left, right),
         )
-    if types & _NESTED or (ordering and types == {"duration"}):
+    if types & _NESTED or (
+        types == {"duration"} and (ordering or pl.Object in (left.dtype, right.dtype))
+    ):
         return map_rows(partial(_compare_values, symbol), left, right)
     if types == NUMBER and _largest(left if left.dtype == pl.Int64 else right) > _EXACT_FLOATS:
         return map_rows(test, left, right)  # Python compares integers with floats exactly.
@@ -97,7 +108,7 @@ def _in(item: pl.Series, items: pl.Series) -> pl.Series:
             and _largest(known) <= _EXACT_FLOATS
         ):
             known = known.cast(pl.Float64)
-        if known.dtype == item.dtype and type_of(item) not in _NESTED:
+        if known.dtype == item.dtype and item.dtype != pl.Object and type_of(item) not in _NESTED:
             found = item.is_in(
                 (known.drop_nans() if known.dtype == pl.Float64 else known).implode()
             )
@@ -169,10 +180,13 @@ def _integers(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
     return narrow(select(combine, left.cast(pl.Int128), right.cast(pl.Int128)))
 
 
-def _divide(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
+def _divide(divide: Callable[..., pl.Series], left: pl.Series, right: pl.Series) -> pl.Series:
+    """An integer 0 divides nothing, not even a float."""
     if select(lambda a, b: (a.is_not_null() & (b == 0)).any(), left, right)[0]:
-        raise QueryError("Division by zero", "test the divisor first, or convert with toFloat().")
-    return _integers(combine, left, right)
+        raise QueryError(
+            "Division by zero", "test the divisor first, or convert it with toFloat()."
+        )
+    return divide(left, right)
 
 
 def _floats(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
@@ -194,20 +208,34 @@ def _power(base: Any, exponent: Any) -> Any:
 for _symbol, _combine in (("+", operator.add), ("-", operator.sub), ("*", operator.mul)):
     columnwise(_symbol, "integer", "integer")(partial(_integers, _combine))
     columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
-columnwise("/", "integer", "integer")(
-    partial(_divide, lambda a, b: a.abs() // b.abs() * a.sign() * b.sign())
-)
-columnwise("%", "integer", "integer")(partial(_divide, lambda a, b: a.abs() % b.abs() * a.sign()))
+for _symbol, _combine in (
+    ("/", lambda a, b: a.abs() // b.abs() * a.sign() * b.sign()),
+    ("%", lambda a, b: a.abs() % b.abs() * a.sign()),
+):
+    columnwise(_symbol, "integer", "integer")(partial(_divide, partial(_integers, _combine)))
+columnwise("/", "float", "integer")(partial(_divide, partial(_floats, np.divide)))
 for _symbol, _combine in (("/", np.divide), ("%", np.fmod), ("^", _power)):
     columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
 columnwise("negate", "integer")(lambda column: apply("-", pl.Series([0]), column))
-expression("negate", {"float", "duration"}, build=operator.neg)
+expression("negate", "float", build=operator.neg)
 columnwise("keep", {*NUMBER, "duration"})(lambda column: column)
 
 # Text and lists
 
-expression("+", "text", "text", build=operator.add)
-rowwise("+", "list", "list")(operator.add)
+
+@columnwise("+", "text", "text")
+def _join_text(left: pl.Series, right: pl.Series) -> pl.Series:
+    require_memory(sum(int(each.estimated_size()) for each in align([left, right])) * 2)
+    return select(operator.add, left, right)
+
+
+@columnwise("+", "list", "list")
+def _join_lists(left: pl.Series, right: pl.Series) -> pl.Series:
+    items = sum(int(map_rows(len, each).sum()) for each in align([left, right]))
+    require_memory(items * BYTES_PER_ITEM)
+    return map_rows(operator.add, left, right)
+
+
 rowwise("+", "list", None)(lambda items, item: [*items, item])
 rowwise("+", None, "list")(lambda item, items: [item, *items])
 rowwise("+", "text", {*NUMBER, "boolean"})(lambda text, value: text + to_text(value))

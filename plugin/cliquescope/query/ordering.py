@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.durations import DAY, parts_of
 from cliquescope.query.values import NUMBER, to_values, type_of_value
 
 _RANKS = ["map", "node", "relationship", "list", "path", "other", "instant", "datetime", "date"]
@@ -32,6 +33,13 @@ def sort_key(value: Any) -> tuple[Any, ...]:
             return rank, value.id
         case "path":
             return rank, value.ids
+        case "duration":  # Neo4j takes a month as a twelfth of the average year.
+            parts = parts_of(value)
+            return (
+                rank,
+                parts.months * 2_629_746_000_000 + parts.days * DAY + parts.microseconds,
+                tuple(parts),
+            )
         case "nan" | "null" | "other":
             return rank, repr(value)
     return rank, value
@@ -65,6 +73,18 @@ def group_rows(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
     )
     starts = first == np.arange(height)
     return (np.cumsum(starts) - 1)[first], np.flatnonzero(starts)
+
+
+def group_like_neo4j(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
+    """As `group_rows`, but each NaN is a group of its own."""
+    nan = np.zeros(height, np.bool_)
+    for key in keys:
+        if key.dtype == pl.Float64:
+            nan |= key.is_nan().fill_null(False).to_numpy()
+        elif key.dtype == pl.Object:
+            nan |= np.array([each != each for each in key.to_list()], np.bool_)
+    apart = [pl.Series(np.where(nan, np.arange(height), -1))] if nan.any() else []
+    return group_rows([*keys, *apart], height)
 
 
 def equal(first: Any, second: Any) -> bool | None:

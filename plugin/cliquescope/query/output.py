@@ -5,37 +5,71 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.limits import require_memory
+from cliquescope.graph.nodes import table_of
+from cliquescope.matching.arcs import ends_of
 from cliquescope.query import entities
-from cliquescope.query.rows import require_memory
 from cliquescope.query.scope import Context
-from cliquescope.query.values import NODE, NodeId, to_values
-from cliquescope.results.entities import Node
+from cliquescope.query.values import (
+    BYTES_PER_ITEM,
+    NODE,
+    RELATIONSHIP,
+    NodeId,
+    PathIds,
+    RelationshipId,
+    to_values,
+)
+from cliquescope.results.entities import Node, Path, Relationship
 
 _BYTES_PER_VALUE = 200
 
 
 def finished(column: pl.Series, context: Context) -> pl.Series:
-    if column.dtype not in (pl.Object, NODE) and not isinstance(column.dtype, pl.Array):
+    if column.dtype not in (pl.Object, NODE, RELATIONSHIP) and not isinstance(
+        column.dtype, pl.Array
+    ):
         return column
-    require_memory(len(column) * _BYTES_PER_VALUE)
+    require_memory(len(column) * _BYTES_PER_VALUE * getattr(column.dtype, "size", 1))
     nodes: dict[int, Node] = {}
+    relationships: dict[int, Relationship] = {}
 
     def convert(value: Any) -> Any:
-        if isinstance(value, NodeId):
-            if value.id not in nodes:
-                nodes[value.id] = Node((), None, {})
-            return nodes[value.id]
-        if isinstance(value, dict):
-            return {name: convert(each) for name, each in value.items()}
-        return list(map(convert, value)) if isinstance(value, list) else value
+        match value:
+            case NodeId(id):
+                return nodes[id] if id in nodes else nodes.setdefault(id, Node((), None, {}))
+            case RelationshipId(id):
+                return relationships.setdefault(id, Relationship())
+            case PathIds(ids):
+                return Path(
+                    [convert(NodeId(each)) for each in ids[::2]],
+                    [convert(RelationshipId(each)) for each in ids[1::2]],
+                )
+            case dict():
+                return {name: convert(each) for name, each in value.items()}
+            case list():
+                return list(map(convert, value))
+        return value
 
     values = list(map(convert, to_values(column)))
+    ids = np.array(list(relationships), np.int64)
+    starts, ends = (map(NodeId, each.tolist()) for each in ends_of(context.snapshot, ids))
+    described = (
+        entities.relationship_types(context, ids),
+        starts,
+        ends,
+        entities.relationship_properties(context, ids),
+    )
+    for each, type, start, end, properties in zip(relationships.values(), *described, strict=True):
+        each.type, each.start, each.end = type, convert(start), convert(end)
+        each.update(properties)
     _fill_nodes(nodes, context)
     return pl.Series(values, dtype=pl.Object)
 
 
 def _fill_nodes(nodes: dict[int, Node], context: Context) -> None:
     ids, snapshot = np.array(list(nodes), np.int64), context.snapshot
+    width = len(snapshot.properties(np.unique(table_of(ids)).tolist()))
+    require_memory(len(ids) * (_BYTES_PER_VALUE + width * BYTES_PER_ITEM))
     keys = snapshot.gather(ids, snapshot.keys).to_list()
     described = entities.node_labels(context, ids), keys, entities.node_properties(context, ids)
     for node, labels, key, properties in zip(nodes.values(), *described, strict=True):

@@ -20,7 +20,6 @@ _UNSUPPORTED = {
     **dict.fromkeys(
         ["CREATE", "MERGE", "SET", "DELETE", "DETACH", "REMOVE", "FOREACH", "LOAD"], _WRITING
     ),
-    "OPTIONAL": "use MATCH.",
     "UNION": "run the queries one by one.",
 }
 _DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the query"}
@@ -88,6 +87,10 @@ def parse(text: str) -> Query:
     return queries[0]
 
 
+def keywords() -> list[str]:
+    return [word for each in _lark().terminals if (word := each.pattern.value).isalpha()]
+
+
 def _syntax_error(text: str, error: UnexpectedInput) -> QueryError:
     if isinstance(error, UnexpectedCharacters):
         start = error.pos_in_stream or 0
@@ -114,7 +117,7 @@ def _syntax_error(text: str, error: UnexpectedInput) -> QueryError:
 
 
 def _expected(error: UnexpectedToken) -> set[str]:
-    names = (error.accepts or error.expected) - {"QUOTED_NAME"}
+    names = (error.accepts or error.expected) - {"QUOTED_NAME", "PATTERN_START"}
     if "NUMBER" in names:
         return {"an expression"}
     words = {_DESCRIPTIONS.get(name) or _lark().get_terminal(name).pattern.value for name in names}

@@ -50,6 +50,10 @@ def _callable() -> dict[str, tuple[Procedure, str]]:
     }
 
 
+def procedure_names() -> list[str]:
+    return list(_callable())
+
+
 def _listing() -> dict[str, pl.Series]:
     rows = [
         (

@@ -11,11 +11,12 @@ from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES
 from cliquescope.query.binder import bind, constant, predicate
 from cliquescope.query.diversity import DiversePicker
+from cliquescope.query.entities import look_up
 from cliquescope.query.grouping import Grouping
 from cliquescope.query.ranking import Key, Ranking
 from cliquescope.query.rows import EVERYTHING, Demand, Rows, Stream
-from cliquescope.query.scope import Bound, Scope, variables_in
-from cliquescope.query.values import ids_of, node_column
+from cliquescope.query.scope import Bound, Scope, is_random, variables_in
+from cliquescope.query.values import node_column, type_of
 
 
 def bind_projection(clause: s.Projection, scope: Scope, source: Stream) -> tuple[Scope, Stream]:
@@ -29,11 +30,20 @@ def bind_projection(clause: s.Projection, scope: Scope, source: Stream) -> tuple
         )
     else:
         inner, outputs = scope, {item.name: bind(item.expression, scope) for item in items}
+        for item in filter(is_random, items):  # Drawn once, whoever reads it.
+            outputs[item.name], source = _stored(outputs[item.name], scope, source)
     inner = replace(inner, variables={**inner.variables, **outputs})
     if clause.order or clause.diversity:
         source = _order(clause, inner, source, stop)
     where = predicate(clause.where, inner) if clause.where else None
     return _project(outputs, scope, source, (skip, stop), where)
+
+
+def _stored(bound: Bound, scope: Scope, source: Stream) -> tuple[Bound, Stream]:
+    number = scope.context.new_column()
+    return bound.stored_in(number), lambda _: (
+        rows.extend({number: bound.run(rows)}) for rows in source(EVERYTHING)
+    )
 
 
 def _items(clause: s.Projection, scope: Scope) -> list[s.Item]:
@@ -66,6 +76,8 @@ def _count(expression: s.Expression | None, scope: Scope, keyword: str) -> int |
 def _aggregates(expression: s.Syntax) -> list[s.Call]:
     if isinstance(expression, s.Call) and expression.name in AGGREGATES:
         return [expression]
+    if isinstance(expression, s.Subquery):
+        return []
     if isinstance(expression, s.Comprehension):
         return _aggregates(expression.source)
     return [call for child in expression.children() for call in _aggregates(child)]
@@ -94,13 +106,26 @@ def _group(
         for each, bound in computed.items()
         if not (isinstance(each, s.Variable) and each.name in outputs)
     }
-    used = variables_in(*items)
+    used = None if any(map(is_random, items)) else variables_in(*items)
     return replace(grouped, computed=visible), outputs, lambda _: grouping.run(source, used, enough)
+
+
+def _bind_beside_aggregates(expression: s.Expression, scope: Scope) -> Bound:
+    """Next to an aggregate, Neo4j recognises only keys that are variables or properties."""
+    if _aggregates(expression):
+        plain = {
+            each: bound
+            for each, bound in scope.computed.items()
+            if _aggregates(each)
+            or isinstance(each.subject if isinstance(each, s.Property) else each, s.Variable)
+        }
+        scope = replace(scope, computed=plain)
+    return bind(expression, scope)
 
 
 def _bind_grouped(expression: s.Expression, grouped: Scope, before: Scope) -> Bound:
     try:
-        return bind(expression, grouped)
+        return _bind_beside_aggregates(expression, grouped)
     except QueryError as error:
         if error.span and error.span.text in before.variables:
             hint = "return it as a column of its own, or aggregate it."
@@ -112,7 +137,11 @@ def _bind_grouped(expression: s.Expression, grouped: Scope, before: Scope) -> Bo
 
 def _order(clause: s.Projection, scope: Scope, source: Stream, stop: int | None) -> Stream:
     keys = [
-        Key(scope.context.new_column(), bind(each.expression, scope), each.descending)
+        Key(
+            scope.context.new_column(),
+            _bind_beside_aggregates(each.expression, scope),
+            each.descending,
+        )
         for each in clause.order
     ]
     ranking = Ranking(keys, scope.nodes)
@@ -162,7 +191,9 @@ def _project(
     }
     nodes = [number for number, bound in columns.items() if bound.type == "node"]
     members: dict[int, tuple[int, int]] = {}
-    if whole := next((number for number, bound in columns.items() if bound.matched), None):
+    if (
+        whole := next((number for number, bound in columns.items() if bound.matched), None)
+    ) is not None:
         # The match's nodes stand for the row, whichever of them are named beside it.
         matched = columns[whole].matched
         assert matched
@@ -170,7 +201,8 @@ def _project(
         nodes = list(members)
 
     def member(match: pl.Series, slot: int) -> pl.Series:
-        return node_column(ids_of(match)[:, slot])
+        step = 2 if type_of(match) == "path" else 1
+        return look_up(match, lambda ids: node_column(ids[:, step * slot]))
 
     def run(_: Demand) -> Iterator[Rows]:
         for rows in _window(source(EVERYTHING), *window) if window[1] != 0 else ():

@@ -1,6 +1,5 @@
 """Batches of rows, and the streams of them that flow from clause to clause."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,13 +7,19 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Floats, Int64s, Ints
-from cliquescope.graph.errors import QueryError
+from cliquescope.graph.limits import check_time, require_memory
 from cliquescope.outliers.shapes import Scorer
-from cliquescope.query.values import join, positions, stretch
+from cliquescope.query.values import BYTES_PER_ITEM, join, positions, stretch
 
 BATCH_ROWS = 131_072
-_BYTES_PER_OBJECT = 400
-_DEFAULT_MEMORY_MB = 2048
+_BYTES_PER_OBJECT = 100
+
+
+def _object_bytes(column: pl.Series) -> int:
+    """Judged from a sample, since a list may hold anything from nothing to millions."""
+    sample = column.gather_every(len(column) // 32 + 1).to_list()
+    items = sum(len(each) for each in sample if isinstance(each, list | dict))
+    return len(column) * (_BYTES_PER_OBJECT + BYTES_PER_ITEM * items // max(1, len(sample)))
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Rows:
     @property
     def size(self) -> int:
         return sum(
-            len(each) * _BYTES_PER_OBJECT if each.dtype == pl.Object else int(each.estimated_size())
+            _object_bytes(each) if each.dtype == pl.Object else int(each.estimated_size())
             for each in self.columns.values()
         )
 
@@ -86,15 +91,6 @@ Stream = Callable[[Demand], Iterator[Rows]]
 """Can be run more than once. It yields no empty batch."""
 
 
-def require_memory(size: int) -> None:
-    limit = int(os.environ.get("CLIQUESCOPE_QUERY_MEMORY_MB") or _DEFAULT_MEMORY_MB)
-    if size > limit << 20:
-        raise QueryError(
-            f"The query needs to hold more than {limit:,} MB of rows",
-            "add a LIMIT, aggregate, or raise CLIQUESCOPE_QUERY_MEMORY_MB.",
-        )
-
-
 class Buffer:
     """Rows that a clause must hold, within the memory limit."""
 
@@ -103,6 +99,7 @@ class Buffer:
         self.height = self._size = 0
 
     def add(self, rows: Rows) -> None:
+        check_time()
         self.batches.append(rows)
         self.height += rows.height
         self._size += rows.size

@@ -1,5 +1,6 @@
 """What the binder knows: the query's surroundings, and the names that are in scope."""
 
+import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,10 +11,12 @@ import polars as pl
 
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.graph.nodes import NodeSet
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.shapes import Scorer, Shape
 from cliquescope.query import syntax as s
+from cliquescope.query.plan import Plan
 from cliquescope.query.rows import Rows
 from cliquescope.query.values import stretch
 from cliquescope.stores import Store
@@ -46,8 +49,10 @@ class Bound:
     run: Callable[[Rows], pl.Series]
     """A result of length 1 holds for every row."""
     type: str | None = None
-    tables: tuple[int, ...] | None = None
-    """The tables that its nodes can come from."""
+    nodes: NodeSet | None = None
+    """The set that its nodes come from."""
+    types: tuple[str, ...] | None = None
+    """The types that its relationships can have."""
     matched: Matched | None = None
     scorer: Scorer | None = None
     """Set if the value is a match's score."""
@@ -75,10 +80,19 @@ class Context:
     """Whether unknown names, and comparisons that cannot hold, are errors."""
     effects: list[Callable[[], object]] = field(default_factory=list)
     """Writes. They run once the whole query is bound, even if no row is asked for."""
+    explains: bool = False
+    plan: Plan = field(default_factory=Plan)
+    previews: list[Callable[[], object]] = field(default_factory=list)
+    """Each fills in the plan of a MATCH without running it."""
+    now: dt.datetime = field(default_factory=lambda: dt.datetime.now(dt.UTC))
+    _matches: Iterator[int] = field(default_factory=lambda: count(1))
     _numbers: Iterator[int] = field(default_factory=count)
 
     def new_column(self) -> int:
         return next(self._numbers)
+
+    def new_match(self) -> int:
+        return next(self._matches)
 
     def check_names(
         self, names: Iterable[s.Name], known: Iterable[str], noun: str
@@ -129,9 +143,15 @@ def variables_in(*parts: s.Syntax | None) -> frozenset[str]:
     for each in (each for part in parts if part for each in part.walk()):
         if isinstance(each, s.Variable):
             found.add(each.name)
-        elif isinstance(each, s.NodePattern) and each.variable:
+        elif isinstance(each, s.NodePattern | s.RelationshipPattern) and each.variable:
             found.add(each.variable.text)
     return frozenset(found)
+
+
+def is_random(part: s.Syntax) -> bool:
+    return "rand" in part.span.text.lower() and any(
+        isinstance(each, s.Call) and each.name == "rand" for each in part.walk()
+    )
 
 
 @contextmanager

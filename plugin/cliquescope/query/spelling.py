@@ -5,6 +5,8 @@ import math
 from decimal import Decimal
 from typing import Any
 
+from cliquescope.graph.durations import parts_of
+
 
 def to_text(value: Any) -> str:
     match value:
@@ -17,7 +19,7 @@ def to_text(value: Any) -> str:
         case dt.time():
             return value.isoformat().rstrip("0") if value.microsecond else value.isoformat()
         case dt.timedelta():
-            return _duration(value)
+            return str(parts_of(value))
     return str(value)
 
 
@@ -28,18 +30,3 @@ def _float(value: float) -> str:
         return repr(value)
     digits, exponent = f"{Decimal(repr(value)).normalize():E}".split("E")
     return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
-
-
-def _duration(value: dt.timedelta) -> str:
-    sign, size = "-" * (value < dt.timedelta()), abs(value)
-    seconds = f"{size.seconds % 60}.{size.microseconds:06}".rstrip("0").rstrip(".")
-    amounts = (
-        (size.days, "D"),
-        (size.seconds // 3600, "H"),
-        (size.seconds // 60 % 60, "M"),
-        (seconds, "S"),
-    )
-    days, *clock = (
-        f"{sign}{amount}{unit}" if str(amount) != "0" else "" for amount, unit in amounts
-    )
-    return f"P{days}T{''.join(clock)}".removesuffix("T") if size else "PT0S"

@@ -1,5 +1,6 @@
 """The syntax tree. Two expressions are equal if they read alike, wherever they stand."""
 
+import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -116,6 +117,35 @@ class NodePattern(Syntax):
 
 
 @dataclass(frozen=True)
+class RelationshipPattern(Syntax):
+    variable: Name | None
+    types: tuple[Name, ...] | None
+    properties: Expression | None
+    direction: typing.Literal[-1, 0, 1]
+
+
+@dataclass(frozen=True)
+class PathPattern(Syntax):
+    variable: Name | None
+    nodes: tuple[NodePattern, ...]
+    relationships: tuple[RelationshipPattern, ...]
+
+
+@dataclass(frozen=True)
+class MatchPattern(Syntax):
+    optional: bool
+    paths: tuple[PathPattern, ...]
+    where: Expression | None
+
+
+@dataclass(frozen=True)
+class Subquery(Expression):
+    kind: str
+    """EXISTS, COUNT, or PATTERN for a bare one."""
+    match: MatchPattern
+
+
+@dataclass(frozen=True)
 class MatchClique(Syntax):
     variable: Name | None
     slots: tuple[NodePattern, ...]
@@ -174,3 +204,5 @@ class Projection(Syntax):
 @dataclass(frozen=True)
 class Query(Syntax):
     clauses: tuple[Syntax, ...]
+    mode: str | None = None
+    """EXPLAIN or PROFILE."""

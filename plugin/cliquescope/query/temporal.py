@@ -1,17 +1,16 @@
-"""Dates, times and durations: making them, taking them apart, and arithmetic."""
+"""Dates and times: making them and taking them apart. They are in UTC, to the microsecond."""
 
 import datetime as dt
-import operator
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.ingest import spellings
-from cliquescope.query.overloads import columnwise, expression, select
+from cliquescope.query import durations
+from cliquescope.query.overloads import expression, map_rows, rowwise, select
 from cliquescope.query.values import type_of
 
 _DAYS = {"date", "datetime", "instant"}
@@ -37,47 +36,76 @@ _EPOCH_FIELDS: _Fields = {
     "epochSeconds": lambda value: value.dt.epoch("s"),
     "epochMillis": lambda value: value.dt.epoch("ms"),
 }
-FIELDS = {
+FIELDS: dict[str, dict[str, Any]] = {
     "date": _DATE_FIELDS,
     "time": _TIME_FIELDS,
     "datetime": _DATE_FIELDS | _TIME_FIELDS,
     "instant": _DATE_FIELDS | _TIME_FIELDS | _EPOCH_FIELDS,
+    "duration": durations.FIELDS,
+}
+_DATE_PARTS, _TIME_PARTS = ["year", "month", "day"], ["hour", "minute", "second"]
+_MAKERS: dict[str, tuple[Any, list[str], str]] = {
+    "date": (dt.date, _DATE_PARTS, "2024-01-31"),
+    "localtime": (dt.time, _TIME_PARTS, "18:30:00"),
+    "localdatetime": (dt.datetime, _DATE_PARTS + _TIME_PARTS, "2024-01-31T18:30:00"),
+    "datetime": (dt.datetime, _DATE_PARTS + _TIME_PARTS, "2024-01-31T18:30:00Z"),
+}
+_STARTS: dict[str, Callable[[dt.date], dt.date]] = {
+    "year": lambda day: day.replace(month=1, day=1),
+    "quarter": lambda day: day.replace(month=day.month - (day.month - 1) % 3, day=1),
+    "month": lambda day: day.replace(day=1),
+    "week": lambda day: day - dt.timedelta(day.weekday()),
+    "day": lambda day: day,
 }
 
 
 def field(column: pl.Series, name: str) -> pl.Series:
-    fields = FIELDS[type_of(column)]
-    if name not in fields:
+    kind = type_of(column)
+    if name not in FIELDS[kind]:
+        raise QueryError(f"A {kind} has no field `{name}`", suggest(name, FIELDS[kind], "fields"))
+    if kind == "duration":
+        return map_rows(partial(durations.field, name), column)
+    return select(FIELDS[kind][name], column).cast(pl.Int64)
+
+
+def _parse(function: str, text: str) -> Any:
+    maker, _, example = _MAKERS[function]
+    try:
+        value = maker.fromisoformat(text)
+    except ValueError:
+        value = None
+    zoned = getattr(value, "tzinfo", None)
+    if value is None or re.search(r"[.,]\d{7}| ", text) or (zoned and function != "datetime"):
+        raise QueryError(f"`{function}` does not support {text!r}", f"write it like '{example}'.")
+    if zoned and value.utcoffset():
         raise QueryError(
-            f"A {type_of(column)} has no field `{name}`", suggest(name, fields, "fields")
+            "Time zones other than UTC are not supported", "write the time in UTC, ending in Z."
         )
-    return select(fields[name], column).cast(pl.Int64)
+    return value.replace(tzinfo=dt.UTC) if function == "datetime" else value
 
 
-def _parse(kind: Kind, example: str, text: pl.Series) -> pl.Series:
-    if kind is Kind.DURATION:
-        parsed = spellings.durations(text)
-    elif kind is Kind.TIME:
-        parsed = spellings.times(text)
-    else:
-        parsed = spellings.moments(text, "%Y-%m-%d", kind)
-    if kind is Kind.INSTANT:
-        local = spellings.moments(text, "%Y-%m-%d", Kind.DATETIME)
-        parsed = parsed.fill_null(local.dt.replace_time_zone("UTC"))
-    if parsed.null_count() > text.null_count():
-        wrong = text.filter(parsed.is_null()).drop_nulls()[0]
-        raise QueryError(f"{wrong!r} is not a supported {kind}", f"write it like '{example}'.")
-    return parsed
+def _assemble(function: str, given: dict[str, Any]) -> Any:
+    maker, parts, _ = _MAKERS[function]
+    whole = all(type(each) is int for each in given.values())
+    try:
+        if whole and function == "datetime" and given.keys() in ({"epochSeconds"}, {"epochMillis"}):
+            since = dt.timedelta(
+                0, given.get("epochSeconds", 0), milliseconds=given.get("epochMillis", 0)
+            )
+            return dt.datetime.fromtimestamp(0, dt.UTC) + since
+        if not whole or not given or given.keys() != set(parts[: len(given)]):
+            raise QueryError(
+                f"`{function}` takes only whole numbers for {', '.join(parts)}, from the first on"
+            )
+        value = maker(*(given.get(each, int(each in _DATE_PARTS)) for each in parts))
+    except (ValueError, OverflowError) as error:
+        raise QueryError(f"This is not a valid {function}: {error}") from None
+    return value.replace(tzinfo=dt.UTC) if function == "datetime" else value
 
 
-for _name, _kind, _example in (
-    ("date", Kind.DATE, "2024-01-31"),
-    ("localdatetime", Kind.DATETIME, "2024-01-31T18:30:00"),
-    ("datetime", Kind.INSTANT, "2024-01-31T18:30:00Z"),
-    ("localtime", Kind.TIME, "18:30:00"),
-    ("duration", Kind.DURATION, "P2DT1H30M"),
-):
-    columnwise(_name, "text")(partial(_parse, _kind, _example))
+for _function in _MAKERS:
+    rowwise(_function, "text")(partial(_parse, _function))
+    rowwise(_function, "map")(partial(_assemble, _function))
 
 expression("date", _DAYS, build=lambda value: value.cast(pl.Date))
 expression(
@@ -88,15 +116,12 @@ expression(
 )
 expression("localtime", {"datetime", "instant", "time"}, build=lambda value: value.cast(pl.Time))
 
-
-def _move(combine: Callable[[Any, Any], Any], moment: pl.Series, by: pl.Series) -> pl.Series:
-    if moment.dtype == pl.Date:  # Only whole days move a date.
-        by = select(lambda each: each.dt.total_days() * dt.timedelta(1), by)
-    moved = select(combine, moment, by).cast(moment.dtype)
-    if type_of(moved) in _DAYS and not moved.dt.year().is_between(1, 9999).all():
-        raise QueryError("The result is outside the years 1 to 9999")
-    return moved
+CLOCKS = frozenset(_MAKERS)
+"""Without an argument, these give the time at which the query began."""
 
 
-for _symbol, _combine in (("+", operator.add), ("-", operator.sub)):
-    columnwise(_symbol, {*_DAYS, "duration"}, "duration")(partial(_move, _combine))
+@rowwise("date.truncate", "text", _DAYS)
+def _truncate(unit: str, moment: dt.date) -> dt.date:
+    if unit not in _STARTS:
+        raise QueryError(f"Cannot truncate to {unit!r}", suggest(unit, _STARTS, "units"))
+    return _STARTS[unit](dt.date(moment.year, moment.month, moment.day))

@@ -1,7 +1,7 @@
 """Values while a query runs.
 
 A column of values is a polars series, and a series of length 1 may stand for a constant. Integers
-are always Int64, which leaves the unsigned types to mark nodes and relationships. Whatever no one
+are always Int64, which leaves two other types to mark nodes and relationships. Whatever no one
 polars type holds exactly, such as a mixed list or a map, is a series of Python objects.
 """
 
@@ -14,8 +14,10 @@ import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int64s, Ints
 from cliquescope.graph.columns import Kind, column_of, kind_of_value, stack
+from cliquescope.graph.durations import Duration
 
-NODE, RELATIONSHIP = pl.UInt64(), pl.UInt32()
+NODE, RELATIONSHIP = pl.UInt64(), pl.Int128()
+BYTES_PER_ITEM = 60
 NUMBER = frozenset({"integer", "float"})
 MOMENT = frozenset({"date", "datetime", "instant", "time"})
 
@@ -43,6 +45,7 @@ _PYTHON_TYPES = {
     NodeId: "node",
     RelationshipId: "relationship",
     PathIds: "path",
+    Duration: "duration",
 }
 
 
@@ -73,10 +76,17 @@ def node_column(ids: Int64s) -> pl.Series:
     return pl.Series(np.ascontiguousarray(ids).view(np.uint64))
 
 
+def relationship_column(ids: Int64s) -> pl.Series:
+    return pl.Series(ids).cast(RELATIONSHIP)
+
+
 def ids_of(column: pl.Series) -> Int64s:
     """The ids in a column of nodes, relationships, cliques or paths that has no nulls."""
-    array = column.to_numpy()
-    return array.view(np.int64) if array.itemsize == 8 else array.astype(np.int64)
+    return (
+        (column.cast(pl.Int64) if column.dtype == RELATIONSHIP else column)
+        .to_numpy()
+        .view(np.int64)
+    )
 
 
 def to_values(column: pl.Series) -> list[Any]:

@@ -29,11 +29,11 @@ class Node(dict[str, Any]):
 
 
 class Relationship(dict[str, Any]):
-    """A relationship's properties, with its `type`."""
+    """A relationship's properties, with its `type` and its `start` and `end` nodes."""
 
-    def __init__(self, type: str, properties: dict[str, Any]) -> None:
-        super().__init__(properties)
-        self.type = type
+    type: str
+    start: Node
+    end: Node
 
     def __repr__(self) -> str:
         return f"[:{self.type} {super().__repr__()}]"
@@ -43,5 +43,3 @@ class Relationship(dict[str, Any]):
 class Path:
     nodes: list[Node]
     relationships: list[Relationship]
-    forward: list[bool]
-    """Whether each relationship points along the path."""

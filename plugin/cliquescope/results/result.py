@@ -1,12 +1,12 @@
 """A finished table of rows."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
 from typing import Any
 
 import polars as pl
 
 from cliquescope.graph.errors import CliquescopeError
+from cliquescope.results.entities import Path
 
 _ROWS_PER_CHUNK = 10_000
 _ROWS_SHOWN = 10
@@ -18,6 +18,8 @@ class Result:
     def __init__(self, columns: Mapping[str, pl.Series], summary: dict[str, Any]) -> None:
         self._columns = dict(columns)
         self.summary = summary
+        self.plan: Result | None = None
+        """What PROFILE measured."""
 
     @property
     def columns(self) -> list[str]:
@@ -62,7 +64,7 @@ class Result:
 
 
 def _plain(value: Any) -> Any:
-    if is_dataclass(value) and not isinstance(value, type):
+    if isinstance(value, Path):
         return _plain(vars(value))
     if isinstance(value, dict):
         return {name: _plain(each) for name, each in value.items()}

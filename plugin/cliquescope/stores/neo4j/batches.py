@@ -1,5 +1,6 @@
 """Sends columns to Neo4j in batches, and checks that every row took effect."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ from cliquescope.stores.neo4j.values import to_driver
 
 Transact = Callable[[Callable[[Run], Any]], Any]
 
-BATCH_ROWS = 80_000
+BATCH_ROWS = 30_000
 _BATCH_VALUES = 400_000
 
 
@@ -31,20 +32,31 @@ def parameters(columns: list[pl.Series]) -> dict[str, pl.Series]:
 
 
 def send(
-    transact: Transact, statement: str, columns: Mapping[str, pl.Series], *, returning: str = ""
+    transact: Transact,
+    statement: str | Callable[[], str],
+    columns: Mapping[str, pl.Series],
+    *,
+    returning: str = "",
 ) -> list[Any]:
     """Run a statement for each row number `i`, and collect what each row is `returning`.
 
     A batch that the server has no memory for is halved. One in which a row matched nothing is
-    rolled back.
+    rolled back. A statement that is a function is chosen anew inside each transaction.
     """
     total = len(next(iter(columns.values())))
     collected = f"collect({returning})" if returning else "[]"
-    full = f"UNWIND range(0, $rows - 1) AS i {statement} RETURN count(*), {collected}"
 
-    def batch(values: dict[str, Any], run: Run) -> Any:
-        ((count, returned),) = run(full, **values)
-        if count != values["rows"]:
+    def batch(start: int, rows: int, run: Run) -> Any:
+        text = statement() if callable(statement) else statement
+        used = set(re.findall(r"\$(\w+)", text))
+        values = {
+            name: to_driver(each.slice(start, rows), "")[0]
+            for name, each in columns.items()
+            if name in used
+        }
+        full = f"UNWIND range(0, $rows - 1) AS i {text} RETURN count(*), {collected}"
+        ((count, returned),) = run(full, rows=rows, **values)
+        if count != rows:
             raise StoreError(
                 "Another client changed the nodes that were being written: run this again"
             )
@@ -54,9 +66,8 @@ def send(
     start, size = 0, max(1, min(BATCH_ROWS, _BATCH_VALUES // len(columns)))
     while start < total:
         rows = min(size, total - start)
-        values = {name: to_driver(each.slice(start, rows), "")[0] for name, each in columns.items()}
         try:
-            found += transact(partial(batch, {"rows": rows, **values}))
+            found += transact(partial(batch, start, rows))
             start += rows
         except TooLargeError:
             if rows == 1:

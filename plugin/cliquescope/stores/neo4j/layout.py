@@ -15,6 +15,8 @@ class Layout(NamedTuple):
     keys: dict[str, str]
     label_sets: list[list[str]]
     """The combinations of labels that nodes carry, each with its primary label first."""
+    sizes: dict[str, int]
+    """How many nodes have each primary label."""
     connections: list[list[str]]
     """The type, source label and target label that relationships may have."""
     records: list[dict[str, str]]
@@ -37,12 +39,13 @@ class Layout(NamedTuple):
 
 def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
     """A node's primary label is its first by name, among those with a key if it has any."""
-    label_sets = sorted(
-        sorted(labels, key=lambda label: (label not in keys, label)) or [""]
-        for labels, _ in run("MATCH (n) RETURN labels(n) AS labels, count(*)")
-        if RESERVED_LABEL not in labels
-    )
-    primary = {labels[0] for labels in label_sets}
+    label_sets: list[list[str]] = []
+    sizes: dict[str, int] = {}
+    for labels, count in sorted(run("MATCH (n) RETURN labels(n) AS labels, count(*)")):
+        if RESERVED_LABEL not in labels:
+            label_sets.append(sorted(labels, key=lambda label: (label not in keys, label)) or [""])
+            sizes[label_sets[-1][0]] = sizes.get(label_sets[-1][0], 0) + count
+    primary = set(sizes)
     # This comes from the count store: it is quick, and may name connections that do not occur.
     ((_, relationships),) = run("CALL db.schema.visualization()")
     connections = {
@@ -55,6 +58,7 @@ def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
     return Layout(
         dict(keys),
         label_sets,
+        sizes,
         sorted(list(each) for each in connections if set(each[1:]) <= primary),
         sorted((each for (each,) in records), key=lambda record: sorted(record.items())),
     )

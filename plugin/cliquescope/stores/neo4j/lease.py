@@ -1,14 +1,16 @@
 """Lets one cliquescope writer at a time change a database, across many transactions.
 
-A writer creates two nodes under the reserved label. It keeps the first locked in an open
-transaction, so the next writer waits until it ends or its connection dies. It locks the second in
-each of its batches. The next writer deletes both, which waits for any batch that a killed client
+A writer creates a few nodes under the reserved label. It keeps the first locked in an open
+transaction, so the next writer waits until it ends or its connection dies. Each of its batches
+locks one of the others. The next writer deletes all, which waits for any batch that a killed client
 left running and makes every later one fail. So no batch lands after the next writer has looked.
 """
 
 import secrets
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from typing import TypeVar
 
 from neo4j import Transaction
@@ -24,26 +26,39 @@ _WRITERS = f"MATCH (w:{RESERVED_LABEL}) WHERE w.writer IS NOT NULL"
 _OWN = f"{_WRITERS} AND w.writer = $writer"
 
 
+BATCH_WRITERS = 2
+
+
 class Lease:
     def __init__(self, bolt: Bolt) -> None:
         self._bolt, self._writer = bolt, secrets.token_hex(12)
         self._holder: Transaction | None = None
+        self._holder_in_use = threading.Lock()
+        self._roles = ["hold", *(f"batch {each}" for each in range(BATCH_WRITERS))]
+        self._free: SimpleQueue[str] = SimpleQueue()
+        for role in self._roles[1:]:
+            self._free.put(role)
 
     def ids_hold(self) -> bool:
         """Neo4j reuses no id that was freed during a transaction while that is still open."""
-        try:
-            return bool(self._holder and self._holder.run("RETURN 1").single())
-        except (DriverError, Neo4jError):  # The server timed it out.
-            self._holder = None
-            return False
+        with self._holder_in_use:
+            try:
+                return bool(self._holder and self._holder.run("RETURN 1").single())
+            except (DriverError, Neo4jError):  # The server timed it out.
+                self._holder = None
+                return False
 
     def transact(self, work: Callable[[Run], Value]) -> Value:
         def fenced(run: Run) -> Value:
-            if not self._lock(run, "batch"):
+            if not self._lock(run, role):
                 raise StoreError("Another writer took over the database: run this again")
             return work(run)
 
-        return self._bolt.write(fenced)
+        role = self._free.get()
+        try:
+            return self._bolt.write(fenced)
+        finally:
+            self._free.put(role)
 
     def _evict_others(self, run: Run) -> None:
         others = f"{_WRITERS} AND w.writer <> $writer"
@@ -54,10 +69,10 @@ class Lease:
     @contextmanager
     def hold(self) -> Iterator[None]:
         node = f"(:{RESERVED_LABEL} {{writer: $writer, role: role}})"
-        create = f"UNWIND ['hold', 'batch'] AS role MERGE {node}"
+        create = f"UNWIND $roles AS role MERGE {node}"
         try:
             while True:
-                self._bolt.once(create, writer=self._writer)
+                self._bolt.once(create, writer=self._writer, roles=self._roles)
                 self._bolt.write(self._evict_others)
                 with self._bolt.session() as session:
                     self._holder = transaction = session.begin_transaction()
@@ -66,7 +81,8 @@ class Lease:
                             yield
                             return
                     finally:
-                        with suppress(DriverError, Neo4jError):  # The server may have timed it out.
+                        # The server may have timed it out.
+                        with self._holder_in_use, suppress(DriverError, Neo4jError):
                             transaction.close()
         finally:
             with suppress(StoreError):  # Otherwise the next writer clears them away.
@@ -76,7 +92,7 @@ class Lease:
         """False if another writer evicted this one, perhaps while it waited for the lock."""
         try:
             run(f"{_OWN} AND w.role = $role SET w.role = $role", writer=self._writer, role=role)
-            return run(f"{_OWN} RETURN count(*)", writer=self._writer) == [(2,)]
+            return run(f"{_OWN} RETURN count(*)", writer=self._writer) == [(len(self._roles),)]
         except Neo4jError as error:
             if (error.code or "").endswith("EntityNotFound"):
                 return False

@@ -5,6 +5,7 @@ Each statement is read-committed, so a node may appear, vanish or repeat between
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ class Neo4jReader:
         self.layout = layout = Layout(*self._noted("layout", find_layout))
         self.node_tables = [
             NodeSchema(label, layout.keys.get(label), stamp, layout.further_labels(label))
-            for label in {*(labels[0] for labels in layout.label_sets), *layout.keys}
+            for label in {*layout.sizes, *layout.keys}
         ]
         self.edge_tables = [
             EdgeSchema(kind, source, target, stamp) for kind, source, target in layout.connections
@@ -139,14 +140,18 @@ class Neo4jReader:
         return ([stack(column) for column in zip(*parts, strict=True)] for parts in chunks)
 
     def _read(self, table: NodeSchema, names: Sequence[str]) -> tuple[pl.Series, list[pl.Series]]:
-        def statement(value: str) -> str:
+        def statement(value: str, match: str = "UNWIND $ids AS i MATCH (n) WHERE id(n) = i") -> str:
             # A list comprehension keeps the nulls that `collect` would drop.
             lists = "".join(
                 f", [n IN nodes | {value.format(f'n.{quote(name)}')}] AS c{at}"
                 for at, name in enumerate(names)
             )
-            return f"""UNWIND $ids AS i MATCH (n) WHERE id(n) = i WITH collect(n) AS nodes
-                RETURN [n IN nodes | id(n)]{lists}"""
+            return f"{match} WITH collect(n) AS nodes RETURN [n IN nodes | id(n)]{lists}"
+
+        if self.layout.sizes.get(table.label, 0) * len(names) <= _VALUES_PER_CHUNK:
+            with suppress(TooLargeError, UnreadableError):  # Chunks can cope with both.
+                ((found, *values),) = self._run(statement("{0}", self._match(table)))
+                return pl.Series(found, dtype=pl.Int64), list(map(from_driver, values))
 
         size = min(_NODES_PER_CHUNK, _VALUES_PER_CHUNK // len(names))
         ((ids, *columns),) = self._columns(

@@ -85,9 +85,7 @@ class Neo4jStore:
     ) -> None:
         names = [*filter(None, [table.key]), *(each for each in names if each != table.key)]
         columns = dict(zip(names, snapshot.columns(table, names), strict=True))
-        schema: dict[str, set[str] | None] = {
-            labels[0]: None for labels in reader.layout.label_sets
-        }
+        schema: dict[str, set[str] | None] = dict.fromkeys(reader.layout.sizes)
         schema[table.label] = {*reader.properties(table), *names}
         self._copy.refresh(
             schema, table.label, snapshot.handles(table.label), columns, keyed=bool(table.key)
@@ -117,8 +115,15 @@ class Neo4jStore:
                         f"CREATE CONSTRAINT IF NOT EXISTS FOR (n:{quote(label)}) "
                         f"REQUIRE n.{quote(nodes.key)} IS UNIQUE"
                     )
-            Neo4jWriter(lease.transact, snapshot, reader.layout).load(changes, lease.ids_hold)
-        self._copy_tables({each.table: None for each in changes.report.nodes})
+            ids = Neo4jWriter(lease.transact, snapshot, reader.layout).load(changes, lease.ids_hold)
+        loaded = [changes.nodes[each.table] for each in changes.report.nodes]
+        schema = dict.fromkeys([*snapshot.table_number, *changes.nodes])
+        for nodes in (each for each in loaded if each.stored_keys.is_empty()):
+            order = nodes.keys.arg_sort()
+            columns = {name: each[order] for name, each in nodes.added.items()}
+            self._copy.refresh(schema, nodes.label, ids[nodes.label][order], columns, keyed=True)
+        if extended := [each.label for each in loaded if len(each.stored_keys)]:
+            self._copy_tables(dict.fromkeys(extended))
         return changes.report
 
     def write(self, write: WriteBack) -> int:

@@ -8,6 +8,7 @@ import polars as pl
 from neo4j.time import Date, DateTime, Duration, Time
 
 from cliquescope.graph.columns import column_of
+from cliquescope.graph.durations import duration_of, parts_of
 
 _PLAIN = {int, float, str, bool, type(None)}
 
@@ -28,8 +29,10 @@ def _native(value: Any) -> Any:
     if type(value) is list:
         return list(map(_native, value))
     try:
-        if isinstance(value, Duration) and not value.months:
-            return dt.timedelta(value.days, value.seconds, value.nanoseconds // 1000)
+        if isinstance(value, Duration):
+            return duration_of(
+                value.months, value.days, value.seconds * 1_000_000 + value.nanoseconds // 1000
+            )
         if isinstance(value, DateTime) and value.tzinfo:
             return value.to_native().astimezone(dt.UTC)
         if isinstance(value, Date | DateTime) or (isinstance(value, Time) and not value.tzinfo):
@@ -50,4 +53,11 @@ def to_driver(column: pl.Series, variable: str) -> tuple[list[Any], str]:
     """
     if column.dtype == pl.Date:
         return column.dt.to_string("%Y-%m-%d").to_list(), f"date({variable})"
+    if isinstance(
+        column.dtype, pl.Duration
+    ):  # The driver would give a negative one a positive time.
+        parts = [None if each is None else parts_of(each) for each in column]
+        return [
+            each and Duration(days=each.days, microseconds=each.microseconds) for each in parts
+        ], variable
     return column.to_list(), variable

@@ -1,12 +1,13 @@
 """Applies loads and write-backs to Neo4j, and records there whether they finished."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import locate, stack, take
+from cliquescope.graph.columns import locate, take
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.merge_edges import EdgeChanges
@@ -19,11 +20,31 @@ from cliquescope.stores.neo4j.batches import (
     parameters,
     send,
 )
-from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, quote
 from cliquescope.stores.neo4j.layout import Layout
+from cliquescope.stores.neo4j.lease import BATCH_WRITERS
 from cliquescope.stores.write_back import PropertyChanges
 
 _RECORD = f"(r:{RESERVED_LABEL} {{%s}})"
+
+
+def _side_by_side(jobs: list[tuple[set[str], Callable[[], None]]]) -> None:
+    """Overlap one job's commits with another's work. Jobs that share a label would deadlock."""
+    running: dict[Future[None], set[str]] = {}
+    pool = ThreadPoolExecutor(BATCH_WRITERS)
+    try:
+        while jobs or running:
+            busy = set[str]().union(*running.values())
+            ready = next((job for job in jobs if not job[0] & busy), None)
+            if ready and len(running) < BATCH_WRITERS:
+                jobs.remove(ready)
+                running[pool.submit(ready[1])] = ready[0]
+                continue
+            for done in wait(running, return_when=FIRST_COMPLETED).done:
+                del running[done]
+                done.result()
+    finally:
+        pool.shutdown(wait=False)  # After an error, the end of the lease stops the other job.
 
 
 class Neo4jWriter:
@@ -48,27 +69,33 @@ class Neo4jWriter:
 
     # Loads
 
-    def load(self, changes: Changes, ids_hold: Callable[[], bool]) -> None:
-        """A record per table says that it is unfinished. A load that covers the table clears it."""
+    def load(self, changes: Changes, ids_hold: Callable[[], bool]) -> dict[str, pl.Series]:
+        """A record per table says that it is unfinished. A load that covers the table clears it.
+
+        Returns the ids of each label's nodes, in the order of its `keys`.
+        """
         work = [f"load of {each}" for each in changes.tables]
         record = _RECORD % "unfinished: name"
         self._run(f"UNWIND $work AS name MERGE {record}", work=work)
-        ids = {label: self._load_nodes(each) for label, each in changes.nodes.items()}
-        alike: dict[object, list[EdgeChanges]] = {}
-        for edges in changes.edges:
-            kind, source, target = map(quote, edges.name)
-            match = f"MATCH (:{source})-[x:{kind}]->(:{target})"
-            if edges.clear:
-                self._until_done(match, "DELETE x")
-            self._widen(match, edges.widened)
-            kinds = tuple((name, each.dtype) for name, each in edges.added.properties.items())
-            alike.setdefault((kind, source, kinds), []).append(edges)
-        for tables in alike.values():
-            self._load_edges(tables, changes, ids, ids_hold)
+        ids: dict[str, pl.Series] = {}
+
+        def load_nodes(nodes: NodeChanges) -> None:
+            ids[nodes.label] = self._load_nodes(nodes)
+
+        _side_by_side(
+            [({label}, partial(load_nodes, each)) for label, each in changes.nodes.items()]
+        )
+        largest_first = sorted(changes.edges, key=lambda each: -len(each.added.source))
+        _side_by_side(
+            [
+                (set(each.name[1:]), partial(self._load_edges, each, changes, ids, ids_hold))
+                for each in largest_first
+            ]
+        )
         self._run(f"UNWIND $work AS name MATCH {record} DELETE r", work=work)
+        return ids
 
     def _load_nodes(self, nodes: NodeChanges) -> pl.Series:
-        """Returns the ids of all the label's nodes, in the order of `nodes.keys`."""
         label, stored = quote(nodes.label), nodes.label in self._snapshot.table_number
         ids = self._snapshot.handles(nodes.label) if stored else pl.Series(dtype=pl.Int64)
         # A property that a load sets is the user's from then on.
@@ -92,50 +119,31 @@ class Neo4jWriter:
 
     def _load_edges(
         self,
-        tables: list[EdgeChanges],
+        edges: EdgeChanges,
         changes: Changes,
         ids: dict[str, pl.Series],
         ids_hold: Callable[[], bool],
     ) -> None:
-        """Load tables that differ only in their target label.
-
-        A commit costs the server most per node that it touches, so each source node's
-        relationships go in together, whatever they reach.
-        """
-        kind, source, _ = tables[0].name
-        ends = [changes.nodes[label] for label in (source, *(each.name[2] for each in tables))]
-        sources = np.concatenate([each.added.source for each in tables])
-        order = pl.Series(sources).arg_sort().to_numpy()
-
-        def column(parts: Iterable[pl.Series]) -> pl.Series:
-            return take(stack(list(parts)), order)
-
-        names = list(tables[0].added.properties)
-        properties = [column(each.added.properties[name] for each in tables) for name in names]
-        values = parameters(properties) | {
-            "a": take(ids[source], sources[order]),
-            "a_key": take(ends[0].keys, sources[order]),
-            "b": column(take(ids[each.name[2]], each.added.target) for each in tables),
-            "b_key": column(
-                take(changes.nodes[each.name[2]].keys, each.added.target) for each in tables
-            ),
-            "b_end": column(
-                pl.repeat(at, len(each.added.target), eager=True)
-                for at, each in enumerate(tables, 1)
-            ),
-        }
-        # CASE hides the check from the planner, which might otherwise scan a label once per row.
-        statement = f"""MATCH (a) WHERE id(a) = $a[i] MATCH (b) WHERE id(b) = $b[i]
-            AND CASE WHEN $ids_hold THEN true
-                ELSE $labels[0] IN labels(a) AND a[$keys[0]] = $a_key[i]
-                AND $labels[$b_end[i]] IN labels(b) AND b[$keys[$b_end[i]]] = $b_key[i] END
-            CREATE (a)-[r:{quote(kind)}]->(b) {assignments("r", names, properties)}"""
-        constants = {"labels": [each.label for each in ends], "keys": [each.key for each in ends]}
-
-        def transact(work: Callable[[Run], object]) -> object:
-            return self._transact(lambda run: work(partial(run, ids_hold=ids_hold(), **constants)))
-
-        send(transact, statement, values)
+        kind, source, target = map(quote, edges.name)
+        match = f"MATCH (:{source})-[x:{kind}]->(:{target})"
+        if edges.clear:
+            self._until_done(match, "DELETE x")
+        self._widen(match, edges.widened)
+        # Relationships of one node go in together, which spares the server page reads.
+        added = edges.added
+        order = pl.Series(added.source.astype(np.int64) << 32 | added.target).arg_sort().to_numpy()
+        columns = [take(each, order) for each in added.properties.values()]
+        values, by_key, by_id = parameters(columns), [], []
+        for end, label, rows in (
+            ("a", edges.name[1], added.source[order]),
+            ("b", edges.name[2], added.target[order]),
+        ):
+            nodes = changes.nodes[label]
+            values |= {f"{end}_ids": take(ids[label], rows), f"{end}_keys": take(nodes.keys, rows)}
+            by_key.append(find_node(end, quote(label), nodes.key, f"{end}_ids", f"{end}_keys"))
+            by_id.append(f"MATCH ({end}) WHERE id({end}) = ${end}_ids[i]")
+        create = f"CREATE (a)-[r:{kind}]->(b) {assignments('r', list(added.properties), columns)}"
+        send(self._transact, lambda: " ".join([*(by_id if ids_hold() else by_key), create]), values)
 
     # Write-backs
 

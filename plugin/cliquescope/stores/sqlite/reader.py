@@ -9,6 +9,7 @@ import polars as pl
 
 from cliquescope.graph.columns import Kind, locate, stack
 from cliquescope.graph.errors import StoreError
+from cliquescope.graph.limits import check_time
 from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
 from cliquescope.stores.sqlite.catalog import ENDS, Catalog, Column, Table, quote
 from cliquescope.stores.sqlite.values import from_sql
@@ -64,6 +65,7 @@ class SqliteReader:
         cursor = self.catalog.connection.execute(f"SELECT {names} FROM {quote(table.name)}")
         chunks = []
         while rows := cursor.fetchmany(_CELLS_PER_FETCH // len(columns)):
+            check_time()
             cells = zip(*rows, strict=True)
             chunks.append([decode(each) for (_, decode), each in zip(columns, cells, strict=True)])
         chunks = chunks or [[decode([]) for _, decode in columns]]

@@ -1,0 +1,44 @@
+"""What EXPLAIN and PROFILE report."""
+
+from dataclasses import astuple, dataclass, fields
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.columns import column_of
+
+
+@dataclass
+class Step:
+    match: int
+    """Which MATCH of the query, from 1."""
+    step: str
+    slot: str | None
+    detail: str
+    candidates: int | None = None
+    removed: int | None = None
+    rows: int | None = None
+
+    def count(self, **amounts: int) -> None:
+        """Counts add up over batches."""
+        for name, amount in amounts.items():
+            setattr(self, name, (getattr(self, name) or 0) + int(amount))
+
+
+class Plan:
+    def __init__(self) -> None:
+        self._steps: dict[tuple[Any, ...], Step] = {}
+
+    def step(self, match: int, step: str, slot: str | None, detail: str) -> Step:
+        key = match, step, slot, detail
+        if key not in self._steps:
+            self._steps[key] = Step(*key)
+        return self._steps[key]
+
+    def columns(self) -> dict[str, pl.Series]:
+        order = ["predicate", "index", "slot", "condition"]
+        steps = sorted(self._steps.values(), key=lambda each: (each.match, order.index(each.step)))
+        return {
+            field.name: column_of([astuple(each)[at] for each in steps])
+            for at, field in enumerate(fields(Step))
+        }
