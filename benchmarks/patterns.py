@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -48,14 +49,14 @@ def small_queries(path: Path) -> None:
     with cliquescope.connect(path) as db:
         wikipedia.generate(0.001, attributes=3).load(db)
         for name, text in QUERIES.items():
-            # Each text is new, so parsing counts too.
-            times = [
-                timed(
-                    lambda low=low, text=text: list(db.query(text.replace("$low", str(low / 20))))
-                )[0]
-                for low in range(101)
-            ]
-            print(f"{name}, on 760 nodes in 65 tables: {median(times) * 1000:.1f} ms")
+            lows = [each / 20 for each in range(201)]
+            again = median(timed(partial(db.query, text, {"low": low}))[0] for low in lows)
+            new = median(
+                timed(partial(db.query, text.replace("$low", str(low))))[0] for low in lows
+            )
+            print(
+                f"{name}, on 760 nodes: {again * 1000:.1f} ms, or {new * 1000:.1f} ms as new text"
+            )
 
 
 def main() -> None:

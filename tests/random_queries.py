@@ -187,7 +187,7 @@ class Writer:
             operands = (
                 self.stored(self.pick(*names)) for names in (("i", "big", "f"), ("i", "i", "big"))
             )
-            items.append(f" {self.pick(*'+-*/%')} ".join(operands))
+            items.append(f" {self.pick(*'+-*//')} ".join(operands))
         items += [self.aggregate() for _ in range(self.pick(1, 1, 2) * (style == "grouped"))]
         text = f"RETURN {'DISTINCT ' * (style == 'distinct')}" + ", ".join(
             f"{each} AS c{at}" for at, each in enumerate(items)
@@ -340,7 +340,8 @@ _TEMPLATES = {
     ],
     "mixed": ["[<any>, <any>][<int>]", "{a: <any>}.a"],
 }
-_RISKY = {"int": ["<int> / <int>", "<int> % <int>"] * 2, "text": ["toString(<float>)"]}
+# Neo4j 5.26 drops the connection on an integer `% 0`.
+_RISKY = {"int": ["<int> / <int>", "<int> % (abs(<int>) + 1)"] * 2, "text": ["toString(<float>)"]}
 _AGGREGATES = [
     *["count(*)"] * 6,
     *[

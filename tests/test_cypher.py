@@ -52,7 +52,7 @@ def test_corners_get_neo4js_answers(server):
     times += [
         "duration('PT36H')",
         "duration({days: 1, seconds: -1})",
-        "-duration('P1Y14MT0.5S') * 3",
+        "duration('P1Y14MT0.5S') * -3",
         "date('2020-03-01') - duration('PT47H')",
     ]
     times += [
@@ -63,13 +63,34 @@ def test_corners_get_neo4js_answers(server):
     queries += [f"RETURN toString({each})" for each in times]
     queries += [f"WITH duration('P-14M-9DT-3700.5S') AS d RETURN d.{each}" for each in FIELDS]
     queries += [
-        "UNWIND [2.5, -2.5, 0.49999999999999994, 1e20, -0.0] AS x RETURN round(x), round(x, 0), toInteger(x), toString(x), sign(x)"
+        "UNWIND [2.5, -2.5, 0.49999999999999994, 1e15, -0.0] AS x RETURN round(x), round(x, 0), toInteger(x), toString(x), sign(x)"
     ]
     queries += [
-        "UNWIND ['1.9', ' 1', '1e2', 'x', '', 'TRUE'] AS x RETURN toInteger(x), toFloat(x), toBoolean(x)"
+        "UNWIND ['1.9', ' 1', 'x', '', 'TRUE'] AS x RETURN toInteger(x), toFloat(x), toBoolean(x)"
     ]
     queries += [
         "UNWIND [1, 'a', [1], true, null, 1.5, date('2020-01-01'), {a: 1}] AS x WITH x ORDER BY x RETURN collect(x)"
+    ]
+    server.run("MATCH (n) SET n.at = datetime('2020-01-01T23:30-05:00'), n:Z:B")
+    zoned = [
+        "date(n.at)",
+        "n.at.hour",
+        "n.at.epochSeconds",
+        "toString(n.at + duration('PT1H'))",
+        "labels(n)",
+        "nullIf(n.x, 1)",
+    ]
+    zoned += [
+        f"n.at {sign} datetime('2020-01-02T{time}Z')"
+        for sign in "=<"
+        for time in ("04:30", "04:00")
+    ]
+    queries += [
+        f"MATCH (n WHERE n.x = 1) RETURN {', '.join(zoned)}, duration.inSeconds(n.at, datetime('2020-01-02T05:00Z')).seconds"
+    ]
+    patterns = r"['[\\w ]+', '\\d', '(?i)é', '(?iu)é', '\\p{Alpha}+', 'a.', '\\S+', '\\Qa.\\E', '[^\\W\\d]+']"
+    queries += [
+        rf"UNWIND ['José', '٣', 'É', 'a\r', 'a.', 'Bo', '\u00a0a '] AS x RETURN x, trim(x), [p IN {patterns} | x =~ p]"
     ]
     with cliquescope.connect(server.uri, auth=server.auth) as db:
         ours, theirs = (

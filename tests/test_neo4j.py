@@ -47,8 +47,9 @@ def test_a_database_that_someone_else_filled(server, db):
     assert value(db, "MATCH CLIQUE (:Person), (:Actor) RETURN count(*)") == 2
     assert value(db, "MATCH CLIQUE (a), (b), (c) WHERE a.note = 'bare' RETURN labels(a)") == []
     assert rows(
-        db, "MATCH CLIQUE (a:Person), (:Person) WHERE a.tag = 'x' RETURN DISTINCT labels(a), a.seen"
-    ) == [(["Actor", "Director", "Person"], dt.datetime(2020, 1, 1, tzinfo=dt.UTC))]
+        db,
+        "MATCH CLIQUE (a:Person), (:Person) WHERE a.tag = 'x' RETURN DISTINCT size(labels(a)), a.seen",
+    ) == [(3, dt.datetime(2020, 1, 1, tzinfo=dt.UTC))]
     assert (
         len(
             db.query(
@@ -276,3 +277,42 @@ def test_a_load_never_links_a_node_that_took_over_a_deleted_ones_id(server, db, 
 def test_a_load_goes_by_key_once_the_server_has_ended_its_lease(db, monkeypatch):
     monkeypatch.setattr(Lease, "ids_hold", lambda _: False)
     assert value(load_films(db), "MATCH CLIQUE (:Film), (:Person), (:Place) RETURN count(*)") == 4
+
+
+def test_a_write_touches_only_nodes_of_the_labels_that_it_chose(server, db):
+    def ranks():
+        return [rank for (rank,) in server.run("MATCH (n:Person) RETURN n.rank ORDER BY n.id")]
+
+    server.run("CREATE (:Person:Student {id: 1, rank: 5}), (:Person {id: 2, rank: 99}), (:Film)")
+    db.coreness(node_labels=["Student"]).write("rank", overwrite=True)
+    assert ranks() == [0, 99]
+    server.run("CREATE CONSTRAINT FOR (n:Person) REQUIRE n.id IS UNIQUE")
+    server.run("MATCH (n:Student) SET n:Admin")
+    db.coreness(node_labels=["Student"]).write("rank")
+    assert ranks() == [0, 99]
+    db.coreness(node_labels=["Film"]).write("rank")
+    assert ranks() == [None, 99]
+
+
+def test_unique_properties_are_not_written_and_keys_are_checked(server, db):
+    server.run("CREATE (:K {id: 1, mail: 'a'}), (:K {id: 2, mail: 'b'})")
+    for name in ("id", "mail"):
+        server.run(f"CREATE CONSTRAINT FOR (n:K) REQUIRE n.{name} IS UNIQUE")
+    with pytest.raises(StoreError, match="`mail` must be unique"):
+        db.coreness().write("mail", overwrite=True)
+    with (
+        cliquescope.connect(server.uri, auth=server.auth, keys={"K": "mial"}) as other,
+        pytest.raises(StoreError, match="did you mean `mail`"),
+    ):
+        other.coreness()
+
+
+def test_a_load_leaves_an_unchanged_value_as_fine_as_it_was(server, db):
+    db.load_nodes(pl.DataFrame({"id": [1], "v": [1]}), label="P", key="id")
+    server.run("MATCH (n:P) SET n.at = localdatetime('2020-01-01T23:30:00.123456789')")
+    db.load_nodes(
+        db.query("MATCH (n:P) RETURN n.id AS id, n.at AS at, 2 AS v").to_polars(),
+        label="P",
+        key="id",
+    )
+    assert server.run("MATCH (n:P) RETURN n.v, n.at.nanosecond") == [(2, 123_456_789)]

@@ -249,11 +249,7 @@ def test_a_timeout_stops_a_query_and_leaves_the_client_usable(hub, query):
         ("MATCH (a) WHERE (a)-->(b) RETURN a", "b", "Write EXISTS"),
         ("WITH 1 AS a MATCH (a) RETURN a", "a", "not a node"),
         ("RETURN 1 UNION RETURN 2", "UNION", "not supported"),
-        (
-            "RETURN datetime('2020-01-01T00:00+01:00')",
-            "datetime('2020-01-01T00:00+01:00')",
-            "in UTC",
-        ),
+        ("MATCH (a) RETURN [(a)-->() | 1]", "(a)-->()", "Pattern comprehensions"),
         ("WITH 1 AS a " * 101 + "RETURN a", "a", "the limit is 100"),
     ],
     ids=lambda each: each[:30],

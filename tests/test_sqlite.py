@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -202,3 +203,17 @@ def test_a_load_keeps_a_column_that_an_edit_made_mixed(db, path):
     with pytest.raises(LoadError, match="holds float values"):
         db.load_nodes(pl.DataFrame({"id": ["d"], "r": ["007"]}), label="P", key="id")
     assert [each["r"] for each in nodes(db)] == [1.5, "", 4.0]
+
+
+def test_an_edit_is_seen_however_long_the_file_lay_still(films, path):
+    for name in "AB":
+        time.sleep(0.15)
+        names(films)
+        assert films._store._known
+        with closing(sqlite3.connect(path)) as other:
+            other.executescript(f"UPDATE Person SET name = '{name}'")
+            if name == "A":  # The edit is still in the log.
+                time.sleep(0.15)
+                assert names(films) == "A A A A"
+        time.sleep(0.15)
+        assert names(films) == " ".join(name * 4)

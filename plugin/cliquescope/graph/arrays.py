@@ -71,8 +71,24 @@ def spread(starts: Ints, sizes: Ints) -> tuple[Int64s, Int64s]:
     >>> [each.tolist() for each in spread(np.array([7, 2]), np.array([1, 2]))]
     [[0, 1, 1], [7, 2, 3]]
     """
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    return owners, np.arange(len(owners)) + (starts - offsets_of(sizes)[:-1])[owners]
+    return _spread(starts.astype(np.int64), sizes.astype(np.int64))
+
+
+@kernel
+def _spread(starts: Int64s, sizes: Int64s) -> tuple[Int64s, Int64s]:
+    """Marks where each range begins and then sums, since short inner loops mispredict."""
+    total = sizes.sum()
+    owners, places = np.zeros(total + 1, np.int64), np.empty(total, np.int64)
+    shifts = np.empty(len(sizes), np.int64)
+    begin = 0
+    for owner in range(len(sizes)):
+        owners[np.uint64(begin)], shifts[owner] = owner, starts[owner] - begin
+        begin += sizes[owner]
+    owner = 0
+    for index in range(total):
+        owners[index] = owner = max(owner, owners[index])
+        places[index] = index + shifts[np.uint64(owner)]
+    return owners[:total], places
 
 
 def bucket(codes: Ints, count: int) -> tuple[Int64s, Int32s]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int32s, Ints
+from cliquescope.graph.arrays import Bools, Int32s, Ints
 
 
 class Kind(StrEnum):
@@ -62,12 +62,23 @@ _PLAIN_KINDS = {
 
 def kind_of_value(value: Any) -> Kind:
     if isinstance(value, dt.datetime):
-        return Kind.DATETIME if value.tzinfo is None else Kind.INSTANT
+        # A typed column is in UTC, and would lose the offset.
+        return (
+            Kind.DATETIME
+            if value.tzinfo is None
+            else Kind.OTHER
+            if value.utcoffset()
+            else Kind.INSTANT
+        )
     if isinstance(value, dt.time):
         return Kind.TIME if value.tzinfo is None else Kind.OTHER
     if isinstance(value, list):
         return Kind.SET if all(type(member) is str for member in value) else Kind.OTHER
     return _PLAIN_KINDS.get(type(value), Kind.OTHER)
+
+
+def with_fixed_offset(moment: dt.datetime) -> dt.datetime:
+    return moment.replace(tzinfo=dt.timezone(moment.utcoffset() or dt.timedelta()))
 
 
 def nulls(length: int) -> pl.Series:
@@ -105,7 +116,13 @@ def take(column: pl.Series, rows: Ints) -> pl.Series:
     """Like `gather`, without the cost of building an expression, and free for a whole column."""
     if len(rows) == len(column) and (rows[1:] > rows[:-1]).all():
         return column
-    return column[pl.Series(rows.astype(np.uint32))]
+    index = rows.view(np.uint32) if rows.dtype == np.int32 else rows.astype(np.uint32)
+    return column[pl.Series(index)]
+
+
+def flags(column: pl.Series) -> Bools:
+    """Which values of a boolean column are true, rather than false or null."""
+    return (column.fill_null(False) if column.has_nulls() else column).to_numpy(writable=True)
 
 
 def locate(values: pl.Series, among: pl.Series) -> Int32s:

@@ -30,9 +30,22 @@ def time_limit(seconds: float | None) -> Iterator[None]:
         raise QueryError(f"`timeout` must be a number of seconds above 0, not {seconds!r}")
     token = _deadline.set(None if seconds is None else (time.monotonic() + seconds, seconds))
     try:
-        yield
+        with interruptible():
+            yield
     finally:
         _deadline.reset(token)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Numba turns a Ctrl-C that arrives while a kernel returns into a SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__ or cause.__context__
+        raise (cause or error) from None
 
 
 def check_time() -> None:

@@ -13,7 +13,7 @@ from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
 
 
 def node_ids(table: int, rows: Ints) -> Int64s:
-    return rows.astype(np.int64) | (table << 32)
+    return np.add(rows, table << 32, dtype=np.int64)
 
 
 def table_of(ids: Int64s) -> Int64s:
@@ -53,6 +53,9 @@ class NodeSet:
             numbers[table] = np.where(mask, first - 1 + np.cumsum(mask), -1).astype(np.int32)
             first += int(mask.sum())
         return numbers
+
+    def ids_at(self, numbers: Int32s) -> Int64s:
+        return node_ids(self.tables[0], numbers) if self.is_whole_table else self.ids.take(numbers)
 
     def number_rows(self, table: int, rows: Int32s) -> Int32s:
         """Number the rows of one of the set's tables, with -1 for those outside the set."""

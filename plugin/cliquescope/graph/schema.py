@@ -26,6 +26,8 @@ class NodeSchema:
     stamp: str
     """Covers which nodes there are, their keys and their further labels."""
     further_labels: tuple[str, ...] = ()
+    label_order: tuple[str, ...] = ()
+    """The order in which the store lists a node's labels."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,10 @@ class Reader(Protocol):
         """The loads and write-backs that were interrupted, or are still running."""
 
     def written(self, table: NodeSchema) -> set[str]:
-        """The table's properties that procedures wrote."""
+        """The properties that procedures wrote on any of the table's labels."""
+
+    def owners(self, name: str) -> dict[str, bool]:
+        """The labels on whose nodes a procedure wrote a property, and whether it finished."""
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         """The table's properties, a node's key included."""

@@ -19,7 +19,7 @@ from cliquescope.graph.limits import check_time
 from cliquescope.matching.arcs import ends_of
 from cliquescope.matching.pattern import Check, Partial, Pattern
 
-_FIRST_BATCH, _LARGEST_BATCH = 4096, 131_072
+_FIRST_BATCH, _LARGEST_BATCH = 16_384, 131_072
 
 Reached = tuple[Partial, dict[int, Int64s]]
 """Matches with a newly filled slot, and for each new link its entry in that link's arcs."""
@@ -48,6 +48,8 @@ class PatternSearch:
         self, pattern: Pattern, checks: Sequence[Check], read: tuple[set[int], set[int]] | None
     ) -> None:
         self.pattern, self.checks = pattern, checks
+        self._read_slots = set(range(len(pattern.slots))) if read is None else read[0]
+        self._counts_only = read is not None and not any(read)
         self._read_links = {each for check in checks for each in check.links}
         self._read_links |= set(range(len(pattern.links))) if read is None else read[1]
         self.counted = None if read is None else self._countable(read[0])
@@ -95,12 +97,28 @@ class PatternSearch:
             self.rows[step] += int(np.sum(counted.copies))  # type: ignore[arg-type]
             yield counted
             return
-        for reached, entries in self._reach(partial, slot, links, filled):
+        for reached, entries in self._reach(self._slimmed(partial, step), slot, links, filled):
             for batch in self._take_relationships(reached, entries, slot):
                 batch = self._check(batch, slot, links, filled)
                 self.rows[step] += len(batch)
                 if len(batch):
                     yield from self._fill(batch, step + 1)
+
+    def _slimmed(self, partial: Partial, step: int) -> Partial:
+        """Without the slots that nothing reads from this step on."""
+        ahead = set(self.order[step:])
+        if partial.postponed or self.counted is not None or any(each.links for each in self.checks):
+            return partial
+        needed = self._read_slots | ahead
+        needed |= {
+            each.other(slot)
+            for each in self.pattern.links
+            for slot in ahead & {each.first, each.second}
+        }
+        needed |= {slot for each in self.checks if each.slots & ahead for slot in each.slots}
+        return replace(
+            partial, slots={slot: each for slot, each in partial.slots.items() if slot in needed}
+        )
 
     def _check(self, batch: Partial, slot: int, links: list[int], filled: set[int]) -> Partial:
         """Run the checks that this step has completed."""
@@ -109,15 +127,29 @@ class PatternSearch:
             for number, each in enumerate(self.pattern.links)
             if {each.first, each.second} <= filled
         }
-        for check in self.checks:
-            new = (
+        due = [
+            check
+            for check in self.checks
+            if check.slots <= filled
+            and check.links <= done
+            and (
                 slot in check.slots
                 or check.links & set(links)
                 or not (check.slots or check.links or len(filled) > 1)
             )
-            if new and check.slots <= filled and check.links <= done and len(batch):
+        ]
+        for check in due:
+            if len(batch):
                 try:
-                    batch = batch.filter(check.passes(batch))
+                    passed = check.passes(batch)
+                    if (
+                        self._counts_only
+                        and check is due[-1]
+                        and len(filled) == len(self.order)
+                        and not batch.postponed
+                    ):
+                        return Partial(np.compress(passed, batch.owners), {})
+                    batch = batch.filter(passed)
                 except QueryError:
                     batch = replace(batch, postponed=(*batch.postponed, check))
         return batch

@@ -1,5 +1,6 @@
 """Chooses which attributes of a label are scored, and clusters them."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -81,6 +82,10 @@ def attributes_of(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> 
 
     def prepare(column: tuple[str, pl.Series]) -> Attribute | None:
         name, values = column
+        if values.dtype == pl.Object and all(
+            each is None or getattr(each, "tzinfo", None) for each in values
+        ):
+            values = pl.Series([each and each.astimezone(dt.UTC) for each in values])
         if values.dtype == pl.Object:
             if not all(type(each) in (int, float, type(None)) for each in values):
                 if named:

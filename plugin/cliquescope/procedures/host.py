@@ -32,7 +32,9 @@ class Host(ABC):
         column = column.cast(pl.Int64) if column.dtype.is_integer() else column
 
         def write(property: str, overwrite: bool) -> int:
-            return self._write(WriteBack(property, column, network.find_again, overwrite))
+            return self._write(
+                WriteBack(property, column, network.find_again, overwrite, network.nodes.labels)
+            )
 
         stats["nodeCount"] = len(network.nodes)
         return ProcedureResult(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
+from cliquescope.graph.limits import interruptible
 from cliquescope.graph.options import About, Option, camel_case, options_of
 from cliquescope.results.procedure import ProcedureResult
 
@@ -74,7 +75,8 @@ def procedure(
             for option in options_of(method):
                 if option.name in given:
                     given[option.name] = option.checked(given[option.name], option.name)
-            return method(host, *arguments, **given)
+            with interruptible():
+                return method(host, *arguments, **given)
 
         declared = Procedure(checked, yields, stats, writes)
         PROCEDURES[declared.name] = declared

@@ -66,7 +66,12 @@ def _sum(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
         return _in_polars(pl.Expr.sum, column, groups, count)
     column = _numbers(column)
     if column.dtype == pl.Int64:
-        return narrow(_in_polars(pl.Expr.sum, column.cast(pl.Int128), groups, count))
+        values = column.fill_null(0).to_numpy() if column.has_nulls() else column.to_numpy()
+        if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) >= 2**63:
+            return narrow(_in_polars(pl.Expr.sum, column.cast(pl.Int128), groups, count))
+        totals = np.zeros(count, np.int64)
+        np.add.at(totals, groups, values)
+        return pl.Series(totals)
     if column.dtype == pl.Float64 and not column.has_nulls():
         return pl.Series(np.bincount(groups, column.to_numpy(), count), dtype=pl.Float64)
     return _in_python(_checked_sum, column, groups, count)  # A sum of no floats is the integer 0.
@@ -86,6 +91,12 @@ def _extreme(largest: bool, column: pl.Series, groups: Int64s, count: int) -> pl
         return _in_python(
             partial(max if largest else min, key=sort_key, default=None), column, groups, count
         )
+    if column.dtype == pl.Int64 and count > 1:  # The groups have numbers, so nothing needs hashing.
+        start = -(2**63) if largest else 2**63 - 1
+        best = np.full(count, start)
+        (np.maximum if largest else np.minimum).at(best, groups, column.fill_null(start).to_numpy())
+        if (best != start).all():
+            return pl.Series(best)
     highest = pl.Expr.nan_max if column.dtype == pl.Float64 else pl.Expr.max
     return _in_polars(highest if largest else pl.Expr.min, column, groups, count)
 

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Ints, offsets_of
-from cliquescope.graph.columns import nulls
+from cliquescope.graph.columns import nulls, take
 from cliquescope.graph.errors import QueryError, Span, suggest
 from cliquescope.graph.limits import check_time, require_memory
+from cliquescope.graph.nodes import row_of
+from cliquescope.graph.snapshot import Snapshot
 from cliquescope.query import entities, overloads
 from cliquescope.query import syntax as s
 from cliquescope.query.operators import COMPARISONS
@@ -145,9 +147,11 @@ def _property(expression: s.Property, scope: Scope) -> Bound:
     bound = applying(
         lambda column: entities.property_of(context, column, name), [subject], expression.span
     )
+    snapshot = context.snapshot
+    if subject.nodes is not None and len(subject.nodes.tables) == 1:
+        bound = _from_one_table(snapshot, subject.nodes.tables[0], subject, name)
     if subject.type not in ("node", "relationship") or not context.strict:
         return bound
-    snapshot = context.snapshot
     if subject.type == "relationship":
         typed = [
             each for each in snapshot.edge_tables if each.type in (subject.types or [each.type])
@@ -173,6 +177,14 @@ def _property(expression: s.Property, scope: Scope) -> Bound:
     if len({each.dtype for each in columns}) > 1 or columns[0].dtype in (pl.Object, pl.Null):
         return bound
     return replace(bound, type=type_of(columns[0]), attribute=f"The {role} `{name}`")
+
+
+def _from_one_table(snapshot: Snapshot, table: int, subject: Bound, name: str) -> Bound:
+    """The usual case, in which no node's table has to be looked up."""
+    (column,) = snapshot.columns(snapshot.tables[table], [name])
+    return Bound(
+        lambda rows: entities.look_up(subject.run(rows), lambda ids: take(column, row_of(ids)))
+    )
 
 
 @bind_kind.register

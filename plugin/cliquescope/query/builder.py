@@ -89,8 +89,8 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         return s.SortKey(self._span(meta), expression, (direction or "").upper().startswith("D"))
 
     def node(self, meta: Meta, *parts: Any) -> s.NodePattern:
-        name, labels, properties = parts[-3:]
-        return s.NodePattern(self._span(meta), name, labels or (), properties)
+        name, labels, properties, where = parts[-4:]
+        return s.NodePattern(self._span(meta), name, labels or (), properties, where)
 
     def match(self, meta: Meta, *parts: Any) -> s.MatchPattern:
         return s.MatchPattern(self._span(meta), parts[0].type == "OPTIONAL", *parts[-2:])
@@ -101,9 +101,9 @@ class Builder(Transformer_NonRecursive[Token, Any]):
     def relationship(
         self, meta: Meta, left: Any, _: Token, detail: Any, __: Token, right: Any
     ) -> s.RelationshipPattern:
-        name, types, _length, properties = detail or (None,) * 4
+        name, types, _length, properties, where = detail or (None,) * 5
         direction: Any = bool(right) - bool(left)
-        return s.RelationshipPattern(self._span(meta), name, types, properties, direction)
+        return s.RelationshipPattern(self._span(meta), name, types, properties, where, direction)
 
     def length(self, meta: Meta, *_: Token) -> None:
         raise QueryError(
@@ -233,6 +233,9 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         self, meta: Meta, head: s.Expression, where: Any, projection: Any
     ) -> s.Comprehension:
         if not (iteration := _iteration(head)):
+            if isinstance(head, s.Subquery):
+                hint = "use OPTIONAL MATCH and collect(), or COUNT { pattern }."
+                raise QueryError("Pattern comprehensions are not supported", hint, head.span)
             raise QueryError("Expected `name IN list` here", span=head.span)
         return s.Comprehension(self._span(meta), *iteration, where, projection)
 

@@ -124,6 +124,8 @@ def _move(sign: int, moment: Any, duration: Any) -> Any:
 
 def _difference(part: int | None, first: dt.date, second: dt.date) -> Any:
     """Whole months, then whole days, then time; or else everything in one of those parts."""
+    if getattr(first, "tzinfo", None) and isinstance(second, dt.datetime) and second.tzinfo:
+        second = second.astimezone(first.tzinfo)  # type: ignore[attr-defined]
     start, end = (
         each.replace(tzinfo=None)
         if isinstance(each, dt.datetime)
@@ -165,4 +167,3 @@ for _name, _part in (("between", None), ("inMonths", 0), ("inDays", 1), ("inSeco
     )
 for _name, _left, _right, _function in _forms:
     rowwise(_name, _left, _right)(_function)
-rowwise("negate", "duration")(partial(_scale, factor=-1))

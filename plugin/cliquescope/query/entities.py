@@ -69,6 +69,15 @@ def node_labels(context: Context, ids: Int64s) -> list[list[str]]:
     return labels
 
 
+def _labels_in_store_order(context: Context, ids: Int64s) -> list[list[str]]:
+    order = {
+        label: at for table in context.snapshot.tables for at, label in enumerate(table.label_order)
+    }
+    return [
+        sorted(each, key=lambda label: order.get(label, 0)) for each in node_labels(context, ids)
+    ]
+
+
 def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
     snapshot = context.snapshot
     found: list[dict[str, Any]] = [{} for _ in range(len(ids))]
@@ -128,7 +137,7 @@ def _end(which: int, context: Context, ids: Int64s) -> pl.Series:
 
 
 DESCRIPTIONS: dict[str, dict[str, Callable[[Context, Int64s], pl.Series | list[Any]]]] = {
-    "labels": {"node": node_labels},
+    "labels": {"node": _labels_in_store_order},
     "properties": {"node": node_properties, "relationship": relationship_properties},
     "keys": {
         "node": lambda context, ids: list(map(list, node_properties(context, ids))),

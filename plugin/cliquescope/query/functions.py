@@ -12,6 +12,7 @@ import polars as pl
 from cliquescope.graph.errors import QueryError
 from cliquescope.graph.limits import require_memory
 from cliquescope.query.operators import narrow
+from cliquescope.query.ordering import equal
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
 from cliquescope.query.spelling import to_text
 from cliquescope.query.values import (
@@ -118,6 +119,13 @@ def _parse_integer(text: str) -> int | None:
 
 # Text
 
+# Java does not count no-break spaces.
+_WHITESPACE = "".join(
+    each
+    for each in map(chr, range(0x3001))
+    if each.isspace() and each not in "\x85\xa0\u2007\u202f"
+)
+
 
 def _counted(amount: int | None) -> int:
     if amount is None or amount < 0:
@@ -127,9 +135,9 @@ def _counted(amount: int | None) -> int:
 
 expression("toLower", "text", build=lambda text: text.str.to_lowercase())
 expression("toUpper", "text", build=lambda text: text.str.to_uppercase())
-expression("trim", "text", build=lambda text: text.str.strip_chars())
-expression("ltrim", "text", build=lambda text: text.str.strip_chars_start())
-expression("rtrim", "text", build=lambda text: text.str.strip_chars_end())
+expression("trim", "text", build=lambda text: text.str.strip_chars(_WHITESPACE))
+expression("ltrim", "text", build=lambda text: text.str.strip_chars_start(_WHITESPACE))
+expression("rtrim", "text", build=lambda text: text.str.strip_chars_end(_WHITESPACE))
 expression("size", "text", build=lambda text: text.str.len_chars().cast(pl.Int64))
 rowwise("left", "text", "integer")(lambda text, length: text[: _counted(length)])
 rowwise("right", "text", "integer")(
@@ -162,6 +170,9 @@ def _size(lists: pl.Series) -> pl.Series:
     )
 
 
+rowwise("nullIf", None, None, takes_null=True)(
+    lambda value, other: None if equal(value, other) else value
+)
 rowwise("isEmpty", {"list", "map", "text"})(lambda value: not value)
 rowwise("reverse", {"list", "text"})(lambda value: value[::-1])
 rowwise("head", "list")(lambda items: items[0] if items else None)

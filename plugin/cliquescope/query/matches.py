@@ -109,7 +109,10 @@ class Match:
             self.expressions.append(
                 either[0] if len(either) == 1 else s.Operation(pattern.span, "OR", either)
             )
-        self.expressions += property_tests(variable, pattern.properties)
+        self.expressions += [
+            *property_tests(variable, pattern.properties),
+            *conjuncts(pattern.where),
+        ]
 
     def bind_tests(self, where: s.Expression | None) -> None:
         for each in (*self.expressions, *conjuncts(where)):

@@ -13,6 +13,7 @@ from cliquescope.graph.errors import QueryError
 from cliquescope.graph.limits import require_memory
 from cliquescope.query.ordering import compare, equal
 from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
+from cliquescope.query.regex import whole_match
 from cliquescope.query.spelling import to_text
 from cliquescope.query.values import (
     BYTES_PER_ITEM,
@@ -56,8 +57,10 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
             lambda a, b: pl.when(a.is_not_null() & b.is_not_null()).then(symbol == "<>"),
             *_flags(left, right),
         )
-    if types & _NESTED or (
-        types == {"duration"} and (ordering or pl.Object in (left.dtype, right.dtype))
+    if (
+        types & _NESTED
+        or pl.Object in (left.dtype, right.dtype)
+        or (ordering and types == {"duration"})
     ):
         return map_rows(partial(_compare_values, symbol), left, right)
     if types == NUMBER and _largest(left if left.dtype == pl.Int64 else right) > _EXACT_FLOATS:
@@ -69,7 +72,9 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
         )
         outcome = select(test, *numbers)
         return outcome | unordered if symbol == "<>" else outcome & ~unordered
-    return select(test, left, right)
+    if types == NUMBER:
+        left, right = left.cast(pl.Float64), right.cast(pl.Float64)
+    return pl.Series(test(left, right))
 
 
 def _flags(*columns: pl.Series) -> list[pl.Series]:
@@ -218,7 +223,7 @@ for _symbol, _combine in (("/", np.divide), ("%", np.fmod), ("^", _power)):
     columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
 columnwise("negate", "integer")(lambda column: apply("-", pl.Series([0]), column))
 expression("negate", "float", build=operator.neg)
-columnwise("keep", {*NUMBER, "duration"})(lambda column: column)
+columnwise("keep", NUMBER)(lambda column: column)
 
 # Text and lists
 
@@ -251,7 +256,7 @@ expression(
 @columnwise("=~", "text", "text")
 def _matches(text: pl.Series, pattern: pl.Series) -> pl.Series:
     try:
-        return select(lambda a, b: a.str.contains(r"\A(?:" + b + r")\z"), text, pattern)
+        return select(lambda a, b: a.str.contains(b), text, map_rows(whole_match, pattern))
     except pl.exceptions.ComputeError as error:
         cause = str(error).partition("error: ")[2].split("\n\n")[0].rpartition("error: ")[2]
         raise QueryError(f"The regular expression cannot be used: {cause}") from None

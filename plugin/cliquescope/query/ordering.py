@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.arrays import Int64s, kernel
 from cliquescope.graph.durations import DAY, parts_of
-from cliquescope.query.values import NUMBER, to_values, type_of_value
+from cliquescope.query.values import NODE, NUMBER, to_values, type_of_value
 
 _RANKS = ["map", "node", "relationship", "list", "path", "other", "instant", "datetime", "date"]
 _RANKS += ["time", "duration", "text", "boolean", "number", "nan", "null"]
+_ROWS_WORTH_GUESSING = 2000
 _RANK = {name: rank for rank, name in enumerate(_RANKS)}
 
 
@@ -40,6 +41,8 @@ def sort_key(value: Any) -> tuple[Any, ...]:
                 parts.months * 2_629_746_000_000 + parts.days * DAY + parts.microseconds,
                 tuple(parts),
             )
+        case "instant":
+            return rank, value, value.utcoffset()
         case "nan" | "null" | "other":
             return rank, repr(value)
     return rank, value
@@ -64,15 +67,41 @@ def group_rows(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
     """Number each row's group in order of appearance, and list each group's first row."""
     if not keys:
         return np.zeros(height, np.int64), np.zeros(min(height, 1), np.int64)
-    frame = sortable_frame(keys)
-    first = (
-        frame.with_row_index()
-        .select(pl.col("index").first().over(frame.columns))
-        .to_series()
-        .to_numpy()
-    )
-    starts = first == np.arange(height)
-    return (np.cumsum(starts) - 1)[first], np.flatnonzero(starts)
+    return _number_groups(*_codes(sortable_frame(keys)))
+
+
+def _codes(frame: pl.DataFrame) -> tuple[Int64s, int]:
+    """A small number per row that equal rows share, and a bound on those numbers."""
+    only = frame.to_series()
+    if frame.width == 1 and only.dtype in (pl.Int64, NODE) and len(only) and not only.has_nulls():
+        values = only.to_numpy().view(np.int64)
+        low, high = int(values.min()), int(values.max())
+        if high - low < 8 * len(values) + 1000:
+            return values - low, high - low + 1
+    if frame.width == 1 and only.dtype == pl.String and len(only) > _ROWS_WORTH_GUESSING:
+        # A category's few values show in a sample, and looking them up beats hashing every row.
+        codes = only.cast(
+            pl.Enum(only.head(_ROWS_WORTH_GUESSING).drop_nulls().unique()), strict=False
+        )
+        if codes.null_count() == only.null_count():
+            return codes.to_physical().cast(pl.Int64).fill_null(_ROWS_WORTH_GUESSING).to_numpy(
+                writable=True
+            ), _ROWS_WORTH_GUESSING + 1
+    first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
+    return first.to_series().to_numpy().astype(np.int64), len(frame)
+
+
+@kernel
+def _number_groups(codes: Int64s, bound: int) -> tuple[Int64s, Int64s]:
+    numbers = np.full(bound, -1, np.int32)
+    groups, firsts = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+    count = 0
+    for row, code in enumerate(codes):
+        if numbers[code] < 0:
+            numbers[code], firsts[count] = count, row
+            count += 1
+        groups[row] = numbers[code]
+    return groups, firsts[:count]
 
 
 def group_like_neo4j(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
@@ -94,7 +123,7 @@ def equal(first: Any, second: Any) -> bool | None:
     if family != _family(second):
         return False
     if family not in ("list", "map"):
-        return bool(first == second)
+        return sort_key(first) == sort_key(second) if family == "instant" else bool(first == second)
     if len(first) != len(second) or (family == "map" and first.keys() != second.keys()):
         return False
     outcomes = {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.columns import with_fixed_offset
 from cliquescope.graph.errors import QueryError
 from cliquescope.query.parser import MAX_DEPTH
 from cliquescope.query.values import type_of_value
@@ -25,7 +26,7 @@ def query_value(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple | range):
         return [query_value(each, depth + 1) for each in value]
     if isinstance(value, dt.datetime) and value.tzinfo:
-        return value.astimezone(dt.UTC)
+        return with_fixed_offset(value)
     if isinstance(value, Decimal):
         return float(value)
     if type(value) is int and not -(2**63) <= value < 2**63:

@@ -22,7 +22,12 @@ _UNSUPPORTED = {
     ),
     "UNION": "run the queries one by one.",
 }
-_DESCRIPTIONS = {"NAME": "a name", "$END": "the end of the query"}
+_DESCRIPTIONS = {
+    "NAME": "a name",
+    "PARAMETER": "a parameter",
+    "STRING": "a text",
+    "$END": "the end of the query",
+}
 _OPERATORS = {"AND", "OR", "XOR", "IN", "IS", "CONTAINS", "STARTS", "ENDS", "=~", "<>", "<=", ">="}
 _OPERATORS |= set("+-*/%^<>=.[:(")
 

@@ -15,7 +15,7 @@ from cliquescope.matching.patterns import PatternSearch
 from cliquescope.outliers.shapes import Shape
 from cliquescope.query import syntax as s
 from cliquescope.query.binder import bind, bind_kind
-from cliquescope.query.matches import Match, Test, property_tests
+from cliquescope.query.matches import Match, Test, conjuncts, property_tests
 from cliquescope.query.ordering import group_rows
 from cliquescope.query.rows import EVERYTHING, ONE_ROW, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Matched, Scope, is_random, reader, variables_in
@@ -112,7 +112,10 @@ class PatternMatch(Match):
                     pattern.span, "=", (variable, s.Variable(name.span, pattern.variable.text))
                 )
             )
-        self.expressions += property_tests(variable, pattern.properties)
+        self.expressions += [
+            *property_tests(variable, pattern.properties),
+            *conjuncts(pattern.where),
+        ]
         return number
 
     def _name_path(self, name: s.Name, slots: list[int], links: list[int]) -> tuple[_Path, Matched]:
@@ -228,7 +231,7 @@ class PatternMatch(Match):
         """Rows with the clause's variables among those given, or with all."""
         slots = range(len(self.nodes)) if variables is None else self.slots_read(variables)
         links = range(len(self.links)) if variables is None else self._links_read(variables)
-        ids = {each: self.nodes[each].ids.take(matches.slots[each]) for each in slots}
+        ids = {each: self.nodes[each].ids_at(matches.slots[each]) for each in slots}
         columns = {self.columns[each]: node_column(ids[each]) for each in slots}
         columns |= {
             self.link_columns[each]: relationship_column(matches.links[each]) for each in links
@@ -282,7 +285,12 @@ class PatternMatch(Match):
             for matches in self.find(outer, variables):
                 if self.optional:
                     unmatched[matches.owners] = False
-                yield self._rows(outer, matches, variables)
+                rows = self._rows(outer, matches, variables)
+                if variables is not None and not rows.columns:  # They are all alike.
+                    rows = Rows(
+                        {}, 1, np.array([rows.height if rows.copies is None else rows.copies.sum()])
+                    )
+                yield rows
             if self.optional and unmatched.any():
                 new = [
                     *self.columns,

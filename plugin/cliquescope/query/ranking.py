@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.columns import flags
 from cliquescope.query.ordering import sortable_frame
 from cliquescope.query.rows import Buffer, Demand, Rows, Stream
 from cliquescope.query.scope import Bound
 
 _ROUNDING_SLACK = 1e-9
+_ROWS_WORTH_SELECTING = 1000
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,21 @@ class Ranking:
             rows.columns[each] for each in (*(key.number for key in self.keys), *self.nodes)
         )
         descending = [key.descending for key in self.keys] + [False] * len(self.nodes)
-        ordered = frame.with_row_index().sort(
-            frame.columns,
-            descending=descending,
-            nulls_last=[not each for each in descending],
-            maintain_order=True,
+        nulls_last = [not each for each in descending]
+        order = pl.arg_sort_by(
+            frame.columns, descending=descending, nulls_last=nulls_last, maintain_order=True
         )
-        return rows.take(ordered["index"].to_numpy()[:limit])
+        return rows.take(frame.select(order).to_series().to_numpy()[:limit])
+
+    def _contenders(self, rows: Rows, limit: int) -> Rows:
+        """The rows that the first key leaves a chance, found without sorting them all."""
+        first = self.keys[0]
+        column = rows.columns[first.number]
+        if column.dtype not in (pl.Int64, pl.Float64) or column.has_nulls() or not limit:
+            return rows
+        best = column.top_k(limit) if first.descending else column.bottom_k(limit)
+        last = best.sort(descending=first.descending).tail(1)
+        return rows.filter(flags(column >= last if first.descending else column <= last))
 
     def top(self, source: Stream, limit: int | None) -> Iterator[Rows]:
         """The first `limit` rows in order. Ties go to the smaller keys of the rows' nodes."""
@@ -50,10 +60,16 @@ class Ranking:
             if last is not None and column.dtype == last.dtype:
                 behind = column < last if first.descending else column > last
                 rows = rows.filter(~behind.fill_null(not first.descending).to_numpy())
+            if limit is not None and rows.height > _ROWS_WORTH_SELECTING + limit:
+                rows = self._contenders(rows, limit)
             if not rows.height:
                 continue
             buffer.add(rows.extend({key.number: key.bound.run(rows) for key in self.keys[1:]}))
-            if limit is not None and buffer.height >= 2 * limit:
+            if (
+                limit is not None
+                and buffer.height >= 2 * limit
+                and (bounded or len(buffer.batches) > 1)
+            ):
                 buffer.add(best := self.sort(buffer.drain(), limit))
                 last = best.columns[first.number].tail(1)
                 if last.has_nulls() or last.dtype == pl.Object or last.dtype.is_nested():

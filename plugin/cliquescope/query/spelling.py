@@ -15,7 +15,8 @@ def to_text(value: Any) -> str:
         case float():
             return _float(value)
         case dt.datetime():
-            return f"{value.date()}T{to_text(value.time())}{'Z' if value.tzinfo else ''}"
+            offset = value.isoformat(timespec="seconds")[19:].replace("+00:00", "Z")
+            return f"{value.date()}T{to_text(value.time())}{offset}"
         case dt.time():
             return value.isoformat().rstrip("0") if value.microsecond else value.isoformat()
         case dt.timedelta():

@@ -2,7 +2,7 @@
 
 import typing
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 from cliquescope.graph.errors import Span
@@ -13,7 +13,7 @@ class Syntax:
     span: Span = field(compare=False, repr=False)
 
     def children(self) -> Iterator["Syntax"]:
-        pending = [getattr(self, each.name) for each in fields(self)[:0:-1]]
+        pending = list(vars(self).values())[:0:-1]
         while pending:
             value = pending.pop()
             if isinstance(value, Syntax):
@@ -114,6 +114,7 @@ class NodePattern(Syntax):
     labels: tuple[tuple[Name, ...], ...]
     """The node must carry one label of each group."""
     properties: Expression | None
+    where: Expression | None
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class RelationshipPattern(Syntax):
     variable: Name | None
     types: tuple[Name, ...] | None
     properties: Expression | None
+    where: Expression | None
     direction: typing.Literal[-1, 0, 1]
 
 

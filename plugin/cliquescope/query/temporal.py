@@ -1,4 +1,4 @@
-"""Dates and times: making them and taking them apart. They are in UTC, to the microsecond."""
+"""Dates and times: making them and taking them apart. They are exact to the microsecond."""
 
 import datetime as dt
 import re
@@ -8,9 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import QueryError, suggest
 from cliquescope.query import durations
-from cliquescope.query.overloads import expression, map_rows, rowwise, select
+from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.values import type_of
 
 _DAYS = {"date", "datetime", "instant"}
@@ -59,13 +60,24 @@ _STARTS: dict[str, Callable[[dt.date], dt.date]] = {
 }
 
 
+def _wall_clock(column: pl.Series) -> pl.Series:
+    """What a clock at each value's own offset shows."""
+    if column.dtype == pl.Object:
+        return map_rows(lambda moment: moment.replace(tzinfo=None), column)
+    return column.dt.replace_time_zone(None) if column.dtype == Kind.INSTANT.dtype else column
+
+
 def field(column: pl.Series, name: str) -> pl.Series:
     kind = type_of(column)
     if name not in FIELDS[kind]:
         raise QueryError(f"A {kind} has no field `{name}`", suggest(name, FIELDS[kind], "fields"))
     if kind == "duration":
         return map_rows(partial(durations.field, name), column)
-    return select(FIELDS[kind][name], column).cast(pl.Int64)
+    if name in _EPOCH_FIELDS:
+        column = pl.Series(
+            [each and each.astimezone(dt.UTC) for each in column], dtype=Kind.INSTANT.dtype
+        )
+    return select(FIELDS[kind][name], _wall_clock(column)).cast(pl.Int64)
 
 
 def _parse(function: str, text: str) -> Any:
@@ -77,11 +89,7 @@ def _parse(function: str, text: str) -> Any:
     zoned = getattr(value, "tzinfo", None)
     if value is None or re.search(r"[.,]\d{7}| ", text) or (zoned and function != "datetime"):
         raise QueryError(f"`{function}` does not support {text!r}", f"write it like '{example}'.")
-    if zoned and value.utcoffset():
-        raise QueryError(
-            "Time zones other than UTC are not supported", "write the time in UTC, ending in Z."
-        )
-    return value.replace(tzinfo=dt.UTC) if function == "datetime" else value
+    return value.replace(tzinfo=dt.UTC) if function == "datetime" and not zoned else value
 
 
 def _assemble(function: str, given: dict[str, Any]) -> Any:
@@ -107,14 +115,16 @@ for _function in _MAKERS:
     rowwise(_function, "text")(partial(_parse, _function))
     rowwise(_function, "map")(partial(_assemble, _function))
 
-expression("date", _DAYS, build=lambda value: value.cast(pl.Date))
-expression(
-    "localdatetime", {"datetime", "instant"}, build=lambda value: value.dt.replace_time_zone(None)
-)
-expression(
-    "datetime", {"datetime", "instant"}, build=lambda value: value.dt.replace_time_zone("UTC")
-)
-expression("localtime", {"datetime", "instant", "time"}, build=lambda value: value.cast(pl.Time))
+for _function, _kinds, _kind in (
+    ("date", _DAYS, Kind.DATE),
+    ("localdatetime", {"datetime", "instant"}, Kind.DATETIME),
+    ("localtime", {"datetime", "instant", "time"}, Kind.TIME),
+):
+    columnwise(_function, _kinds)(
+        partial(lambda kind, column: _wall_clock(column).cast(kind.dtype), _kind)
+    )
+expression("datetime", "datetime", build=lambda value: value.dt.replace_time_zone("UTC"))
+columnwise("datetime", "instant")(lambda column: column)
 
 CLOCKS = frozenset(_MAKERS)
 """Without an argument, these give the time at which the query began."""

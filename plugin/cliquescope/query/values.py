@@ -5,6 +5,7 @@ are always Int64, which leaves two other types to mark nodes and relationships. 
 polars type holds exactly, such as a mixed list or a map, is a series of Python objects.
 """
 
+import datetime as dt
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int64s, Ints
-from cliquescope.graph.columns import Kind, column_of, kind_of_value, stack
+from cliquescope.graph.columns import Kind, column_of, flags, kind_of_value, stack
 from cliquescope.graph.durations import Duration
 
 NODE, RELATIONSHIP = pl.UInt64(), pl.Int128()
@@ -50,6 +51,8 @@ _PYTHON_TYPES = {
 
 
 def type_of_value(value: Any) -> str:
+    if isinstance(value, dt.datetime) and value.tzinfo:
+        return "instant"
     return _PYTHON_TYPES.get(type(value)) or kind_of_value(value).value
 
 
@@ -172,5 +175,4 @@ def is_true(column: pl.Series, length: int) -> Bools:
     """Which values of a boolean column are true rather than false or null."""
     if column.dtype == pl.Null:
         return np.zeros(length, np.bool_)
-    flags = (column.fill_null(False) if column.has_nulls() else column).to_numpy(writable=True)
-    return flags if len(flags) == length else np.repeat(flags, length)
+    return flags(column) if len(column) == length else np.repeat(flags(column), length)

@@ -22,6 +22,8 @@ class NodeChanges:
     stored_keys: pl.Series
     added: dict[str, pl.Series]
     updated: dict[str, pl.Series] = field(default_factory=dict)
+    changed: dict[str, pl.Series] = field(default_factory=dict)
+    """For each attribute, the rows of `updated` in which it differs."""
     widened: list[str] = field(default_factory=list)
     """Stored integer attributes that become floats."""
     report: TableReport = field(init=False)
@@ -95,10 +97,12 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
         before = as_kind(old, kind).gather(rows) if len(old) else as_kind(nulls(len(keys)), kind)
         columns[name] = _chosen_values(name, kind, parts, row_keys, nodes, before)
         first, second = comparable(columns[name], before)
-        differs |= first.ne_missing(second)
+        changes.changed[name] = first.ne_missing(second)
+        differs |= changes.changed[name]
     differs &= ~is_new
     changes.added = {name: each.filter(is_new) for name, each in columns.items()}
     changes.updated = {name: each.filter(differs) for name, each in columns.items()}
+    changes.changed = {name: each.filter(differs) for name, each in changes.changed.items()}
     report = changes.report
     report.skipped = sum(part.skipped for part in parts)
     report.read = len(row_keys) + report.skipped
@@ -119,7 +123,8 @@ def _stored_columns(
             raise LoadError(
                 f"{part.origin.source}: the key of {changes.label} is `{changes.key}`, "
                 f"not `{part.key}`",
-                f"if the column holds the same keys, set key_name to {changes.key!r}.",
+                f"if the column holds the same keys, set key_name to {changes.key!r}. "
+                "In Neo4j, `keys` chooses among several unique properties.",
             )
     if number is None:
         return [nulls(0)] * len(names)

@@ -1,15 +1,15 @@
 """Compares a procedure's result with the stored property, so that only changes are written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.columns import Kind, take
+from cliquescope.graph.columns import Kind, flags, take
 from cliquescope.graph.errors import StoreError
-from cliquescope.graph.nodes import row_of, table_of
+from cliquescope.graph.nodes import node_ids, row_of, table_of
 from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.conform import as_kind, comparable, is_blank
@@ -21,6 +21,8 @@ class WriteBack(NamedTuple):
     find_nodes: Callable[[Snapshot], Int64s]
     """The nodes that the values belong to. Refuses if the result is stale in that snapshot."""
     overwrite: bool
+    labels: Sequence[str] | None
+    """The labels that chose the nodes. None stands for all."""
 
 
 class TableChanges(NamedTuple):
@@ -29,12 +31,16 @@ class TableChanges(NamedTuple):
     values: pl.Series
     """Null clears the property."""
     emptied: bool
-    """Whether no node of the table has the property afterwards."""
+    """Whether its primary label loses the property."""
 
 
 class PropertyChanges(NamedTuple):
     name: str
     tables: list[TableChanges]
+    labels: list[str]
+    """The labels on which the property is ours afterwards."""
+    cleared: list[str]
+    """Those on which it no longer is."""
 
     @property
     def size(self) -> int:
@@ -42,27 +48,36 @@ class PropertyChanges(NamedTuple):
 
 
 def plan_write(snapshot: Snapshot, write: WriteBack) -> PropertyChanges:
-    """Nodes outside the result lose the values that an earlier write-back gave them."""
+    """Nodes outside the result lose the values that an earlier, finished write-back gave them."""
     ids, name, tables = write.find_nodes(snapshot), write.name, []
-    for number, table in enumerate(snapshot.tables):
-        inside = np.flatnonzero(table_of(ids) == number)
-        ours = name in snapshot.reader.written(table)
-        if not len(inside) and not ours:
-            continue
+    owners = snapshot.reader.owners(name)
+    labels = sorted(write.labels or {*snapshot.labels, *snapshot.table_number})
+    cleared = sorted(
+        label for label, finished in owners.items() if finished and label not in labels
+    )
+    ours, outdated = snapshot.nodes(owners), snapshot.nodes(cleared)
+    for number in snapshot.tables_with([*labels, *cleared]):
+        table, inside = snapshot.tables[number], np.flatnonzero(table_of(ids) == number)
         if name == table.key:
             raise StoreError(f"`{name}` is the key of {table.label}", "write to another property.")
         (old,) = snapshot.columns(table, [name])
-        if not (ours or write.overwrite or is_blank(old)):
+        everyone = node_ids(number, np.arange(len(old)))
+        places = np.full(len(old), len(write.values))
+        places[row_of(ids[inside])] = inside
+        in_result = places < len(write.values)
+        if (
+            not write.overwrite
+            and (in_result & flags(old.is_not_null()) & (ours.number(everyone) < 0)).any()
+        ):
             raise StoreError(
                 f"{table.label or 'Unlabelled'} nodes already have a property `{name}`, "
                 "which cliquescope did not write",
-                "choose another name, or set overwrite to replace all its values on that label.",
+                "choose another name, or set overwrite to replace it.",
             )
-        places = np.full(len(old), len(write.values))
-        places[row_of(ids[inside])] = inside
         new = take(write.values.clone().extend_constant(None, 1), places)
         first, second = comparable(new, as_kind(old, Kind.of(new)) if is_blank(old) else old)
         # A mixed column is written afresh, since SQLite may need a new one for the new type.
-        rows = np.flatnonzero(first.ne_missing(second).to_numpy() | (old.dtype == pl.Object))
-        tables.append(TableChanges(table, rows, take(new, rows), not len(inside)))
-    return PropertyChanges(name, tables)
+        differs = flags(first.ne_missing(second)) | (old.dtype == pl.Object)
+        rows = np.flatnonzero(differs & (in_result | (outdated.number(everyone) >= 0)))
+        tables.append(TableChanges(table, rows, take(new, rows), table.label in cleared))
+    return PropertyChanges(name, tables, labels, cleared)

@@ -36,7 +36,7 @@ def send(
     statement: str | Callable[[], str],
     columns: Mapping[str, pl.Series],
     *,
-    returning: str = "",
+    returning: str = "null",
 ) -> list[Any]:
     """Run a statement for each row number `i`, and collect what each row is `returning`.
 
@@ -44,7 +44,7 @@ def send(
     rolled back. A statement that is a function is chosen anew inside each transaction.
     """
     total = len(next(iter(columns.values())))
-    collected = f"collect({returning})" if returning else "[]"
+    collected = f"collect({returning})"
 
     def batch(start: int, rows: int, run: Run) -> Any:
         text = statement() if callable(statement) else statement

@@ -13,7 +13,6 @@ from urllib.parse import urlsplit
 import neo4j
 from neo4j.exceptions import (
     AuthError,
-    BrokenRecordError,
     ClientError,
     ConfigurationError,
     DriverError,
@@ -47,10 +46,6 @@ class TooLargeError(StoreError):
     """The server ran out of memory for a transaction. A smaller one may succeed."""
 
 
-class UnreadableError(StoreError):
-    """The driver cannot turn some value into a Python one."""
-
-
 class Revision(NamedTuple):
     stamp: str
     bookmarks: neo4j.Bookmarks
@@ -60,8 +55,6 @@ def runner(transaction: neo4j.ManagedTransaction | neo4j.Transaction | neo4j.Ses
     def run(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
         try:
             return [tuple(record) for record in transaction.run(statement, parameters)]
-        except BrokenRecordError as error:
-            raise UnreadableError(f"Cannot read a value from Neo4j: {error.__cause__}") from None
         except Neo4jError as error:
             _raise_if_too_large(error)
             raise

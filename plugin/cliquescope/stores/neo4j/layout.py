@@ -17,6 +17,7 @@ class Layout(NamedTuple):
     """The combinations of labels that nodes carry, each with its primary label first."""
     sizes: dict[str, int]
     """How many nodes have each primary label."""
+    label_order: list[str]
     connections: list[list[str]]
     """The type, source label and target label that relationships may have."""
     records: list[dict[str, str]]
@@ -59,16 +60,17 @@ def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
         dict(keys),
         label_sets,
         sizes,
+        [label for (label,) in run("CALL db.labels()")],
         sorted(list(each) for each in connections if set(each[1:]) <= primary),
         sorted((each for (each,) in records), key=lambda record: sorted(record.items())),
     )
 
 
-def unique_keys(run: Run) -> dict[str, str]:
-    """Each label's first property, by name, that a constraint keeps unique on its own."""
+def unique_properties(run: Run) -> list[tuple[str, str]]:
+    """The labels and properties that constraints keep unique. The first by name come last."""
     statement = """SHOW CONSTRAINTS YIELD type, entityType, labelsOrTypes, properties
         WHERE entityType = 'NODE' AND size(properties) = 1 AND type =~ '.*(UNIQUENESS|KEY).*'
         RETURN labelsOrTypes[0] AS label, properties[0] AS key ORDER BY key DESC"""
     with suppress(StoreError):  # Not every user may list constraints.
-        return dict(run(statement))
-    return {}
+        return [(label, name) for label, name in run(statement)]
+    return []

@@ -15,24 +15,21 @@ from cliquescope.graph import tasks
 from cliquescope.graph.arrays import Int64s, offsets_of
 from cliquescope.graph.columns import column_of, locate, stack, take
 from cliquescope.graph.derived import Derived
+from cliquescope.graph.errors import StoreError, suggest
 from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
-from cliquescope.stores.neo4j.bolt import TooLargeError, UnreadableError
+from cliquescope.stores.neo4j.bolt import TooLargeError
 from cliquescope.stores.neo4j.cypher import Run, quote
-from cliquescope.stores.neo4j.layout import Layout, read_layout, unique_keys
+from cliquescope.stores.neo4j.layout import Layout, read_layout, unique_properties
 from cliquescope.stores.neo4j.values import from_driver
 
 _VALUES_PER_CHUNK = 300_000
 _NODES_PER_CHUNK = 40_000
-# The driver fails on a year that Python cannot hold.
-_GUARDED = """CASE WHEN {0} IS :: DATE | LOCAL DATETIME | ZONED DATETIME THEN
-    CASE WHEN 1 < {0}.year < 10000 THEN {0} ELSE toString({0}) END ELSE {0} END"""
 
 
 class _Job(NamedTuple):
     """A statement that takes node `$ids` and returns one row of lists: of ids, then of values."""
 
-    statement: Callable[[str], str]
-    """Takes the template through which it must read a property."""
+    statement: str
     ids: pl.Series
     chunk: int
     id_lists: int
@@ -53,15 +50,24 @@ class Neo4jReader:
         """A transaction takes one statement at a time, and cannot list constraints for keys."""
         self._runner, self.stamp, self._derived = run, stamp, derived
         self._map = map if in_transaction else tasks.run
+        self._given_keys = () if in_transaction else keys
         self.statements = 0
         self.columns_read: dict[NodeSchema, set[str]] = {}
 
         def find_layout() -> Layout:
-            return read_layout(self._run, keys if in_transaction else {**unique_keys(run), **keys})
+            return read_layout(
+                self._run, keys if in_transaction else {**dict(unique_properties(run)), **keys}
+            )
 
         self.layout = layout = Layout(*self._noted("layout", find_layout))
         self.node_tables = [
-            NodeSchema(label, layout.keys.get(label), stamp, layout.further_labels(label))
+            NodeSchema(
+                label,
+                layout.keys.get(label),
+                stamp,
+                layout.further_labels(label),
+                tuple(layout.label_order),
+            )
             for label in {*layout.sizes, *layout.keys}
         ]
         self.edge_tables = [
@@ -80,8 +86,14 @@ class Neo4jReader:
         return json.loads(kept[0][0])
 
     def written(self, table: NodeSchema) -> set[str]:
+        labels = table.label, *table.further_labels
+        return {each["property"] for each in self.layout.records if each.get("label") in labels}
+
+    def owners(self, name: str) -> dict[str, bool]:
         return {
-            each["property"] for each in self.layout.records if each.get("label") == table.label
+            each["label"]: "unfinished" not in each
+            for each in self.layout.records
+            if each.get("property") == name
         }
 
     def unfinished(self) -> list[str]:
@@ -115,10 +127,7 @@ class Neo4jReader:
     def _lists(self, job: _Job, ids: Int64s) -> list[list[pl.Series]]:
         """Run a job on some of its nodes, in halves if the server lacks the memory."""
         try:
-            try:
-                (row,) = self._run(job.statement("{0}"), ids=ids.tolist())
-            except UnreadableError:
-                (row,) = self._run(job.statement(_GUARDED), ids=ids.tolist())
+            (row,) = self._run(job.statement, ids=ids.tolist())
         except TooLargeError:
             if len(ids) == 1:
                 raise
@@ -140,19 +149,13 @@ class Neo4jReader:
         return ([stack(column) for column in zip(*parts, strict=True)] for parts in chunks)
 
     def _read(self, table: NodeSchema, names: Sequence[str]) -> tuple[pl.Series, list[pl.Series]]:
-        def statement(value: str, match: str = "UNWIND $ids AS i MATCH (n) WHERE id(n) = i") -> str:
-            # A list comprehension keeps the nulls that `collect` would drop.
-            lists = "".join(
-                f", [n IN nodes | {value.format(f'n.{quote(name)}')}] AS c{at}"
-                for at, name in enumerate(names)
-            )
-            return f"{match} WITH collect(n) AS nodes RETURN [n IN nodes | id(n)]{lists}"
-
+        # A list comprehension keeps the nulls that `collect` would drop.
+        lists = f"WITH collect(n) AS items RETURN [n IN items | id(n)], {_property_lists(names)}"
         if self.layout.sizes.get(table.label, 0) * len(names) <= _VALUES_PER_CHUNK:
-            with suppress(TooLargeError, UnreadableError):  # Chunks can cope with both.
-                ((found, *values),) = self._run(statement("{0}", self._match(table)))
+            with suppress(TooLargeError):  # Chunks can be halved.
+                ((found, *values),) = self._run(f"{self._match(table)} {lists}")
                 return pl.Series(found, dtype=pl.Int64), list(map(from_driver, values))
-
+        statement = f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i {lists}"
         size = min(_NODES_PER_CHUNK, _VALUES_PER_CHUNK // len(names))
         ((ids, *columns),) = self._columns(
             [_Job(statement, self._ids(self._match(table)), size, 1)]
@@ -163,6 +166,9 @@ class Neo4jReader:
         if table.key is None:
             return (ids := self._ids(self._match(table))), ids
         ids, (keys,) = self._read(table, [table.key])
+        if len(keys) and keys.null_count() == len(keys) and table.label in self._given_keys:
+            hint = suggest(table.key, self.properties(table).keys() - {table.key}, "properties")
+            raise StoreError(f"No {table.label} has the key `{table.key}`", hint)
         return ids, keys
 
     def read_columns(
@@ -224,18 +230,17 @@ class Neo4jReader:
             _NODES_PER_CHUNK, _VALUES_PER_CHUNK * len(ids) // max(1, count * (1 + len(names)))
         )
 
-        def statement(value: str) -> str:
-            match = f"UNWIND $ids AS i MATCH (a)-[r:{kind}]->(b{target}) WHERE id(a) = i"
-            if not names:
-                return f"{match} RETURN collect(i), collect(id(b))"
-            lists = ", ".join(
-                f"[r IN links | {value.format(f'r.{quote(name)}')}] AS c{at}"
-                for at, name in enumerate(names)
-            )
-            return f"""{match} WITH collect(i) AS s, collect(id(b)) AS t, collect(r) AS links
-                RETURN s, t, {lists}"""
-
+        statement = f"UNWIND $ids AS i MATCH (a)-[r:{kind}]->(b{target}) WHERE id(a) = i "
+        if names:
+            statement += "WITH collect(i) AS s, collect(id(b)) AS t, collect(r) AS items "
+            statement += f"RETURN s, t, {_property_lists(names)}"
+        else:
+            statement += "RETURN collect(i), collect(id(b))"
         return _Job(statement, ids.sort(), max(1, size), 2)
+
+
+def _property_lists(names: Sequence[str]) -> str:
+    return ", ".join(f"[x IN items | x.{quote(name)}] AS c{at}" for at, name in enumerate(names))
 
 
 def _narrowed(column: pl.Series) -> pl.Series:

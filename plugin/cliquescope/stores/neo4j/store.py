@@ -20,6 +20,7 @@ from cliquescope.stores.changes import plan_changes
 from cliquescope.stores.neo4j.attribute_copy import AttributeCopy
 from cliquescope.stores.neo4j.bolt import Bolt, Revision, TooLargeError
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
+from cliquescope.stores.neo4j.layout import unique_properties
 from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.reader import Neo4jReader
 from cliquescope.stores.neo4j.writer import Neo4jWriter
@@ -129,9 +130,18 @@ class Neo4jStore:
     def write(self, write: WriteBack) -> int:
         snapshot, reader = self._open()
         changes = plan_write(snapshot, write)
-        owned = all(write.name in reader.written(each.table) for each in changes.tables)
-        if owned and not changes.size and not reader.unfinished():
+        if not changes.size and reader.owners(write.name) == dict.fromkeys(changes.labels, True):
             return 0
+        touched = {
+            label
+            for each in changes.tables
+            for label in (each.table.label, *each.table.further_labels)
+        }
+        for label, name in unique_properties(self._bolt.once):
+            if name == write.name and label in touched:
+                raise StoreError(
+                    f"`{name}` must be unique on {label}", "write to another property."
+                )
         lease = Lease(self._bolt)
         with lease.hold():
             if all(

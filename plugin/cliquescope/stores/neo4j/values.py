@@ -1,13 +1,12 @@
 """Values between the driver and typed columns."""
 
-import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 from neo4j.time import Date, DateTime, Duration, Time
 
-from cliquescope.graph.columns import column_of
+from cliquescope.graph.columns import column_of, with_fixed_offset
 from cliquescope.graph.durations import duration_of, parts_of
 
 _PLAIN = {int, float, str, bool, type(None)}
@@ -34,12 +33,13 @@ def _native(value: Any) -> Any:
                 value.months, value.days, value.seconds * 1_000_000 + value.nanoseconds // 1000
             )
         if isinstance(value, DateTime) and value.tzinfo:
-            return value.to_native().astimezone(dt.UTC)
+            return with_fixed_offset(value.to_native())
         if isinstance(value, Date | DateTime) or (isinstance(value, Time) and not value.tzinfo):
             return value.to_native()
     except (OverflowError, ValueError):
         pass
-    return Unsupported(str(value))
+    # For a year that Python cannot hold, the driver gives a placeholder with the error.
+    return Unsupported(f"unreadable: {value.error}" if hasattr(value, "error") else str(value))
 
 
 def from_driver(values: list[Any]) -> pl.Series:

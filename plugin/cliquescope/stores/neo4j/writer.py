@@ -1,6 +1,6 @@
 """Applies loads and write-backs to Neo4j, and records there whether they finished."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 
@@ -99,19 +99,18 @@ class Neo4jWriter:
         label, stored = quote(nodes.label), nodes.label in self._snapshot.table_number
         ids = self._snapshot.handles(nodes.label) if stored else pl.Series(dtype=pl.Int64)
         # A property that a load sets is the user's from then on.
-        record = _RECORD % "label: $label"
-        self._run(
-            f"MATCH {record} WHERE r.property IN $names DELETE r",
-            label=nodes.label,
-            names=list(nodes.added),
-        )
+        self._disown([nodes.label, *self._layout.further_labels(nodes.label)], list(nodes.added))
         self._widen(f"MATCH (x:{label})", nodes.widened)
-        if len(nodes.updated) > 1:
-            (_, *names), (keys, *columns) = list(nodes.updated), list(nodes.updated.values())
-            match = find_node("n", label, nodes.key, "ids", "keys")
+        # An unchanged value is not sent again: Neo4j's own may be finer than the one read from it.
+        match = find_node("n", label, nodes.key, "ids", "keys")
+        for name, changed in nodes.changed.items():
+            keys, values = (nodes.updated[each].filter(changed) for each in (nodes.key, name))
             found = {"ids": take(ids, locate(keys, nodes.stored_keys)), "keys": keys}
-            statement = f"{match} {assignments('n', names, columns)}"
-            send(self._transact, statement, found | parameters(columns))
+            send(
+                self._transact,
+                f"{match} {assignments('n', [name], [values])}",
+                found | parameters([values]),
+            )
         columns = list(nodes.added.values())
         statement = f"CREATE (n:{label}) {assignments('n', list(nodes.added), columns)}"
         created = send(self._transact, statement, parameters(columns), returning="id(n)")
@@ -148,7 +147,7 @@ class Neo4jWriter:
     # Write-backs
 
     def write_property(self, changes: PropertyChanges, *, by_key: bool) -> None:
-        name, labels = changes.name, [each.table.label for each in changes.tables]
+        name, labels = changes.name, changes.labels
         records = f"UNWIND $labels AS label MERGE {_RECORD % 'label: label, property: $name'}"
         self._run(
             f"{records} SET r.unfinished = 'write of ' + label + '.' + $name",
@@ -167,10 +166,9 @@ class Neo4jWriter:
                 f"{match} {assignments('n', [name], [values])}",
                 found | parameters([values]),
             )
-        emptied = [each.table.label for each in changes.tables if each.emptied]
-        self._run(
-            f"{records} REMOVE r.unfinished WITH r WHERE r.label IN $emptied DELETE r",
-            labels=labels,
-            name=name,
-            emptied=emptied,
-        )
+        self._run(f"{records} REMOVE r.unfinished", labels=labels, name=name)
+        self._disown(changes.cleared, [name])
+
+    def _disown(self, labels: Sequence[str], names: Sequence[str]) -> None:
+        match = f"MATCH (r:{RESERVED_LABEL}) WHERE r.label IN $labels AND r.property IN $names"
+        self._run(f"{match} DELETE r", labels=labels, names=names)

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
 from cliquescope.stores.sqlite.writer import create_catalog
 
 _BUSY_SECONDS = 120
+_FINE_TICK, _COARSE_TICK = 10**8, 3 * 10**9
 
 
 def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
@@ -55,6 +57,23 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
     with connection_to(path, "immutable=1" if frozen else "mode=rw") as connection:
         connection.execute("BEGIN")
         yield connection
+
+
+def signature(path: Path, connection: sqlite3.Connection) -> tuple[int, ...] | None:
+    """Begin to read, and describe the file if any later change is sure to alter that description.
+
+    That takes an empty log, so that the file is the whole state, and a last change so long ago
+    that the file system's clock has moved on.
+    """
+    connection.execute("PRAGMA user_version").fetchone()
+    try:
+        pending, file = Path(f"{path}-wal").stat().st_size, path.stat()
+    except OSError:
+        return None
+    tick = _FINE_TICK if file.st_mtime_ns % 10**9 else _COARSE_TICK
+    if pending or time.time_ns() - max(file.st_mtime_ns, file.st_ctime_ns) < tick:
+        return None
+    return file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
 
 
 @contextmanager

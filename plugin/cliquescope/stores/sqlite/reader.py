@@ -2,8 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from copy import copy
+from functools import cached_property, partial
+from typing import Any, Self
 
 import polars as pl
 
@@ -35,6 +36,14 @@ class SqliteReader:
     def _table(self, schema: NodeSchema | EdgeSchema) -> Table:
         return self.catalog.tables[schema.label if isinstance(schema, NodeSchema) else schema.name]
 
+    def through(self, connection: sqlite3.Connection) -> Self:
+        """The same reader for a later transaction that sees the same state."""
+        reader = copy(self)
+        reader.catalog = copy(self.catalog)
+        reader.catalog.connection = connection
+        return reader
+
+    @cached_property
     def stamps(self) -> set[str]:
         stamps = {each.stamp for each in self.edge_tables}
         for schema in self.node_tables:
@@ -52,6 +61,9 @@ class SqliteReader:
         return {
             name for name, each in self.catalog.columns(self._table(table)).items() if each.written
         }
+
+    def owners(self, name: str) -> dict[str, bool]:
+        return {table.label: True for table in self.node_tables if name in self.written(table)}
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         stored = self._table(table)

@@ -14,7 +14,7 @@ from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.changes import Changes, plan_changes
-from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, writing
+from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, signature, writing
 from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.writer import Writer
 from cliquescope.stores.write_back import WriteBack, plan_write
@@ -24,6 +24,7 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.derived = Derived(Path(f"{self.path}-derived"))
+        self._known: tuple[tuple[int, ...], SqliteReader] | None = None
 
     def exists(self) -> bool:
         if not self.path.exists():
@@ -38,12 +39,19 @@ class SqliteStore:
         if not self.path.exists():
             raise StoreError(f"There is no database at {self.path}", hint)
         with reading(self.path) as connection:
+            # Reading the catalog again would take longer than a small query does.
+            now, known = signature(self.path, connection), self._known
+            if now and known and known[0] == now:
+                yield self._over(known[1].through(connection))
+                return
             if not holds_network(connection, self.path):
                 raise StoreError(f"{self.path} holds no network", hint)
-            yield self._over(SqliteReader(connection))
+            reader = SqliteReader(connection)
+            self._known = (now, reader) if now else None
+            yield self._over(reader)
 
     def _over(self, reader: SqliteReader) -> Snapshot:
-        self.derived = derived = self.derived.at(reader.stamps())
+        self.derived = derived = self.derived.at(reader.stamps)
         return Snapshot(reader, derived)
 
     def write(self, write: WriteBack) -> int:

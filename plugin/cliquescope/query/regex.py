@@ -1,0 +1,34 @@
+"""Gives regular expressions the meaning that they have in Java, and so in Neo4j.
+
+Polars matches in linear time, but its classes and its case folding cover Unicode. Java's cover
+ASCII alone, unless the flags U and u say otherwise.
+"""
+
+import re
+from functools import lru_cache
+
+_CLASSES = {"w": "word", "d": "digit", "s": "space"}
+_POSIX = "Lower|Upper|ASCII|Alpha|Digit|Alnum|Punct|Graph|Print|Blank|Cntrl|XDigit|Space"
+_TOKEN = re.compile(
+    rf"\\Q(?P<quoted>.*?)(?:\\E|$)|\\(?P<p>[pP])\{{(?P<posix>{_POSIX})\}}|\\.|.", re.DOTALL
+)
+
+
+@lru_cache(maxsize=256)
+def whole_match(pattern: str) -> str:
+    flags = "".join(re.findall(r"\(\?([a-zA-Z]+)[):]", pattern))
+    parts, depth = [], 0
+    for token in _TOKEN.finditer(pattern):
+        text = token[0]
+        depth = max(0, depth + (text == "[") - (text == "]"))
+        if token["quoted"] is not None:
+            text = "".join(f"\\x{{{ord(each):x}}}" for each in token["quoted"])
+        elif "U" not in flags:
+            if token["posix"]:
+                text = f"[[:{'^' * (token['p'] == 'P')}{token['posix'].lower()}:]]"
+            elif text[0] == "\\" and text[1:].lower() in _CLASSES:
+                text = f"[[:{'^' * text.isupper()}{_CLASSES[text[1].lower()]}:]]"
+            elif text.isalpha() and not text.isascii() and not depth and "u" not in flags:
+                text = f"(?-i:{text})"
+        parts.append(text)
+    return rf"(?R)\A(?:{''.join(parts)})\z"
