@@ -122,7 +122,8 @@ def take(column: pl.Series, rows: Ints) -> pl.Series:
 
 def flags(column: pl.Series) -> Bools:
     """Which values of a boolean column are true, rather than false or null."""
-    return (column.fill_null(False) if column.has_nulls() else column).to_numpy(writable=True)
+    # Filling nulls costs more than masking them.
+    return (column & column.is_not_null() if column.has_nulls() else column).to_numpy(writable=True)
 
 
 def locate(values: pl.Series, among: pl.Series) -> Int32s:

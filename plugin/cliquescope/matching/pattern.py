@@ -1,7 +1,7 @@
 """A fixed-length pattern, and the order in which its slots are filled."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations
 
@@ -49,9 +49,18 @@ class Partial:
         slots = {slot: each.take(rows) for slot, each in self.slots.items()}
         links = {link: each.take(rows) for link, each in self.links.items()}
         copies = None if self.copies is None else self.copies.take(rows)
-        return Partial(self.owners.take(rows), slots, links, copies, self.postponed)
+        # With one incoming row, as in a query's first MATCH, all owners are 0.
+        shared = self.owners.strides == (0,)
+        owners = (
+            np.broadcast_to(self.owners[:1], len(rows))
+            if shared and len(self)
+            else self.owners.take(rows)
+        )
+        return Partial(owners, slots, links, copies, self.postponed)
 
     def filter(self, kept: Bools) -> "Partial":
+        if not (self.slots or self.links) and self.copies is None and self.owners.strides == (0,):
+            return replace(self, owners=self.owners[: np.count_nonzero(kept)])
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
 

@@ -19,7 +19,7 @@ from cliquescope.graph.limits import check_time
 from cliquescope.matching.arcs import ends_of
 from cliquescope.matching.pattern import Check, Partial, Pattern
 
-_FIRST_BATCH, _LARGEST_BATCH = 16_384, 131_072
+_FIRST_BATCH, _LARGEST_BATCH = 16_384, 65_536
 
 Reached = tuple[Partial, dict[int, Int64s]]
 """Matches with a newly filled slot, and for each new link its entry in that link's arcs."""
@@ -148,7 +148,7 @@ class PatternSearch:
                         and len(filled) == len(self.order)
                         and not batch.postponed
                     ):
-                        return Partial(np.compress(passed, batch.owners), {})
+                        return Partial(batch.owners, {}).filter(passed)
                     batch = batch.filter(passed)
                 except QueryError:
                     batch = replace(batch, postponed=(*batch.postponed, check))

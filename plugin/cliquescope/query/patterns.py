@@ -249,7 +249,10 @@ class PatternMatch(Match):
 
     def _start(self, outer: Rows) -> Partial:
         start = Partial(
-            np.arange(outer.height), {slot: self._numbers(slot, outer) for slot in self.given}
+            np.arange(outer.height)
+            if outer.height > 1
+            else np.broadcast_to(np.int64(0), outer.height),
+            {slot: self._numbers(slot, outer) for slot in self.given},
         )
         return start.filter(
             np.logical_and.reduce(
