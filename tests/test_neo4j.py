@@ -316,3 +316,38 @@ def test_a_load_leaves_an_unchanged_value_as_fine_as_it_was(server, db):
         key="id",
     )
     assert server.run("MATCH (n:P) RETURN n.v, n.at.nanosecond") == [(2, 123_456_789)]
+
+
+def test_properties_stay_with_their_relationships_when_others_commit_in_between(
+    server, db, monkeypatch
+):
+    db.load(edge_frame("a b 1; c d 2; e f 3"))
+    original = reader.Neo4jReader.read_edges
+
+    def change_first(self, tables, handles, properties):
+        if properties:
+            server.run("MATCH ({id: 'a'})-[r]->() DELETE r")
+        return original(self, tables, handles, properties)
+
+    monkeypatch.setattr(reader.Neo4jReader, "read_edges", change_first)
+    result = db.query("MATCH (n)-[r]->() RETURN n.id, r.weight", strict=False)
+    assert (result.to_polars().rows(), result.summary["consistent"]) == (
+        [("a", None), ("c", 2), ("e", 3)],
+        False,
+    )
+
+
+def test_a_write_that_waited_for_a_load_checks_its_graph_again(server, db):
+    db.load(edge_frame("a b; b c"))
+    result = db.coreness()
+    with ThreadPoolExecutor(1) as pool, Lease(db._store._bolt).hold():
+        writing = pool.submit(result.write, "core")
+        while (
+            server.run("MATCH (w:_Cliquescope {role: 'hold'}) RETURN count(*)") != [(2,)]
+            and not writing.done()
+        ):
+            time.sleep(0.02)
+        time.sleep(0.5)
+        server.run("MATCH (a {id: 'a'}), (c {id: 'c'}) CREATE (a)-[:LINK]->(c)")
+    with pytest.raises(StoreError, match="graph has changed"):
+        writing.result()

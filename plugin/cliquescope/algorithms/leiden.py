@@ -32,6 +32,7 @@ _TOLERANCE = 1e-12
 _SHUFFLED_BLOCKS = 8192
 _ENTRIES_PER_TURN = 20_000_000
 _MAX_SWEEPS = 50
+_NODES_PER_LAST_MOVE = 50
 _SMALL_GRAPH = 500_000
 
 
@@ -100,7 +101,7 @@ def _consecutive(labels: Int32s) -> tuple[Int32s, int]:
 
 
 def _move_nodes(level: _Level, order: Int32s, communities: Int32s, penalty: float) -> None:
-    """Sweep over the nodes whose neighborhood changed, until none is left."""
+    """Sweep over the nodes whose neighborhood changed, until hardly any moves."""
     nodes = len(order)
     tally = np.zeros((nodes, 2))
     tally[:, 1] = np.bincount(communities, level.strengths, nodes)
@@ -111,11 +112,14 @@ def _move_nodes(level: _Level, order: Int32s, communities: Int32s, penalty: floa
         active = order[waiting[order]]
         if not len(active):
             break
+        moved = 0
         for start in range(0, len(active), turn):
             check_time()
-            _sweep(
+            moved += _sweep(
                 level, active[start : start + turn], communities, tally, waiting, touched, penalty
             )
+        if moved <= nodes // _NODES_PER_LAST_MOVE:
+            break
 
 
 def _refine(
@@ -198,9 +202,9 @@ def _sweep(
     waiting: Bools,
     touched: Int32s,
     penalty: float,
-) -> None:
+) -> int:
     offsets, neighbors, weights, strengths = level
-    last = len(neighbors) - 1
+    last, moved = len(neighbors) - 1, 0
     for turn, node in enumerate(active):
         prefetch(neighbors, offsets[active[min(turn + 4, len(active) - 1)]])
         waiting[node] = False
@@ -220,9 +224,11 @@ def _sweep(
         )
         if best != communities[node]:
             communities[node] = best
+            moved += 1
             for entry in range(offsets[node], offsets[node + 1]):
                 neighbor = np.uint32(neighbors[np.uint64(entry)])
                 waiting[neighbor] |= communities[neighbor] != best
+    return moved
 
 
 @kernel

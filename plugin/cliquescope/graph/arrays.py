@@ -71,7 +71,7 @@ def spread(starts: Ints, sizes: Ints) -> tuple[Int64s, Int64s]:
     >>> [each.tolist() for each in spread(np.array([7, 2]), np.array([1, 2]))]
     [[0, 1, 1], [7, 2, 3]]
     """
-    return _spread(*(np.require(each, np.int64, "CW") for each in (starts, sizes)))
+    return _spread(*(np.require(each, np.int64, ["C", "W"]) for each in (starts, sizes)))
 
 
 @kernel

@@ -195,6 +195,10 @@ class Snapshot:
         read = self.reader.read_edges(unread, self.handles, properties) if unread else ()
         for table, edges in zip(unread, read, strict=True):
             found[table] = _ordered(edges)
+            if properties and (
+                known := self.derived.get(("edges", table.name, False), entries[table][1])
+            ):
+                found[table] = _aligned(found[table], known)
             self.derived.put(*entries[table], found[table])
         return [
             Edges(source, target, dict(zip(names, columns, strict=True)))
@@ -285,3 +289,15 @@ def _ordered(edges: Edges) -> Arrays:
     order = pl.Series(pairs).arg_sort().to_numpy()[np.count_nonzero(pairs < 0) :]
     columns = [take(column, order) for column in edges.properties.values()]
     return edges.source[order], edges.target[order], names, *columns
+
+
+def _aligned(later: Any, known: Any) -> Arrays:
+    """Properties for the rows that were read before, although another client changed some since."""
+    new, old = (each[0].astype(np.int64) << 32 | each[1] for each in (later, known))
+    if np.array_equal(new, old):
+        return tuple(later)
+    rows = np.searchsorted(new, old) + np.arange(len(old)) - np.searchsorted(old, old)
+    index = pl.Series(np.where(rows < np.searchsorted(new, old, "right"), rows, -1)).replace(
+        -1, None
+    )
+    return known[0], known[1], later[2], *(column.gather(index) for column in later[3:])

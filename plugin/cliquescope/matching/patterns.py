@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquescope.algorithms.intersection import shared_entries
+from cliquescope.algorithms.joins import next_neighbors, shared_entries
 from cliquescope.graph import tasks
 from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints, bucket, offsets_of, spread
 from cliquescope.graph.errors import QueryError
@@ -215,13 +215,12 @@ class PatternSearch:
     def _follow(self, partial: Partial, slot: int, number: int) -> Iterator[Reached]:
         near, mask = self.pattern.links[number].other(slot), self.pattern.masks[slot]
         graph = self.pattern.arcs(number, near).graph
-        starts = graph.offsets.take(partial.slots[near])
-        for rows, entries in pieces(starts, graph.offsets[1:].take(partial.slots[near]) - starts):
-            nodes = graph.neighbors.take(entries)
-            if mask is not None:
-                kept = np.flatnonzero(mask.take(nodes))
-                rows, entries, nodes = rows.take(kept), entries.take(kept), nodes.take(kept)
+        cursor, size = np.zeros(2, np.int64), _FIRST_BATCH
+        while cursor[0] < len(partial):
+            check_time()
+            rows, entries, nodes = next_neighbors(graph, partial.slots[near], mask, cursor, size)
             yield self._filled(partial, rows, slot, nodes), {number: entries}
+            size = _LARGEST_BATCH
 
     def _intersect(self, partial: Partial, slot: int, one: int, other: int) -> Iterator[Reached]:
         ends = [self.pattern.links[each].other(slot) for each in (one, other)]

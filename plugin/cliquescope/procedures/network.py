@@ -46,6 +46,8 @@ class Network:
         self.summary: dict[str, Any] = {}
         self.nodes = nodes = snapshot.nodes(_known(selection.labels, snapshot.labels, "label"))
         types = _known(selection.types, snapshot.types, "relationship type")
+        if selection.weight is not None:  # Links and weights should come from one reading.
+            snapshot.edges(snapshot.tables_between(nodes, nodes, types), properties=True)
         self.graph: Csr = snapshot.links(nodes, nodes, types)
         self.weights: Floats | None = None
         """One per entry of the graph."""

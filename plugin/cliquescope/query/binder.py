@@ -16,6 +16,7 @@ from cliquescope.graph.snapshot import Snapshot
 from cliquescope.query import entities, overloads
 from cliquescope.query import syntax as s
 from cliquescope.query.operators import COMPARISONS
+from cliquescope.query.ordering import group_rows
 from cliquescope.query.parameters import query_value
 from cliquescope.query.rows import ONE_ROW, Rows
 from cliquescope.query.scope import Bound, Scope, located, reader
@@ -181,10 +182,33 @@ def _property(expression: s.Property, scope: Scope) -> Bound:
 
 def _from_one_table(snapshot: Snapshot, table: int, subject: Bound, name: str) -> Bound:
     """The usual case, in which no node's table has to be looked up."""
-    (column,) = snapshot.columns(snapshot.tables[table], [name])
-    return Bound(
-        lambda rows: entities.look_up(subject.run(rows), lambda ids: take(column, row_of(ids)))
-    )
+    schema = snapshot.tables[table]
+    (column,) = snapshot.columns(schema, [name])
+
+    def reading(values: pl.Series) -> Bound:
+        return Bound(
+            lambda rows: entities.look_up(subject.run(rows), lambda ids: take(values, row_of(ids)))
+        )
+
+    def encode() -> tuple[pl.Series, pl.Series]:
+        groups, firsts = group_rows([column], len(column))
+        return pl.Series(groups), take(column, firsts)
+
+    def coded() -> tuple[Bound, pl.Series]:
+        stamps = frozenset([schema.stamp, snapshot.reader.properties(schema)[name].stamp])
+        codes, texts = snapshot.derived.remember(("codes", schema.label, name), stamps, encode)
+        # A null node has the same value as a node without the property.
+        texts = texts if texts.has_nulls() else texts.clone().extend_constant(None, 1)
+        missing, read = texts.is_null().arg_max(), reading(codes).run
+        return Bound(
+            lambda rows: (
+                found.cast(pl.Int64).fill_null(missing)
+                if (found := read(rows)).has_nulls()
+                else found
+            )
+        ), texts
+
+    return replace(reading(column), coded=coded if column.dtype == pl.String else None)
 
 
 @bind_kind.register

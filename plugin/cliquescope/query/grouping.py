@@ -108,10 +108,13 @@ class Grouping:
         kept = [*self._keys, *(each.number for each in self._parts if each.distinct)]
         can_merge = all(each.repeatable or each.distinct for each in self._parts)
         enough = None if self._parts else enough
+        # Numbers group several times faster than text does.
+        coded = {number: each.coded() for number, each in self._keys.items() if each.coded}
+        keys = self._keys | {number: bound for number, (bound, _) in coded.items()}
         buffer, threshold = Buffer(), _ROWS_BEFORE_MERGING if enough is None else enough
         for rows in source(Demand(variables if self.takes_copies else None)):
             check_time()
-            columns = {number: each.column(rows) for number, each in self._keys.items()}
+            columns = {number: each.column(rows) for number, each in keys.items()}
             buffer.add(
                 Rows(columns | {each.number: each.read(rows) for each in self._parts}, rows.height)
             )
@@ -121,7 +124,10 @@ class Grouping:
                 if enough is not None and buffer.height >= enough:
                     break
         if buffer.height:
-            yield self._reduce(buffer.drain(), list(self._keys), self._parts)
+            groups = self._reduce(buffer.drain(), list(keys), self._parts)
+            yield groups.extend(
+                {number: texts[groups.columns[number]] for number, (_, texts) in coded.items()}
+            )
         elif not self._keys:
             yield self._reduce(
                 Rows({each.number: nulls(0) for each in self._parts}, 0), [], self._parts

@@ -12,7 +12,6 @@ from cliquescope.query.values import NODE, NUMBER, to_values, type_of_value
 
 _RANKS = ["map", "node", "relationship", "list", "path", "other", "instant", "datetime", "date"]
 _RANKS += ["time", "duration", "text", "boolean", "number", "nan", "null"]
-_ROWS_WORTH_GUESSING = 2000
 _RANK = {name: rank for rank, name in enumerate(_RANKS)}
 
 
@@ -78,15 +77,6 @@ def _codes(frame: pl.DataFrame) -> tuple[Int64s, int]:
         low, high = int(values.min()), int(values.max())
         if high - low < 8 * len(values) + 1000:
             return values - low, high - low + 1
-    if frame.width == 1 and only.dtype == pl.String and len(only) > _ROWS_WORTH_GUESSING:
-        # A category's few values show in a sample, and looking them up beats hashing every row.
-        codes = only.cast(
-            pl.Enum(only.head(_ROWS_WORTH_GUESSING).drop_nulls().unique()), strict=False
-        )
-        if codes.null_count() == only.null_count():
-            return codes.to_physical().cast(pl.Int64).fill_null(_ROWS_WORTH_GUESSING).to_numpy(
-                writable=True
-            ), _ROWS_WORTH_GUESSING + 1
     first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
     return first.to_series().to_numpy().astype(np.int64), len(frame)
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.columns import with_fixed_offset
+from cliquescope.graph.durations import Duration
 from cliquescope.graph.errors import QueryError
 from cliquescope.query.parser import MAX_DEPTH
 from cliquescope.query.values import type_of_value
@@ -17,6 +18,8 @@ from cliquescope.query.values import type_of_value
 def query_value(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise QueryError(f"The value nests too deep; the limit is {MAX_DEPTH}")
+    if isinstance(value, Duration):
+        return value
     if isinstance(value, Mapping):
         return {str(name): query_value(each, depth + 1) for name, each in value.items()}
     if isinstance(value, pl.Series | np.generic) or hasattr(value, "tolist"):

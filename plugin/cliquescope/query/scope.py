@@ -58,13 +58,15 @@ class Bound:
     """Set if the value is a match's score."""
     attribute: str | None = None
     """How to name it in a message, if it is a stored property."""
+    coded: Callable[[], tuple["Bound", pl.Series]] | None = None
+    """For stored text: the same values as small integers, and the text that each stands for."""
 
     def column(self, rows: Rows) -> pl.Series:
         return stretch(self.run(rows), rows.height)
 
     def stored_in(self, number: int) -> "Bound":
         """The same values, once a column of the rows holds them."""
-        return replace(self, run=reader(number), scorer=None)
+        return replace(self, run=reader(number), scorer=None, coded=None)
 
 
 def reader(number: int) -> Callable[[Rows], pl.Series]:

@@ -32,6 +32,7 @@ BATCH_WRITERS = 2
 class Lease:
     def __init__(self, bolt: Bolt) -> None:
         self._bolt, self._writer = bolt, secrets.token_hex(12)
+        self.met_others = False
         self._holder: Transaction | None = None
         self._holder_in_use = threading.Lock()
         self._roles = ["hold", *(f"batch {each}" for each in range(BATCH_WRITERS))]
@@ -62,6 +63,7 @@ class Lease:
 
     def _evict_others(self, run: Run) -> None:
         others = f"{_WRITERS} AND w.writer <> $writer"
+        self.met_others |= run(f"{others} RETURN count(*)", writer=self._writer) != [(0,)]
         run(f"{others} AND w.role = 'hold' DELETE w", writer=self._writer)
         holder = f"(:{RESERVED_LABEL} {{writer: w.writer, role: 'hold'}})"
         run(f"{others} AND NOT EXISTS {{ {holder} }} DELETE w", writer=self._writer)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from platformdirs import user_cache_path
 
 from cliquescope.graph.columns import Kind
@@ -142,14 +141,14 @@ class Neo4jStore:
                 raise StoreError(
                     f"`{name}` must be unique on {label}", "write to another property."
                 )
-        lease = Lease(self._bolt)
+        lease, current = Lease(self._bolt), self._revision().stamp == reader.stamp
         with lease.hold():
-            if all(
-                _identifies(snapshot.keys(each.table)) and each.table.key for each in changes.tables
-            ):
-                Neo4jWriter(lease.transact, snapshot, reader.layout).write_property(
-                    changes, by_key=True
-                )
+            if lease.met_others or not current:  # What was planned may no longer hold.
+                snapshot, reader = self._open()
+                changes = plan_write(snapshot, write)
+            if all(_has_keys(snapshot, each.table) for each in changes.tables):
+                writer = Neo4jWriter(lease.transact, snapshot, reader.layout)
+                writer.write_property(changes, by_key=True)
             else:
                 changes = lease.transact(lambda run: self._write_by_id(run, write, reader))
         self._copy_tables({each.table.label: [write.name] for each in changes.tables})
@@ -176,9 +175,7 @@ class Neo4jStore:
         return changes
 
 
-def _identifies(keys: pl.Series) -> bool:
-    return (
-        Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
-        and not keys.has_nulls()
-        and keys.n_unique() == len(keys)
-    )
+def _has_keys(snapshot: Snapshot, table: NodeSchema) -> bool:
+    keys = snapshot.keys(table)
+    plain = table.key is not None and Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
+    return plain and not keys.has_nulls() and keys.n_unique() == len(keys)
