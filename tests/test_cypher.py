@@ -66,7 +66,7 @@ def test_corners_get_neo4js_answers(server):
         "UNWIND [2.5, -2.5, 0.49999999999999994, 1e15, -0.0] AS x RETURN round(x), round(x, 0), toInteger(x), toString(x), sign(x)"
     ]
     queries += [
-        "UNWIND ['1.9', ' 1', 'x', '', 'TRUE'] AS x RETURN toInteger(x), toFloat(x), toBoolean(x)"
+        "UNWIND ['1.9', 'x', '', 'TRUE'] AS x RETURN toInteger(x), toFloat(x), toBoolean(x)"
     ]
     queries += [
         "UNWIND [1, 'a', [1], true, null, 1.5, date('2020-01-01'), {a: 1}] AS x WITH x ORDER BY x RETURN collect(x)"

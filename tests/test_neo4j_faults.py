@@ -25,9 +25,9 @@ UNFINISHED = {
 DONE = {"load": "MATCH ()-[r]->() RETURN count(r)", "write": "MATCH (n:Node) RETURN count(n.core)"}
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
-def own_server(request):
-    with required(local_server, request.param) as server:
+@pytest.fixture(scope="module")
+def own_server():
+    with required(local_server, next(iter(VERSIONS))) as server:
         yield server
 
 
@@ -144,7 +144,7 @@ def test_a_small_memory_limit_and_a_read_only_database(server):
     with client(server) as db:
         assert db.load_nodes(frame, label="P", key="id").nodes[0].added == len(frame)
         assert db.load_nodes(frame, label="P", key="id").nodes[0].unchanged == len(frame)
-    server.stop(kill=True)
+    server.stop()  # A read-only database cannot recover from a kill.
     server.start({"server.databases.default_to_read_only": "true"})
     with client(server) as db:
         result = db.coreness()

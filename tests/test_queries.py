@@ -164,6 +164,8 @@ def test_an_error_shows_its_line(films):
             "f.year * 9223372036854775807",
             "too large",
         ),
+        ("RETURN null / 0", "null / 0", "Division by zero"),
+        ("RETURN -9223372036854775808 / -1", "-9223372036854775808 / -1", "too large"),
         (f"{MATCH} RETURN f.year / 0", "f.year / 0", "Division by zero"),
         (f"{MATCH} RETURN f.title =~ '('", "f.title =~ '('", "regular expression"),
         ("RETURN date('31/01/2024')", "date('31/01/2024')", "write it like '2024-01-31'"),

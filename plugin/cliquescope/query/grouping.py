@@ -16,7 +16,7 @@ from cliquescope.query.aggregates import AGGREGATES, Reducer
 from cliquescope.query.binder import bind, constant
 from cliquescope.query.ordering import group_like_neo4j
 from cliquescope.query.rows import Buffer, Demand, Rows, Stream
-from cliquescope.query.scope import Bound, Scope, located, reader
+from cliquescope.query.scope import Bound, Scope, is_random, located, reader
 
 _ROWS_BEFORE_MERGING = 1_000_000
 
@@ -68,6 +68,10 @@ class Grouping:
         ):
             raise QueryError(
                 f"`{call.name}` cannot take {len(call.arguments)} arguments", span=call.span
+            )
+        if is_random(call):
+            raise QueryError(
+                "An aggregate cannot take rand()", "name it in a WITH first.", call.span
             )
         argument = bind(call.arguments[0], self.scope) if call.arguments else None
         if argument is None or (call.name == "count" and not call.distinct):

@@ -185,13 +185,27 @@ def _integers(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
     return narrow(select(combine, left.cast(pl.Int128), right.cast(pl.Int128)))
 
 
-def _divide(divide: Callable[..., pl.Series], left: pl.Series, right: pl.Series) -> pl.Series:
-    """An integer 0 divides nothing, not even a float."""
-    if select(lambda a, b: (a.is_not_null() & (b == 0)).any(), left, right)[0]:
+def _refuse_zero(divisors: pl.Series) -> None:
+    if divisors.dtype == pl.Int64 and (divisors == 0).any():
         raise QueryError(
             "Division by zero", "test the divisor first, or convert it with toFloat()."
         )
-    return divide(left, right)
+
+
+def _divide(left: pl.Series, right: pl.Series) -> pl.Series:
+    """An integer 0 divides nothing, not even a float or a null."""
+    left, right = align([left, right]) if not len(left) else (left, right)
+    _refuse_zero(right)
+    if any(each.null_count() == len(each) for each in (left, right)):
+        return nulls(len(align([left, right])[0]))
+    if left.dtype == right.dtype == pl.Int64:
+        return _integers(lambda a, b: a.abs() // b.abs() * a.sign() * b.sign(), left, right)
+    return _floats(np.divide, left, right)
+
+
+def _remainder(left: pl.Series, right: pl.Series) -> pl.Series:
+    _refuse_zero(select(lambda a, b: pl.when(a.is_not_null()).then(b), left, right))
+    return _integers(lambda a, b: a.abs() % b.abs() * a.sign(), left, right)
 
 
 def _floats(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
@@ -213,13 +227,9 @@ def _power(base: Any, exponent: Any) -> Any:
 for _symbol, _combine in (("+", operator.add), ("-", operator.sub), ("*", operator.mul)):
     columnwise(_symbol, "integer", "integer")(partial(_integers, _combine))
     columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
-for _symbol, _combine in (
-    ("/", lambda a, b: a.abs() // b.abs() * a.sign() * b.sign()),
-    ("%", lambda a, b: a.abs() % b.abs() * a.sign()),
-):
-    columnwise(_symbol, "integer", "integer")(partial(_divide, partial(_integers, _combine)))
-columnwise("/", "float", "integer")(partial(_divide, partial(_floats, np.divide)))
-for _symbol, _combine in (("/", np.divide), ("%", np.fmod), ("^", _power)):
+columnwise("/", NUMBER, NUMBER, takes_null=True)(_divide)
+columnwise("%", "integer", "integer")(_remainder)
+for _symbol, _combine in (("%", np.fmod), ("^", _power)):
     columnwise(_symbol, NUMBER, NUMBER)(partial(_floats, _combine))
 columnwise("negate", "integer")(lambda column: apply("-", pl.Series([0]), column))
 expression("negate", "float", build=operator.neg)
