@@ -159,7 +159,8 @@ def test_calls_answer_beside_a_steady_writer(server, db):
         finally:
             stop.set()
         writer.result()
-    assert {tuple(row["coreness"] for row in each)[:4] for each in results} == {(2, 2, 2, 1)}
+    for each in results:  # A node caught in mid-change may show up too, even without its label.
+        assert each.to_polars().filter(label="Node")["coreness"].to_list() == [2, 2, 2, 1]
     assert not all(each.summary["consistent"] for each in results)
     assert db.coreness().summary["consistent"]
     assert server.run("MATCH (n:Node) RETURN sum(n.core)") == [(7,)]
