@@ -29,3 +29,13 @@ def compare(job: str, ours: float, peer: str, theirs: float, target: float) -> N
 def require_equal(job: str, ours: object, theirs: object) -> None:
     if ours != theirs:
         raise SystemExit(f"{job}: the answers differ: {ours} and {theirs}")
+
+
+def print_row(*cells: object) -> None:
+    """A row of a Markdown table."""
+    print(
+        "|",
+        " | ".join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in cells),
+        "|",
+        flush=True,
+    )

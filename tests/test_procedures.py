@@ -20,27 +20,13 @@ from cliquescope.algorithms.partitions import modularity
 from cliquescope.cli import main
 from cliquescope.graph.adjacency import Csr
 from cliquescope.procedures.reference import reference
+from tests.graphs import clusters, graphs
 from tests.support import edge_frame, facts, load_films, needs_shared, rows, scratch_database, value
 
 
 def csr_of(graph):
     ends = np.array(list(graph.to_directed().edges), np.int32).reshape(-1, 2)
     return Csr.from_pairs(ends[:, 0], ends[:, 1], len(graph))
-
-
-def clusters(result):
-    found = {}
-    for row in result:
-        found.setdefault(row["community"], []).append(row["node"].key)
-    return ["".join(found[each]) for each in sorted(found)]
-
-
-graphs = st.builds(
-    nx.gnp_random_graph,
-    st.integers(0, 60),
-    st.sampled_from([0, 0.03, 0.1, 0.5, 1]),
-    seed=st.integers(0, 10**6),
-)
 
 
 @given(graphs)

@@ -5,6 +5,7 @@ from cliquescope.graph.durations import Duration
 from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
 from cliquescope.graph.limits import QueryTimeoutError
 from cliquescope.graph.tables import LoadReport
+from cliquescope.procedures.degeneracy import estimate_degeneracy
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
@@ -24,4 +25,5 @@ __all__ = [
     "Result",
     "StoreError",
     "connect",
+    "estimate_degeneracy",
 ]

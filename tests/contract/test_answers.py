@@ -1,9 +1,11 @@
 """Every store gives the answers that the embedded one does."""
 
+import networkx as nx
 import pytest
 
 from benchmarks import wikipedia
 from benchmarks.networks import openflights
+from tests.graphs import load_graph, loaded, procedure_calls
 from tests.support import RandomNetwork, needs_shared, rows, scratch_database
 
 
@@ -45,3 +47,13 @@ def test_the_same_network_gives_the_same_answers(connect, make, clique):
         expected = answers(reference, clique)
     assert all(expected[0])
     assert answers(connect(), clique) == expected
+
+
+def test_every_procedure_gives_the_same_answers(connect):
+    graph = nx.karate_club_graph()
+    load_graph(connect(), graph)
+    db = connect()
+    with loaded(graph) as reference:
+        for name, options in procedure_calls():
+            expected = rows(reference, f"CALL {name}($options)", {"options": options})
+            assert rows(db, f"CALL {name}($options)", {"options": options}) == expected != [], name

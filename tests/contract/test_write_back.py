@@ -129,3 +129,22 @@ def test_a_pinned_snapshot_ignores_later_changes(tailed, connect):
         connect().load(edge_frame("d a"))
         assert [row["coreness"] for row in tailed.coreness()] == [2, 2, 2, 1]
     assert [row["coreness"] for row in tailed.coreness()] == [2, 2, 2, 2]
+
+
+def test_lists_and_subsets_are_written_and_replaced(tailed, connect):
+    def stored():
+        return rows(connect(), "MATCH (n:Node) RETURN n.teams ORDER BY n.id")
+
+    assert tailed.diverse_cliques(count=2).write("teams")["nodePropertiesWritten"] == 4
+    assert stored() == [([0],), ([0],), ([0, 1],), ([1],)]
+    assert rows(tailed, "MATCH (n:Node) WHERE 1 IN n.teams RETURN n.id ORDER BY n.id") == [
+        ("c",),
+        ("d",),
+    ]
+    assert tailed.diverse_cliques(count=1).write("teams")["nodePropertiesWritten"] == 2
+    assert stored() == [([0],), ([0],), ([0],), (None,)]
+    tailed.spreaders(count=1).write("teams")
+    assert stored() == [(None,), (None,), (1.0,), (None,)]
+    tailed.diverse_cliques(count=1).write("teams")
+    assert stored()[0] == ([0],)
+    assert tailed.diverse_cliques(min_size=4).write("teams")["nodePropertiesWritten"] == 3

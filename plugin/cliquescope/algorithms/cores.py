@@ -17,27 +17,36 @@ def coreness(graph: Csr) -> Int64s:
     >>> coreness(triangle_with_tail).tolist()
     [2, 2, 2, 1]
     """
+    return peel(graph)[0]
+
+
+def peel(graph: Csr) -> tuple[Int64s, Int32s]:
+    """Coreness, and an order in which no node has more later neighbors than its coreness."""
+    degrees = narrow_degrees(graph)
+    order = np.zeros(len(degrees) + 1, np.int32)
+    _peel(*graph, degrees, order)
+    return degrees.astype(np.int64), order[:-1]
+
+
+def narrow_degrees(graph: Csr) -> Ints:
+    """For loops that read some neighbor's degree at every step, so that they fit in the cache."""
     degrees = graph.degrees
-    # Every step reads some neighbor's degree, so it matters that they fit in the cache.
-    narrow: Ints = degrees.astype(np.int16) if degrees.max(initial=0) < 2**15 else degrees
-    _peel(*graph, narrow)
-    return narrow.astype(np.int64)
+    return degrees.astype(np.int16 if degrees.max(initial=0) < 2**15 else np.int32)
 
 
 @kernel
-def _peel(offsets: Int64s, neighbors: Int32s, degrees: Ints) -> None:
+def _peel(offsets: Int64s, neighbors: Int32s, degrees: Ints, queue: Int32s) -> None:
     """Lower each degree in place to the node's coreness."""
     remaining = np.arange(len(degrees)).astype(np.int32)
-    queue = np.zeros(len(degrees) + 1, np.int32)
-    left, level = len(degrees), 0
+    left, level, head, tail = len(degrees), 0, 0, 0
     while left:
-        kept = tail = 0
+        kept = 0
         for node in remaining[:left]:
             degree = degrees[np.uint32(node)]
             queue[tail], remaining[kept] = node, node
             tail += degree == level
             kept += degree > level
-        left, head = kept, 0
+        left = kept
         while head < tail:
             prefetch(offsets, queue[min(head + 16, tail - 1)])
             prefetch(neighbors, offsets[queue[min(head + 8, tail - 1)]])

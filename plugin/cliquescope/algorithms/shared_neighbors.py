@@ -41,7 +41,7 @@ def shared_neighbors(
     """Index a simple graph, given as the two ends of each edge."""
     graph = orient(first, second, len(node_types))
     counts = np.zeros(len(first), np.uint32)
-    for batch in triangles(graph):
+    for batch in triangles(graph.offsets, graph.targets):
         _count_shared(batch, graph.sources, graph.targets, node_types, counts)
     cells = np.zeros(len(node_types) * types * types // 16 + 2, np.uint32)
     closed = np.zeros(len(first), np.bool_)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cliquescope.algorithms.cores import narrow_degrees
 from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Int32s, Int64s, kernel, offsets_of, prefetch
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel, offsets_of, prefetch
 
 
 class Oriented(NamedTuple):
@@ -28,16 +30,70 @@ def orient(first: Int32s, second: Int32s, nodes: int) -> Oriented:
     return Oriented(*_orient(first, second, nodes))
 
 
-def triangles(graph: Oriented) -> Iterator[Int32s]:
+def ascending(graph: Csr, ranks: Ints) -> Csr:
+    """Only the entries that lead to a higher rank, or to a later node of the same rank."""
+    parts = tasks.run(lambda span: _ascend(*graph, ranks, *span), tasks.ranges(graph.offsets))
+    sizes, targets = zip((np.empty(0, np.int64), np.empty(0, np.int32)), *parts, strict=True)
+    return Csr(offsets_of(np.concatenate(sizes)), np.concatenate(targets))
+
+
+def triangles(offsets: Int64s, targets: Int32s) -> Iterator[Int32s]:
     """Batches with a row per triangle u < v < w: the positions of its arcs uv, uw and vw."""
-    degrees = np.diff(graph.offsets)
+    degrees = np.diff(offsets)
     wedges = offsets_of(degrees * (degrees - 1) // 2)
 
     def search(nodes: tuple[int, int]) -> Int32s:
         found = np.empty((wedges[nodes[1]] - wedges[nodes[0]] + 1, 3), np.int32)
-        return found[: _list_triangles(graph.offsets, graph.targets, *nodes, found)]
+        return found[: _list_triangles(offsets, targets, *nodes, found)]
 
     return tasks.run(search, tasks.ranges(wedges))
+
+
+def triangles_per_link(graph: Csr) -> tuple[Csr, Int32s]:
+    """Each link once, as an arc from its end of lower degree, and the triangles on each arc."""
+    arcs = ascending(graph, narrow_degrees(graph))
+    counts = np.zeros(len(arcs.neighbors), np.int32)
+    for batch in triangles(*arcs):
+        _tally(batch.ravel(), counts)
+    return arcs, counts
+
+
+def triangles_per_node(graph: Csr) -> Int64s:
+    arcs, counts = triangles_per_link(graph)
+    return _add_to_ends(*arcs, counts) // 2
+
+
+@kernel
+def _ascend(
+    offsets: Int64s, neighbors: Int32s, ranks: Ints, first: int, last: int
+) -> tuple[Int64s, Int32s]:
+    sizes, size = np.empty(last - first, np.int64), np.uint64(0)
+    targets = np.empty(offsets[last] - offsets[first] + 1, np.int32)
+    for node in range(first, last):
+        own, before = np.int64(ranks[node]) << 32 | node, size
+        for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            targets[size] = neighbor = neighbors[entry]
+            size += np.uint64(np.int64(ranks[np.uint32(neighbor)]) << 32 | neighbor > own)
+        sizes[node - first] = size - before
+    return sizes, targets[:size]
+
+
+@kernel
+def _tally(arcs: Int32s, counts: Int32s) -> None:
+    for arc in arcs:
+        counts[np.uint32(arc)] += 1
+
+
+@kernel
+def _add_to_ends(offsets: Int64s, targets: Int32s, counts: Int32s) -> Int64s:
+    sums = np.zeros(len(offsets) - 1, np.int64)
+    for node in range(len(sums)):
+        own = 0
+        for arc in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            own += counts[arc]
+            sums[np.uint32(targets[arc])] += counts[arc]
+        sums[node] += own
+    return sums
 
 
 @kernel

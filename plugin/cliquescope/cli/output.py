@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal
 
 from rich import box
@@ -15,8 +15,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from cliquescope.graph.columns import column_of
 from cliquescope.query.spelling import to_text
 from cliquescope.results.entities import Node, Path, Relationship
+from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
 
 Format = Literal["table", "csv", "json"]
@@ -107,12 +109,13 @@ def _csv_cell(value: Any) -> str:
 
 def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
-    listed = list(rows)
+    remaining = iter(rows)
     # Rich lays a table out whole, so long results go out a page at a time.
-    for start in range(0, max(1, len(listed)), _ROWS_PER_TABLE):
+    pages = iter(lambda: list(islice(remaining, _ROWS_PER_TABLE)), [])
+    for page in chain([next(pages, [])], pages):
         columns = (Column(Text(printable(name)), overflow="fold") for name in names)
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for row in listed[start : start + _ROWS_PER_TABLE]:
+        for row in page:
             table.add_row(*(Text(printable(_shown(each))) for each in row))
         console.print(table)
 
@@ -120,6 +123,8 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 def _warn(summary: dict[str, Any]) -> None:
     if not summary.get("consistent", True):
         print("Note: other clients committed while this was read.", file=sys.stderr)
+    if summary.get("truncated"):
+        print("Note: the list was cut short at its limit.", file=sys.stderr)
     for work in summary.get("unfinished", ()):
         print(
             printable(f"Unfinished: {work}. Unless it is still running, run it again."),
@@ -128,23 +133,30 @@ def _warn(summary: dict[str, Any]) -> None:
 
 
 def print_result(result: Result, format: Format, most: int | None = None) -> None:
-    _warn(result.summary)
+    parts = result.flat_batches() if isinstance(result, ProcedureResult) else iter([result])
+    first = next(parts)
+    rows = chain(first, chain.from_iterable(parts))
     if format == "table":
-        print_table(result.columns, (row.values() for row in islice(result, most)))
+        print_table(first.columns, (row.values() for row in islice(rows, most)))
     elif format == "json":
         sys.stdout.write("[")
-        for number, row in enumerate(result):
+        for number, row in enumerate(rows):
             sys.stdout.write(",\n" * bool(number) + to_json(row))
         sys.stdout.write("]\n")
     else:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_csv_cell, result.columns))
-        writer.writerows(map(_csv_cell, row.values()) for row in result)
+        writer.writerow(map(_csv_cell, first.columns))
+        writer.writerows(map(_csv_cell, row.values()) for row in rows)
+    _warn(result.remarks())
     if result.plan is not None:
         with redirect_stdout(sys.stdout if format == "table" else sys.stderr):
             print()
             print_result(result.plan, "table")
+
+
+def print_row(row: dict[str, Any], format: Format, remarks: dict[str, Any]) -> None:
+    print_result(Result({name: column_of([value]) for name, value in row.items()}, remarks), format)
 
 
 def print_info(described: dict[str, Any]) -> None:

@@ -1,17 +1,27 @@
 """A command for each procedure, made from its declaration."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_origin
 
-import polars as pl
 from cyclopts import App, Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
+from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.options import NamesNode, Option
+from cliquescope.graph.paths import expanded
+from cliquescope.procedures import Procedures
+from cliquescope.procedures.degeneracy import estimate_degeneracy
 from cliquescope.procedures.registry import PROCEDURES, Procedure
-from cliquescope.results.result import Result
+from cliquescope.stores.sqlite.file import is_sqlite
+
+_DbOrEdges = Annotated[
+    str,
+    Parameter(help="A database, an edge list, or - for standard input.", allow_leading_hyphen=True),
+]
 
 
 def _flag(name: str, annotation: Any, default: Any, help: str) -> inspect.Parameter:
@@ -22,6 +32,27 @@ def _flag(name: str, annotation: Any, default: Any, help: str) -> inspect.Parame
         default=default,
         annotation=Annotated[annotation, settings],
     )
+
+
+def _option_flag(option: Option) -> inspect.Parameter:
+    annotation, help = option.annotation, option.about.help
+    if get_origin(option.type) is Sequence:
+        annotation, help = list[str] | None, f"{help} May be repeated."
+    elif option.type is NamesNode:
+        annotation = str | None
+    return _flag(option.name, annotation, option.default, help)
+
+
+def _is_edge_list(location: str) -> bool:
+    return location == "-" or not ("://" in location or is_sqlite(expanded(location)))
+
+
+def _estimate_from_edge_list(
+    source: str, *, node_labels: Any = None, relationship_types: Any = None, **options: Any
+) -> dict[str, Any]:
+    if node_labels or relationship_types:
+        raise CliquescopeError(f"{source} is no database, so it has no labels or types to choose")
+    return estimate_degeneracy(sys.stdin.buffer if source == "-" else source, **options)
 
 
 def _command(declared: Procedure) -> Callable[..., None]:
@@ -36,23 +67,18 @@ def _command(declared: Procedure) -> Callable[..., None]:
         overwrite: bool = False,
         **options: Any,
     ) -> None:
+        if declared.method is Procedures.estimate_degeneracy and _is_edge_list(db):
+            output.print_row(_estimate_from_edge_list(db, **options), format, {})
+            return
         with location.connect(db) as database:
             result = declared.method(database, **options)
             if write is None and not stats:
-                output.print_result(result.flat(), format)
+                output.print_result(result, format)
                 return
             row = result.stats if write is None else result.write(write, overwrite=overwrite)
-        output.print_result(
-            Result({name: pl.Series([value]) for name, value in row.items()}, result.summary),
-            format,
-        )
+        output.print_row(row, format, result.remarks())
 
-    flags = [
-        _flag(each.name, list[str] | None, None, f"{each.about.help} May be repeated.")
-        if get_origin(each.type) is Sequence
-        else _flag(each.name, each.annotation, each.default, each.about.help)
-        for each in declared.options()
-    ]
+    flags = list(map(_option_flag, declared.options()))
     flags.append(_flag("stats", bool, False, "Print one row of statistics instead of every row."))
     if declared.writes:
         flags.append(_flag("write", str | None, None, "Store the result as this node property."))
@@ -68,7 +94,8 @@ def _command(declared: Procedure) -> Callable[..., None]:
             annotation=Location,
         )
     )
-    db = inspect.Parameter("db", inspect.Parameter.POSITIONAL_ONLY, annotation=Db)
+    place: Any = _DbOrEdges if declared.method is Procedures.estimate_degeneracy else Db
+    db = inspect.Parameter("db", inspect.Parameter.POSITIONAL_ONLY, annotation=place)
     command.__signature__ = inspect.Signature([db, *flags])  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in [db, *flags]}
     command.__doc__ = declared.description

@@ -1,10 +1,10 @@
 """Compressed sparse rows: the one representation of adjacency."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel
+from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, Ints, kernel, offsets_of
 
 
 class Csr(NamedTuple):
@@ -23,6 +23,11 @@ class Csr(NamedTuple):
         near, far = (np.ascontiguousarray(each, np.int32) for each in (rows, columns))
         return cls(*_compress(near, far, row_count))
 
+    @classmethod
+    def undirected(cls, first: Ints, second: Ints, node_count: int) -> Self:
+        """The graph with these links, which must not be loops."""
+        return cls.from_pairs(np.hstack([second, first]), np.hstack([first, second]), node_count)
+
     @property
     def row_count(self) -> int:
         return len(self.offsets) - 1
@@ -35,6 +40,28 @@ class Csr(NamedTuple):
     def rows(self) -> Int32s:
         """The row of each entry."""
         return np.repeat(np.arange(self.row_count, dtype=np.int32), self.degrees)
+
+    def links(self) -> tuple[Int32s, Int32s, Int64s]:
+        """Each link of an undirected graph once: its lower end, its upper end and its entry."""
+        rows = self.rows
+        entries = np.flatnonzero(rows < self.neighbors)
+        return rows[entries], self.neighbors[entries], entries
+
+    def filter(self, kept: Bools) -> "Csr":
+        """Only the marked entries."""
+        return Csr(offsets_of(kept)[self.offsets], self.neighbors[kept])
+
+    def among(self, nodes: Ints) -> tuple["Csr", Int64s]:
+        """The graph on some nodes, given in ascending order, and where its entries were."""
+        offsets, neighbors, entries = _among(*self, nodes.astype(np.int32))
+        return Csr(offsets, neighbors), entries
+
+    def matrix(self, weights: Floats | None = None) -> Any:
+        from scipy.sparse import csr_array  # Slow to import, and most calls do without.
+
+        values = np.ones(len(self.neighbors)) if weights is None else weights
+        offsets = self.offsets.astype(np.int32) if len(values) < 2**31 else self.offsets
+        return csr_array((values, self.neighbors, offsets), (self.row_count,) * 2)
 
     def find(self, rows: Ints, columns: Ints) -> Int64s:
         """The position of each pair among the entries, or -1."""
@@ -80,6 +107,23 @@ def _sort(values: Int32s, start: int, end: int) -> None:
             values[place] = values[place - 1]
             place -= 1
         values[place] = value
+
+
+@kernel
+def _among(offsets: Int64s, neighbors: Int32s, nodes: Int32s) -> tuple[Int64s, Int32s, Int64s]:
+    numbers = np.zeros(len(offsets), np.int32)  # From 1, so that untouched pages cost nothing.
+    room = 1
+    for number, node in enumerate(nodes):
+        numbers[node] = number + 1
+        room += offsets[node + 1] - offsets[node]
+    starts, size = np.zeros(len(nodes) + 1, np.int64), 0
+    kept, entries = np.empty(room, np.int32), np.empty(room, np.int64)
+    for number, node in enumerate(nodes):
+        for entry in range(offsets[node], offsets[node + 1]):
+            kept[size], entries[size] = numbers[np.uint32(neighbors[entry])] - 1, entry
+            size += kept[size] >= 0
+        starts[number + 1] = size
+    return starts, kept[:size], entries[:size]
 
 
 @kernel

@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Ints = NDArray[np.integer[Any]]
+Flag = NDArray[np.uint8]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,8 +22,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first use, once per install, and run without the GIL.
 
-    Numba's cache misses edits to a kernel in another file, so kernels that call each other
-    share a file.
+    Numba's cache misses edits in another file. After editing a helper that kernels import, delete
+    their `__pycache__`.
     """
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
@@ -51,7 +52,29 @@ prefetch = cast(Callable[[NDArray[Any], Any], None], _prefetch)
 """In a kernel: start fetching an element that is needed soon. Any index is safe."""
 
 
-def offsets_of(sizes: Ints) -> Int64s:
+@intrinsic
+def _is_raised(_: Any, flag: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.load_atomic(data, "monotonic", 1)
+
+    return numba.uint8(flag), generate
+
+
+is_raised = cast(Callable[[Flag], int], _is_raised)
+"""In a kernel: read a flag that another thread may set. A plain read could leave the loop."""
+
+
+@intrinsic
+def _count_bits(_: Any, word: Any) -> Any:
+    return numba.int64(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+count_bits = cast(Callable[[Any], int], _count_bits)
+"""In a kernel: the number of ones in a 64-bit word."""
+
+
+def offsets_of(sizes: Ints | Bools) -> Int64s:
     """Where each of several runs of the given sizes starts, followed by where the last ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])

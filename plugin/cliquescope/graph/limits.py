@@ -54,10 +54,10 @@ def check_time() -> None:
         raise QueryTimeoutError(f"The query was stopped at its timeout of {deadline[1]:g} s")
 
 
-def require_memory(size: int) -> None:
+def require_memory(size: int, remedy: str = "add a LIMIT, aggregate") -> None:
     limit = setting("CLIQUESCOPE_QUERY_MEMORY_MB", _DEFAULT_MEMORY_MB)
     if size > limit << 20:
         raise QueryError(
             f"The query needs to hold more than {limit:,} MB",
-            "add a LIMIT, aggregate, or raise CLIQUESCOPE_QUERY_MEMORY_MB.",
+            f"{remedy}, or raise CLIQUESCOPE_QUERY_MEMORY_MB.",
         )

@@ -5,11 +5,17 @@ label order and rows in key order, so ids sort by label and key, whatever the st
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class NodeId:
+    id: int
 
 
 def node_ids(table: int, rows: Ints) -> Int64s:

@@ -3,15 +3,32 @@
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, wraps
 from types import UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 from cliquescope.graph.errors import QueryError, suggest
+from cliquescope.graph.limits import interruptible
 
 REQUIRED = inspect.Parameter.empty
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+
+class NamesNode(Protocol):
+    """The type of an option that is a node, a key, 'Label:key' or a map of `label` and `key`."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,11 @@ class Option:
                     f"from {about.low:.10g} to {about.high:.10g}, not {value!r}"
                 )
             return kind(value)
+        if kind is NamesNode:
+            return value
+        if get_args(kind) == (NamesNode,):
+            several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+            return list(value) if several else [value]
         if kind is bool:
             if not isinstance(value, bool):
                 raise QueryError(f"`{spelling}` must be true or false, not {value!r}")
@@ -106,3 +128,17 @@ def read_map(options: Sequence[Option], given: Mapping[str, Any]) -> dict[str, A
 
 
 Seed = Annotated[int, About("Fixes every random choice.", 0, 2**31 - 1)]
+
+
+def checked_options(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """Check a function's annotated keyword arguments before it runs."""
+
+    @wraps(function)
+    def checked(*arguments: Any, **given: Any) -> Outcome:
+        for option in options_of(function):
+            if option.name in given:
+                given[option.name] = option.checked(given[option.name], option.name)
+        with interruptible():
+            return function(*arguments, **given)
+
+    return checked

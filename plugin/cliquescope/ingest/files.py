@@ -5,9 +5,10 @@ import gzip
 import lzma
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cliquescope.graph.errors import LoadError, suggest
 
@@ -24,16 +25,30 @@ class File(NamedTuple):
 
 
 def read_file(path: Path) -> File:
-    """Read `edges.csv`, `edges.csv.gz`, a zip of one file, or `archive.zip/edges.csv`."""
+    chunks = []
+    with opened_file(path) as (stream, suffix):
+        while chunk := stream.read(_CHUNK):
+            chunks.append(chunk)
+            if len(chunks) * _CHUNK > MAX_BYTES:
+                raise LoadError(
+                    f"{path} holds more than {MAX_BYTES >> 30} GiB", "load it in parts."
+                )
+    return File(str(path), suffix, b"".join(chunks))
+
+
+@contextmanager
+def opened_file(path: Path) -> Iterator[tuple[IO[bytes], str]]:
+    """The bytes and format of `edges.csv`, `edges.csv.gz`, a zip of one file, or `a.zip/b.csv`."""
     archive = next((each for each in (path, *path.parents) if each.is_file()), None)
     try:
         if archive and archive.suffix.lower() == ".zip":
             with zipfile.ZipFile(archive) as opened:
                 member = _member(opened, archive, path.relative_to(archive).as_posix())
                 with opened.open(member) as stream:
-                    return _unpack(stream, Path(member), str(path))
-        with path.open("rb") as stream:
-            return _unpack(stream, path, str(path))
+                    yield _unpack(stream, Path(member))
+        else:
+            with path.open("rb") as stream:
+                yield _unpack(stream, path)
     except FileNotFoundError:
         siblings = [each.name for each in path.parent.glob("*")]
         raise LoadError(f"There is no file {path}", suggest(path.name, siblings, "files")) from None
@@ -64,12 +79,7 @@ def _member(opened: zipfile.ZipFile, archive: Path, wanted: str) -> str:
     return names[0]
 
 
-def _unpack(stream: Any, path: Path, name: str) -> File:
+def _unpack(stream: IO[bytes], path: Path) -> tuple[IO[bytes], str]:
     if opener := _OPENERS.get(path.suffix.lower()):
         stream, path = opener(stream), path.with_suffix("")
-    chunks = []
-    while chunk := stream.read(_CHUNK):
-        chunks.append(chunk)
-        if len(chunks) * _CHUNK > MAX_BYTES:
-            raise LoadError(f"{name} holds more than {MAX_BYTES >> 30} GiB", "load it in parts.")
-    return File(name, path.suffix.lower(), b"".join(chunks))
+    return stream, path.suffix.lower()

@@ -30,13 +30,18 @@ def decode(file: File, encoding: str | None) -> tuple[str, str]:
     else:
         decoded = UnicodeDammit(file.data, user_encodings=["utf-8", "windows-1252"])
         text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    return plain_text(text, file.name), encoding
+
+
+def plain_text(text: str, name: str, first_line: int = 1) -> str:
     if (nul := text.find("\0")) >= 0:
+        line = first_line + text.count("\n", 0, nul)
         raise LoadError(
-            f"{file.name}, line {text.count(chr(10), 0, nul) + 1}: the file holds a NUL character",
+            f"{name}, line {line}: the file holds a NUL character",
             "save it as CSV or Parquet. If it is UTF-16 text, set `encoding`.",
         )
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text), encoding
+    return unicodedata.normalize("NFC", text)
 
 
 def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
@@ -59,33 +64,33 @@ def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
     return (dialect and dialect.delimiter) or usual
 
 
-def split_records(text: str, separator: str, name: str) -> pl.DataFrame:
+def split_records(text: str, separator: str, name: str, first_line: int = 1) -> pl.DataFrame:
     """A row per record that is not blank: its `line` and its untrimmed `cells`."""
     text = text.replace("\u00a0", " ")  # Copied from the web, and alike to the eye.
     if '"' in text:
-        records = _split_quoted(text, separator, name)
+        records = _split_quoted(text, separator, name, first_line)
     else:
         lines = pl.Series([text]).str.split("\n").explode()
         cells = lines.str.extract_all("[^ \t]+") if separator == " " else lines.str.split(separator)
-        records = cells.to_frame("cells").with_row_index("line", offset=1)
+        records = cells.to_frame("cells").with_row_index("line", offset=first_line)
     filled = f"[^{re.escape(separator)}{BLANKS}]"
     return records.filter(pl.col("cells").list.join("").str.contains(filled))
 
 
-def _split_quoted(text: str, separator: str, name: str) -> pl.DataFrame:
+def _split_quoted(text: str, separator: str, name: str, first_line: int) -> pl.DataFrame:
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     source = io.StringIO(text)
     lines = (line.strip(" \n") + "\n" for line in source) if separator == " " else source
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     chunks = []
-    starts = [1]
+    starts = [first_line]
     while True:
         starts = starts[-1:]
         try:
             rows = []
             for row in islice(reader, _RECORDS_PER_CHUNK):
                 rows.append(row)
-                starts.append(reader.line_num + 1)
+                starts.append(reader.line_num + first_line)
         except csv.Error as error:
             problem = (
                 "text follows a closing quote" if "expected after" in str(error) else str(error)

@@ -46,7 +46,7 @@ def _attributes(
     return columns
 
 
-def _require_keys(sheet: Sheet, column: str, keys: pl.Series, hint: str) -> None:
+def require_keys(sheet: Sheet, column: str, keys: pl.Series, hint: str) -> None:
     if keys.has_nulls():
         place = sheet.origin.place(keys.is_null().arg_true()[0])
         raise LoadError(f"{place}: column `{column}` is empty, but must name a node", hint)
@@ -68,7 +68,7 @@ def node_table(
     column = sheet.find(key)
     keys = key_column(sheet, column, kinds.get(key))
     if not optional:
-        _require_keys(sheet, column, keys, "give the row a key, or remove it.")
+        require_keys(sheet, column, keys, "give the row a key, or remove it.")
     values = _attributes(sheet, attributes, [column], kinds, stored(label))
     values.pop(key, None)
     kept = keys.is_not_null()
@@ -101,7 +101,7 @@ def edge_table(
     keys = [key_column(sheet, column) for column in columns]
     if not optional and on_missing != "skip":
         for column, each in zip(columns, keys, strict=True):
-            _require_keys(sheet, column, each, "fill it in, or set on_missing to 'skip'.")
+            require_keys(sheet, column, each, "fill it in, or set on_missing to 'skip'.")
     values = _attributes(sheet, properties, columns, kinds, stored((type, source[0], target[0])))
     kept = keys[0].is_not_null() & keys[1].is_not_null()
     # Neither column's name suits a key that both ends share.
@@ -117,8 +117,8 @@ def edge_table(
     )
 
 
-def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
-    """A plain edge list: `LINK` relationships between nodes labelled `Node`."""
+def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
+    """The columns that hold the sources and the targets of a plain edge list."""
     names = list(sheet.columns)
     if len(names) < 2:
         raise LoadError(
@@ -133,7 +133,13 @@ def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
         raise LoadError(
             f"{sheet.origin.source} has only one column of nodes, `{usual[0] or usual[1]}`"
         )
-    source, target = (usual[0], usual[1]) if usual[0] and usual[1] else names[:2]
+    return (usual[0], usual[1]) if usual[0] and usual[1] else (names[0], names[1])
+
+
+def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
+    """A plain edge list: `LINK` relationships between nodes labelled `Node`."""
+    names = list(sheet.columns)
+    source, target = edge_list_ends(sheet)
     properties = {
         "weight" if name == "column3" or name.casefold() == "weight" else name: name
         for name in names

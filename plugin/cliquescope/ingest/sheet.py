@@ -22,6 +22,7 @@ Source = Any
 """A path, or a pandas or polars frame."""
 
 MAX_COLUMNS = 1900
+PARQUET = (".parquet", ".pq")
 _OTHER_FORMATS = {".mtx", ".gml", ".graphml", ".gexf", ".json", ".jsonl", ".xls", ".xlsx", ".ods"}
 
 
@@ -33,6 +34,8 @@ class Sheet:
     separator: str | None = None
     """Set for text files, whose columns are all text and whose kinds are yet to be found."""
     notes: list[str] = field(default_factory=list)
+    layout: Sequence[str] = ()
+    """The name of each cell in a text file's rows, including those of columns that were dropped."""
 
     def find(self, name: str) -> str:
         """The column that a name means: itself, or the only one that differs just in case."""
@@ -52,10 +55,8 @@ def read_sheet(source: Source, options: ReadOptions, wanted: Sequence[str] = ())
     if not isinstance(source, str | os.PathLike):
         return _typed_sheet(_frame_columns(source), "the frame", options)
     file = read_file(expanded(source))
-    if file.suffix in _OTHER_FORMATS:
-        raise LoadError(f"Cannot read {file.suffix} files", "save it as CSV or Parquet.")
-    if file.suffix not in (".parquet", ".pq"):
-        return _text_sheet(file, options, wanted)
+    if file.suffix not in PARQUET:
+        return text_sheet(file, options, wanted)
     try:
         frame = pl.read_parquet(io.BytesIO(file.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -116,7 +117,9 @@ def _checked_names(names: list[str], place: str) -> list[str]:
     return names
 
 
-def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+def text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+    if file.suffix in _OTHER_FORMATS:
+        raise LoadError(f"Cannot read {file.suffix} files", "save it as CSV or Parquet.")
     text, encoding = decode(file, options.get("encoding"))
     if not text.strip():
         raise LoadError(f"{file.name} is empty")
@@ -133,7 +136,7 @@ def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Shee
     header = options.get("header", False if "columns" in options else None)
     if start := find_start(records, wanted, headerless=header is False):
         notes.append(f"{file.name}: the table starts at line {records['line'][start]}.")
-    records = _without_comments(records.slice(start), file, notes, bool(wanted))
+    records = without_comments(records.slice(start), file, notes, bool(wanted))
     place = f"{file.name}, line {records['line'][0]}"
     if header is None:
         header = bool(wanted) or edge_list_has_header(records, place)
@@ -144,14 +147,14 @@ def _text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Shee
     checked = _checked_names(names, place)
     records = records.slice(int(header))
     origin = Origin(file.name, records["line"])
-    cells = _columns(records["cells"], len(names), origin, ["", *options.get("null", [])])
+    cells = cell_columns(records["cells"], len(names), origin, ["", *options.get("null", [])])
     columns = {
         name: column
         for name, given, column in zip(checked, names, cells, strict=True)
         if given or not header or name in wanted or not _says_nothing(column)
     }
     _refuse_totals(list(columns.values()), origin)
-    return Sheet(columns, origin, options, separator, notes)
+    return Sheet(columns, origin, options, separator, notes, checked)
 
 
 def _says_nothing(column: pl.Series) -> bool:
@@ -171,21 +174,26 @@ def _refuse_totals(columns: list[pl.Series], origin: Origin) -> None:
             raise LoadError(f"{origin.place(-1)}: this row holds totals, not data", "remove it.")
 
 
-def _without_comments(
-    records: pl.DataFrame, file: File, notes: list[str], is_table: bool
+def without_comments(
+    records: pl.DataFrame, file: File, notes: list[str], is_table: bool, width: int | None = None
 ) -> pl.DataFrame:
-    """Drop comment lines below the first row. A table's row may start with `#1` or `%5`."""
-    first, width = pl.col("cells").list.first(), pl.col("cells").list.len()
-    misfit = (width != width.first()) | first.is_in(["#", "%"])
+    """Drop comment lines. A table's row may start with `#1` or `%5`.
+
+    Without `width`, the first record sets it and is kept.
+    """
+    first, widths = pl.col("cells").list.first(), pl.col("cells").list.len()
+    misfit = (widths != (width or widths.first())) | first.is_in(["#", "%"])
     misfit |= not is_table and file.suffix not in (".csv", ".tsv")
-    comment = first.str.head(1).is_in(["#", "%"]) & misfit & (pl.int_range(pl.len()) > 0)
+    comment = first.str.head(1).is_in(["#", "%"]) & misfit
+    if width is None:
+        comment &= pl.int_range(pl.len()) > 0
     kept = records.filter(~comment)
     if dropped := len(records) - len(kept):
         notes.append(f"{file.name}: {dropped:,} comment lines were passed over.")
     return kept
 
 
-def _columns(cells: pl.Series, width: int, origin: Origin, null: list[str]) -> list[pl.Series]:
+def cell_columns(cells: pl.Series, width: int, origin: Origin, null: list[str]) -> list[pl.Series]:
     widths = cells.list.len()
     if (widths != width).any():
         overflow = cells.list.slice(width).list.join("").str.strip_chars(BLANKS)

@@ -1,8 +1,13 @@
 """Each procedure, declared once as a typed method. `Procedures` has them all."""
 
+from cliquescope.procedures.cliques import CliqueProcedures
 from cliquescope.procedures.communities import CommunityProcedures
 from cliquescope.procedures.cores import CoreProcedures
+from cliquescope.procedures.degeneracy import DegeneracyProcedures
+from cliquescope.procedures.spreading import SpreadingProcedures
 
 
-class Procedures(CoreProcedures, CommunityProcedures):
+class Procedures(
+    CoreProcedures, DegeneracyProcedures, SpreadingProcedures, CliqueProcedures, CommunityProcedures
+):
     """The client inherits these methods, and queries call them through the registry."""

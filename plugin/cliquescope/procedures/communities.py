@@ -27,7 +27,7 @@ class CommunityProcedures(Host):
     @procedure(
         yields={"node": "node", "community": "integer"},
         stats={"communityCount": "integer", "modularity": "float"},
-        writes="community",
+        writes="the community",
     )
     def leiden(
         self,

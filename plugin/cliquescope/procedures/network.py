@@ -14,6 +14,7 @@ from cliquescope.graph.errors import QueryError, StoreError, suggest
 from cliquescope.graph.options import About
 from cliquescope.graph.schema import Edges, EdgeSchema
 from cliquescope.graph.snapshot import Snapshot, Types
+from cliquescope.results.node_keys import NodeKeys
 
 NodeLabels = Annotated[
     Sequence[str] | None, About("Only nodes with one of these labels. By default, all.")
@@ -29,7 +30,11 @@ MergeWeights = Annotated[
 ]
 
 
-_LARGEST_WEIGHT = 1e150  # Products of two sums of weights stay finite.
+_LARGEST = 1e150  # Products of two sums of weights stay finite.
+_MEANINGS = {
+    "weight": (0, _LARGEST, "a weight must be a finite number, 0 or more."),
+    "probability": (0, 1, "a probability must be a number from 0 to 1."),
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Selection:
     types: Sequence[str] | None
     weight: str | None = None
     merge: str = "max"
+    meaning: str = "weight"
+    """Which of `_MEANINGS` the property has."""
 
 
 class Network:
@@ -53,12 +60,25 @@ class Network:
         """One per entry of the graph."""
         if selection.weight is not None:
             (self.weights,) = snapshot.keep(
-                ("weights", nodes.labels, types, selection.weight, selection.merge),
+                (
+                    "weights",
+                    nodes.labels,
+                    types,
+                    selection.weight,
+                    selection.merge,
+                    selection.meaning,
+                ),
                 snapshot.link_stamps(nodes, nodes, types),
                 lambda: (self._weigh(snapshot, types, selection.weight or ""),),
             )
-        self.keys = {snapshot.tables[each]: snapshot.set_keys(nodes, each) for each in nodes.tables}
-        """The keys of each table's nodes, which are numbered table by table."""
+        self.keys = NodeKeys(
+            nodes.ids,
+            {snapshot.tables[each]: snapshot.set_keys(nodes, each) for each in nodes.tables},
+        )
+
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.graph.neighbors)) if self.weights is None else self.weights
 
     def _weigh(self, snapshot: Snapshot, types: Types, name: str) -> Floats:
         tables = snapshot.tables_between(self.nodes, self.nodes, types)
@@ -75,7 +95,9 @@ class Network:
                 self.graph.find(near[used], far[used]),
                 self.graph.find(far[used], near[used]),
             ]
-            strengths += [_strengths(snapshot, table, edges, name, used)] * 2
+            strengths += [
+                _strengths(snapshot, table, edges, name, used, self.selection.meaning)
+            ] * 2
         places, values = np.concatenate(entries), np.concatenate(strengths)
         weights = np.zeros(len(self.graph.neighbors))
         if self.selection.merge == "sum":
@@ -108,11 +130,15 @@ class Network:
             np.array_equal(np.asarray(a), np.asarray(b)) for a, b in zip(mine, theirs, strict=True)
         ):
             return False
-        return [each.label for each in self.keys] == [each.label for each in other.keys] and all(
+        return [each.label for each in self.keys.tables] == [
+            each.label for each in other.keys.tables
+        ] and all(
             first.equals(second)
             if first.dtype != pl.Object
             else first.to_list() == second.to_list()
-            for first, second in zip(self.keys.values(), other.keys.values(), strict=True)
+            for first, second in zip(
+                self.keys.tables.values(), other.keys.tables.values(), strict=True
+            )
         )
 
 
@@ -127,7 +153,7 @@ def _known(names: Sequence[str] | None, known: set[str], noun: str) -> Types:
 
 
 def _strengths(
-    snapshot: Snapshot, table: EdgeSchema, edges: Edges, name: str, used: Int64s
+    snapshot: Snapshot, table: EdgeSchema, edges: Edges, name: str, used: Int64s, meaning: str
 ) -> Floats:
     column = take(edges.properties.get(name, nulls(len(edges.source))), used)
     if column.dtype.is_numeric():
@@ -137,7 +163,8 @@ def _strengths(
             [each if type(each) in (int, float) else np.nan for each in column.to_list()],
             np.float64,
         )
-    for row in np.flatnonzero(~((values >= 0) & (values <= _LARGEST_WEIGHT)))[:1].tolist():
+    low, high, rule = _MEANINGS[meaning]
+    for row in np.flatnonzero(~((values >= low) & (values <= high)))[:1].tolist():
         source, target = (
             f"{label} {snapshot.keys(snapshot.table(label))[int(rows[used[row]])]!r}"
             for label, rows in ((table.source, edges.source), (table.target, edges.target))
@@ -145,6 +172,6 @@ def _strengths(
         found = f"no `{name}`" if column[row] is None else f"the `{name}` {column[row]!r}"
         raise QueryError(
             f"The {table.type} relationship from {source} to {target} has {found}",
-            "a weight must be a finite number, 0 or more. Correct it, or leave its type out.",
+            f"{rule} Correct it, or leave its type out.",
         )
     return values

@@ -30,6 +30,8 @@ def _section(declared: Procedure) -> list[str]:
         for mode in declared.modes
     ]
     heading = ["", f"## {declared.name}", "", declared.description, ""]
+    if declared.writes:
+        modes += ["", f"`.write` stores {declared.writes}."]
     return [*heading, "| Call | Yields |", "| --- | --- |", *modes, "", *_table(declared.options())]
 
 

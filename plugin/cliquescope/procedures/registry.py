@@ -3,15 +3,17 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import wraps
-from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
+from typing import Annotated
 
-from cliquescope.graph.limits import interruptible
-from cliquescope.graph.options import About, Option, camel_case, options_of
+from cliquescope.graph.options import (
+    About,
+    Arguments,
+    Option,
+    camel_case,
+    checked_options,
+    options_of,
+)
 from cliquescope.results.procedure import ProcedureResult
-
-Arguments = ParamSpec("Arguments")
-Host = TypeVar("Host")
 
 WRITE_STATS = {"writeProperty": "text", "nodePropertiesWritten": "integer"}
 
@@ -33,7 +35,7 @@ class Procedure:
     """The columns of `.stream`, with their types."""
     stats: Mapping[str, str]
     writes: str | None
-    """The column that `.write` stores, if the result is a node property."""
+    """What `.write` stores, if the result can be a node property."""
 
     @property
     def name(self) -> str:
@@ -53,32 +55,22 @@ class Procedure:
     def columns(self, mode: str) -> Mapping[str, str]:
         if mode == "stream":
             return self.yields
-        return {**self.stats, "nodeCount": "integer", **(WRITE_STATS if mode == "write" else {})}
+        return {**self.stats, **(WRITE_STATS if mode == "write" else {})}
 
 
 PROCEDURES: dict[str, Procedure] = {}
 
 
 def procedure(
-    *, yields: Mapping[str, str], stats: Mapping[str, str], writes: str | None = None
-) -> Callable[
-    [Callable[Concatenate[Host, Arguments], ProcedureResult]],
-    Callable[Concatenate[Host, Arguments], ProcedureResult],
-]:
-    """Register a method. It keeps its signature, and its options are checked before it runs."""
+    *, yields: Mapping[str, str] | None = None, stats: Mapping[str, str], writes: str | None = None
+) -> Callable[[Callable[Arguments, ProcedureResult]], Callable[Arguments, ProcedureResult]]:
+    """Register a method. Without `yields`, its statistics are its only row."""
 
     def register(
-        method: Callable[Concatenate[Host, Arguments], ProcedureResult],
-    ) -> Callable[Concatenate[Host, Arguments], ProcedureResult]:
-        @wraps(method)
-        def checked(host: Host, /, *arguments: Any, **given: Any) -> ProcedureResult:
-            for option in options_of(method):
-                if option.name in given:
-                    given[option.name] = option.checked(given[option.name], option.name)
-            with interruptible():
-                return method(host, *arguments, **given)
-
-        declared = Procedure(checked, yields, stats, writes)
+        method: Callable[Arguments, ProcedureResult],
+    ) -> Callable[Arguments, ProcedureResult]:
+        checked, summary = checked_options(method), {**stats, "nodeCount": "integer"}
+        declared = Procedure(checked, yields or summary, summary, writes)
         PROCEDURES[declared.name] = declared
         return checked
 

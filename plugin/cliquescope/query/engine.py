@@ -61,7 +61,7 @@ def run_query(query: s.Query, context: Context) -> Result:
                 name: finished(bound.column(rows), context)
                 for name, bound in scope.variables.items()
             }
-    result = Result(columns, {"seconds": time.perf_counter() - started})
+    result = Result(columns, {"seconds": time.perf_counter() - started, **context.remarks})
     result.plan = Result(context.plan.columns(), {}) if query.mode else None
     return result
 

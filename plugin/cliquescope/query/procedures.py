@@ -1,26 +1,31 @@
 """Binds CALL and SHOW PROCEDURES."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.columns import nulls
 from cliquescope.graph.errors import QueryError, suggest
 from cliquescope.graph.options import read_map
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.procedures import Procedures
 from cliquescope.procedures.registry import PROCEDURES, Procedure
 from cliquescope.query import syntax as s
-from cliquescope.query.binder import constant, predicate
+from cliquescope.query.binder import bind, constant, predicate
 from cliquescope.query.rows import BATCH_ROWS, EVERYTHING, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Context, Scope, located, reader
-from cliquescope.query.values import from_values, node_column
+from cliquescope.query.values import from_values, node_column, to_values
+from cliquescope.results.procedure import NODE_COLUMNS, ProcedureResult, series
 from cliquescope.stores.write_back import WriteBack
 
-Table = Callable[[], Mapping[str, pl.Series]]
+Table = Mapping[str, pl.Series]
+Calls = Callable[[Rows], Iterable[tuple[Rows, Iterable[Table]]]]
+"""Pairs incoming rows with what the procedure gives for them."""
 
 _LISTING = {
     "name": "text",
@@ -76,9 +81,7 @@ def is_write(clause: s.Syntax) -> bool:
     )
 
 
-def _bind_table(
-    clause: s.CallProcedure, name: s.Name, scope: Scope
-) -> tuple[Mapping[str, str], Table]:
+def _find(name: s.Name) -> tuple[Procedure, str]:
     known = _callable()
     if name.text not in known:
         hint = suggest(name.text, known, "procedures")
@@ -87,33 +90,72 @@ def _bind_table(
             f"{hint} `SHOW PROCEDURES` lists them.",
             name.span,
         )
-    declared, mode = known[name.text]
-    with located((clause.arguments or [name])[0].span):
-        given = constant(clause.arguments[0], scope, "The options") if clause.arguments else {}
-        if not isinstance(given, dict) or len(clause.arguments) > 1:
-            raise QueryError(
-                "A procedure takes one map of options",
-                "write it like {nodeLabels: ['Person']}, with no graph name.",
-            )
-        options = read_map(declared.options(mode), given)
-    name_written, overwrite = options.pop("write_property", ""), options.pop("overwrite", False)
+    return known[name.text]
 
-    def run() -> Mapping[str, pl.Series]:
-        with located(clause.span):
-            result = declared.method(_InQuery(scope.context), **options)
-        if mode == "stream":
-            return {"node": node_column(result.ids), **result.values}
-        stats = result.write(name_written, overwrite=overwrite) if mode == "write" else result.stats
-        return {column: from_values([value]) for column, value in stats.items()}
 
-    return declared.columns(mode), cache(run)
+def _tables(result: ProcedureResult, context: Context) -> Iterator[Table]:
+    for batch in result.batches():
+        yield {
+            name: node_column(result.node_keys.ids[values])
+            if name in NODE_COLUMNS
+            else series(values)
+            for name, values in batch.items()
+            if len(values)
+        }
+    context.remarks |= result.findings.remarks()
+
+
+def _bind_procedure(
+    clause: s.CallProcedure, name: s.Name, scope: Scope
+) -> tuple[Mapping[str, str], Calls]:
+    declared, mode = _find(name)
+    context, arguments = scope.context, clause.arguments
+
+    def prepare(given: Any) -> Callable[[], Iterable[Table]]:
+        with located((arguments or [name])[0].span):
+            if not isinstance(given, dict) or len(arguments) > 1:
+                raise QueryError(
+                    "A procedure takes one map of options",
+                    "write it like {nodeLabels: ['Person']}, with no graph name.",
+                )
+            options = read_map(declared.options(mode), given)
+        written, overwrite = options.pop("write_property", ""), options.pop("overwrite", False)
+
+        @cache
+        def outcome() -> Any:
+            result = declared.method(_InQuery(context), **options)
+            if mode == "stream":
+                return result
+            stats = result.write(written, overwrite=overwrite) if mode == "write" else result.stats
+            return {column: from_values([value]) for column, value in stats.items()}
+
+        def tables() -> Iterator[Table]:
+            with located(clause.span):
+                yield from _tables(outcome(), context) if mode == "stream" else [outcome()]
+
+        return tables
+
+    if arguments and any(
+        isinstance(each, s.Variable) and each.name in scope.variables
+        for each in arguments[0].walk()
+    ):
+        bound = bind(arguments[0], scope)
+        return declared.columns(mode), lambda rows: (
+            (rows.slice(index, index + 1), prepare(given)())
+            for index, given in enumerate(to_values(bound.column(rows)))
+        )
+    tables = prepare(constant(arguments[0], scope, "The options") if arguments else {})
+    if mode == "write":
+        context.effects.append(lambda: list(tables()))
+    return declared.columns(mode), lambda rows: [(rows, tables())]
 
 
 def bind_call(clause: s.CallProcedure, scope: Scope, source: Stream) -> tuple[Scope, Stream]:
-    """The procedure runs once, and each of its rows joins each row so far."""
-    types, table = _bind_table(clause, clause.name, scope) if clause.name else (_LISTING, _listing)
-    if is_write(clause):
-        scope.context.effects.append(table)
+    """Each row so far joins each of the procedure's. It runs once, unless its options vary."""
+    types: Mapping[str, str] = _LISTING
+    calls: Calls = lambda rows: [(rows, [_listing()])]  # noqa: E731
+    if clause.name:
+        types, calls = _bind_procedure(clause, clause.name, scope)
     everything = [(s.Name(clause.span, each), None) for each in types]
     columns = {}
     for name, alias in clause.yields or everything:
@@ -128,20 +170,22 @@ def bind_call(clause: s.CallProcedure, scope: Scope, source: Stream) -> tuple[Sc
         scope = replace(scope, nodes=scope.nodes + (number,) * (types[name.text] == "node"))
     where = predicate(clause.where, scope) if clause.where else None
 
+    def join(rows: Rows, table: Table) -> Iterator[Rows]:
+        height = len(next(iter(table.values()), ()))
+        called = Rows(
+            {number: table.get(name, nulls(height)) for number, name in columns.items()}, height
+        )
+        for start in range(0, rows.height * height, BATCH_ROWS):
+            pairs = np.arange(start, min(start + BATCH_ROWS, rows.height * height))
+            joined = rows.take(pairs // height).extend(called.take(pairs % height).columns)
+            joined = joined.filter(where(joined)) if where else joined
+            if joined.height:
+                yield joined
+
     def run(_: Demand) -> Iterator[Rows]:
-        for rows in source(EVERYTHING):
-            values = table()
-            called = Rows(
-                {number: values[name] for number, name in columns.items()},
-                len(next(iter(values.values()))),
-            )
-            for start in range(0, rows.height * called.height, BATCH_ROWS):
-                pairs = np.arange(start, min(start + BATCH_ROWS, rows.height * called.height))
-                joined = rows.take(pairs // called.height).extend(
-                    called.take(pairs % called.height).columns
-                )
-                joined = joined.filter(where(joined)) if where else joined
-                if joined.height:
-                    yield joined
+        for batch in source(EVERYTHING):
+            for rows, tables in calls(batch):
+                for table in tables:
+                    yield from join(rows, table)
 
     return scope, run

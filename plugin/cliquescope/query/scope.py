@@ -82,6 +82,8 @@ class Context:
     """Whether unknown names, and comparisons that cannot hold, are errors."""
     effects: list[Callable[[], object]] = field(default_factory=list)
     """Writes. They run once the whole query is bound, even if no row is asked for."""
+    remarks: dict[str, Any] = field(default_factory=dict)
+    """What procedures add to the summary."""
     explains: bool = False
     plan: Plan = field(default_factory=Plan)
     previews: list[Callable[[], object]] = field(default_factory=list)

@@ -16,16 +16,12 @@ import polars as pl
 from cliquescope.graph.arrays import Bools, Int64s, Ints
 from cliquescope.graph.columns import Kind, column_of, flags, kind_of_value, stack
 from cliquescope.graph.durations import Duration
+from cliquescope.graph.nodes import NodeId as NodeId
 
 NODE, RELATIONSHIP = pl.UInt64(), pl.Int128()
 BYTES_PER_ITEM = 60
 NUMBER = frozenset({"integer", "float"})
 MOMENT = frozenset({"date", "datetime", "instant", "time"})
-
-
-@dataclass(frozen=True, slots=True)
-class NodeId:
-    id: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,68 +1,129 @@
-"""The result of a procedure: a value per node, statistics, and the means to write it back."""
+"""The result of a procedure: rows, statistics, and the means to write it back."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.columns import nulls, stack, take
+from cliquescope.graph.arrays import Ints
+from cliquescope.graph.columns import stack
+from cliquescope.graph.errors import QueryError
+from cliquescope.graph.limits import check_time, require_memory
 from cliquescope.graph.options import About, Option
-from cliquescope.graph.schema import NodeSchema
-from cliquescope.results.entities import Node
+from cliquescope.results.node_keys import NodeKeys
 from cliquescope.results.result import Result
 
+NODE_COLUMNS = {
+    "node": "label",
+    "nodes": "labels",
+    "source": "sourceLabel",
+    "target": "targetLabel",
+}
+"""The columns that hold nodes, each with the column that frames add for their labels."""
+
+Batch = Mapping[str, Any]
+"""Arrays or series. Nodes are numbers in the network, and `nodes` has two dimensions."""
+
 _NAME = Option("property", str, About(""), "")
+_BYTES_PER_NODE = 32
+_ROWS_PER_CHUNK = 10_000
 
 
-class _KeyedNode(Node):
-    def __missing__(self, name: str) -> Any:
-        raise KeyError(f"{name!r}: these nodes hold only their key. For more, use CALL in a query.")
+class Findings(NamedTuple):
+    """Each part is worked out when it is asked for, so a long listing need not be held."""
+
+    batches: Callable[[], Iterable[Batch]]
+    """Gives at least one batch, if only an empty one."""
+    stats: Callable[[], dict[str, Any]]
+    per_node: Callable[[], Any] | None = None
+    """What `write` stores: a value or a null for every node."""
+    remarks: Callable[[], dict[str, Any]] = dict
+    """Statistics that whoever reads the rows must see. Known once the rows were read."""
+
+
+def series(values: Any) -> pl.Series:
+    column = pl.Series(values).alias("")
+    return column.cast(pl.Int64) if column.dtype.is_integer() else column
 
 
 class ProcedureResult(Result):
-    """In rows, `node` holds its label and key. Frames have `label`, and the key as `node`."""
+    """In rows, a node holds its label and key. Frames have its key, beside a column of labels."""
 
     def __init__(
         self,
-        ids: Int64s,
-        keys: Mapping[NodeSchema, pl.Series],
-        values: dict[str, pl.Series],
-        stats: dict[str, Any],
-        summary: dict[str, Any],
-        write: Callable[[str, bool], int],
+        keys: NodeKeys,
+        findings: Findings,
+        reading: dict[str, Any],
+        write: Callable[[str, pl.Series, bool], int],
     ) -> None:
-        super().__init__({"node": nulls(len(ids)), **values}, stats | summary)
-        self.stats = stats
-        self.ids, self.values = ids, values
-        self._keys, self._write = keys, write
+        self.plan = None
+        self.node_keys, self.findings = keys, findings
+        self._reading, self._write = reading, write
+
+    @cached_property
+    def stats(self) -> dict[str, Any]:
+        return self.findings.stats() | {"nodeCount": len(self.node_keys.ids)}
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
+        return self.stats | self._reading
+
+    def remarks(self) -> dict[str, Any]:
+        return self.findings.remarks() | self._reading
+
+    @cached_property
+    def _held(self) -> list[Batch]:
+        batches, listed = [], 0
+        for batch in self.findings.batches():
+            batches.append(batch)
+            listed += np.size(batch.get("nodes", ()))
+            require_memory(listed * _BYTES_PER_NODE, "iterate over the result, set a limit")
+        return batches
+
+    def batches(self) -> Iterable[Batch]:
+        return self._held if "_held" in vars(self) else self.findings.batches()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(next(iter(self.batches())))
+
+    def __len__(self) -> int:
+        return sum(len(next(iter(batch.values()))) for batch in self._held)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        nodes = (
-            _KeyedNode(
-                (table.label,) if table.label else (), key, {table.key: key} if table.key else {}
-            )
-            for table, keys in self._keys.items()
-            for key in keys
-        )
-        for row, node in zip(super().__iter__(), nodes, strict=True):
-            row["node"] = node
-            yield row
+        def listed(name: str, values: Any) -> Any:
+            nodes = name in NODE_COLUMNS
+            return self.node_keys.nodes(values) if nodes else series(values).to_list()
+
+        for batch in self.batches():
+            for start in range(0, len(next(iter(batch.values()))), _ROWS_PER_CHUNK):
+                chunk = [
+                    listed(name, values[start : start + _ROWS_PER_CHUNK])
+                    for name, values in batch.items()
+                ]
+                for row in zip(*chunk, strict=True):
+                    yield dict(zip(batch, row, strict=True))
+
+    def _flat(self, batch: Batch) -> dict[str, pl.Series]:
+        check_time()
+        columns = {}
+        for name, values in batch.items():
+            if name in NODE_COLUMNS:
+                numbers: Ints = values
+                columns[NODE_COLUMNS[name]], columns[name] = self.node_keys.describe(numbers)
+            else:
+                columns[name] = series(values)
+        return columns
+
+    def flat_batches(self) -> Iterator[Result]:
+        """The rows of the frames, a part at a time."""
+        return (Result(self._flat(batch), {}) for batch in self.batches())
 
     def flat(self) -> Result:
-        """The same rows, with each node as its `label` and its key."""
-        sizes = [len(each) for each in self._keys.values()]
-        labels = pl.Series([table.label or None for table in self._keys], dtype=pl.String)
-        keys = stack(list(self._keys.values())) if sizes else nulls(0)
-        return Result(
-            {
-                "label": take(labels, np.repeat(np.arange(len(sizes)), sizes)),
-                "node": keys,
-                **self.values,
-            },
-            self.summary,
-        )
+        parts = list(map(self._flat, self._held))
+        return Result({name: stack([each[name] for each in parts]) for name in parts[0]}, {})
 
     def to_polars(self) -> pl.DataFrame:
         return self.flat().to_polars()
@@ -71,6 +132,9 @@ class ProcedureResult(Result):
         return self.flat().to_pandas()
 
     def __repr__(self) -> str:
+        if "nodes" in self.columns and "_held" not in vars(self):  # There may be billions.
+            first = next((each for each in self.flat_batches() if len(each)), None)
+            return "no rows" if first is None else f"The first {first!r}"
         return f"{self.stats}\n{self.flat()!r}"
 
     def write(self, property: str, *, overwrite: bool = False) -> dict[str, Any]:
@@ -79,5 +143,8 @@ class ProcedureResult(Result):
         Only values that differ are sent, and nodes outside the result lose what an earlier
         write gave them. A property that cliquescope did not write needs `overwrite`.
         """
-        changed = self._write(_NAME.checked(property, "property"), overwrite)
+        name = _NAME.checked(property, "property")
+        if self.findings.per_node is None:
+            raise QueryError("This result is no node property", "read its rows or its `stats`.")
+        changed = self._write(name, series(self.findings.per_node()), overwrite)
         return self.stats | {"writeProperty": property, "nodePropertiesWritten": changed}

@@ -28,6 +28,10 @@ class Result:
     def __len__(self) -> int:
         return len(next(iter(self._columns.values()), ()))
 
+    def remarks(self) -> dict[str, Any]:
+        """The part of the summary that qualifies the rows."""
+        return self.summary
+
     def _values(self, name: str, start: int, length: int) -> list[Any]:
         return self._columns[name].slice(start, length).to_list()
 

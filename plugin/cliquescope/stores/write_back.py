@@ -75,9 +75,12 @@ def plan_write(snapshot: Snapshot, write: WriteBack) -> PropertyChanges:
                 "choose another name, or set overwrite to replace it.",
             )
         new = take(write.values.clone().extend_constant(None, 1), places)
-        first, second = comparable(new, as_kind(old, Kind.of(new)) if is_blank(old) else old)
+        lists = new.dtype == pl.Object
+        if is_blank(old) and not lists:
+            old = as_kind(old, Kind.of(new))
+        first, second = comparable(new, old)
         # A mixed column is written afresh, since SQLite may need a new one for the new type.
-        differs = flags(first.ne_missing(second)) | (old.dtype == pl.Object)
+        differs = flags(first.ne_missing(second)) | (old.dtype == pl.Object and not lists)
         rows = np.flatnonzero(differs & (in_result | (outdated.number(everyone) >= 0)))
         tables.append(TableChanges(table, rows, take(new, rows), table.label in cleared))
     return PropertyChanges(name, tables, labels, cleared)

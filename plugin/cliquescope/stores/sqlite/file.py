@@ -15,6 +15,14 @@ _BUSY_SECONDS = 120
 _FINE_TICK, _COARSE_TICK = 10**8, 3 * 10**9
 
 
+def is_sqlite(path: Path) -> bool:
+    """Not while this process has it open: closing any handle of a file drops SQLite's locks."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
 def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
     """False for an empty database. One that is not ours, or is newer than us, is refused."""
     names = connection.execute(

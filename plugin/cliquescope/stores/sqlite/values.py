@@ -1,6 +1,7 @@
 """How each kind of value is spelt in SQLite, so that other clients can read and edit it."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -80,6 +81,8 @@ _SPELLINGS = {
     ),
     Kind.SET: _Spelling("TEXT", Kind.TEXT, _write_sets, _read_sets),
 }
+_NUMBER = r"\s*(0|[1-9][0-9]{0,17})\s*"
+_NUMBER_LIST = re.compile(rf"\[{_NUMBER}(,{_NUMBER})*\]", re.ASCII)
 _PYTHON_TYPES = {Kind.INTEGER: (int,), Kind.FLOAT: (int, float), Kind.TEXT: (str,)}
 
 
@@ -102,6 +105,11 @@ def _spell(value: Any) -> str:
 
 def from_sql(values: Sequence[Any], kind: Kind | None) -> pl.Series:
     """Values that another client wrote, and that do not fit the kind, stay as they are."""
+    if kind is Kind.OTHER:  # The lists of numbers that some procedures write.
+        values = [
+            json.loads(each) if isinstance(each, str) and _NUMBER_LIST.fullmatch(each) else each
+            for each in values
+        ]
     column = column_of(values)
     if kind not in _SPELLINGS:
         return column

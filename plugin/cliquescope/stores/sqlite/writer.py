@@ -167,10 +167,10 @@ class Writer:
             if logical == table.key and column:
                 names.append(quote(column.name))
                 continue
-            if column and (
-                kind is Kind.OTHER
-                or (column.kind, kind, written) == (Kind.FLOAT, Kind.INTEGER, False)
-            ):
+            fits = kind is Kind.OTHER or (
+                column and (column.kind, kind) == (Kind.FLOAT, Kind.INTEGER)
+            )
+            if column and fits and not written:
                 kind = column.kind or kind
             elif column and not _can_hold(column.kind, kind, written):
                 filled = f"SELECT 1 FROM {quote(table.name)} WHERE {quote(column.name)} IS NOT NULL"

@@ -1,0 +1,108 @@
+"""Independent cascades, which are also SIR outbreaks in which a node recovers after one round."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquescope.graph import tasks
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel, offsets_of
+from cliquescope.graph.progress import progress
+
+_RUNS_PER_TASK = 250
+
+
+class Contagion(NamedTuple):
+    offsets: Int64s
+    neighbors: Int32s
+    chance: float
+    """The largest chance that a link passes the contagion on."""
+    shares: Floats
+    """Each entry's share of that chance. Empty if all are 1."""
+
+    @classmethod
+    def of(cls, graph: Csr, chances: float | Floats) -> "Contagion":
+        if isinstance(chances, float):
+            return cls(*graph, chances, np.empty(0))
+        top = float(chances.max(initial=0))
+        return cls(*graph, top, chances / (top or 1))
+
+
+def outbreaks(
+    contagion: Contagion,
+    starts: Int64s,
+    seeds: Int32s,
+    stream: Sequence[int],
+    listed: bool,
+    stop: Flag,
+) -> tuple[Int64s, Int32s]:
+    """An outbreak per run of `seeds` that `starts` marks: its size, and if `listed` its nodes."""
+    return _spread(contagion, starts, seeds, np.random.default_rng(stream), listed, stop)
+
+
+def influences(
+    contagion: Contagion, groups: Sequence[Int32s], runs: int, seed: int
+) -> Iterator[tuple[float, float]]:
+    """For each group of seeds, the mean number ever infected and its standard error."""
+    firsts = range(0, runs, _RUNS_PER_TASK)
+
+    def simulate(task: int, stop: Flag) -> Int64s:
+        group, first = groups[task // len(firsts)], firsts[task % len(firsts)]
+        count = min(_RUNS_PER_TASK, runs - first)
+        starts, seeds = offsets_of(np.full(count, len(group))), np.tile(group, count)
+        return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], False, stop)[0]
+
+    parts = []
+    with progress("Simulating", len(groups) * len(firsts)) as report:
+        for task, part in enumerate(
+            tasks.run_stoppable(simulate, range(len(groups) * len(firsts)))
+        ):
+            report(task)
+            parts.append(part)
+            if len(parts) == len(firsts):
+                sizes, parts = np.concatenate(parts), []
+                yield float(sizes.mean()), float(sizes.std(ddof=1)) / math.sqrt(runs)
+
+
+@kernel
+def _spread(
+    contagion: Contagion,
+    starts: Int64s,
+    seeds: Int32s,
+    random: np.random.Generator,
+    listed: bool,
+    stop: Flag,
+) -> tuple[Int64s, Int32s]:
+    """Jumps straight to the next link that passes it on, so a small chance costs little."""
+    offsets, neighbors, chance, shares = contagion
+    infected = np.zeros(len(offsets), np.bool_)
+    queue, sizes = np.empty(len(offsets), np.int32), np.zeros(len(starts) - 1, np.int64)
+    members, held = np.empty(1024, np.int32), 0
+    scale = -1 / np.log1p(-chance) if chance else 1e300
+    gap = int(min(random.standard_exponential() * scale, 1e18))
+    for run in range(len(sizes)):
+        if is_raised(stop):
+            break
+        head = tail = 0
+        for node in seeds[starts[run] : starts[run + 1]]:
+            queue[tail], infected[node] = node, True
+            tail += 1
+        while head < tail:
+            entry, end = offsets[queue[head]] + gap, offsets[queue[head] + 1]
+            head += 1
+            while entry < end:
+                node = neighbors[entry]
+                if not infected[node] and (not len(shares) or random.random() < shares[entry]):
+                    queue[tail], infected[node] = node, True
+                    tail += 1
+                entry += 1 + int(min(random.standard_exponential() * scale, 1e18))
+            gap = entry - end
+        if listed and held + tail > len(members):
+            members = np.concatenate((members, np.empty(held + tail, np.int32)))
+        for node in queue[:tail]:
+            infected[node], members[held] = False, node
+            held += listed
+        sizes[run] = tail
+    return sizes, members[:held]

@@ -1,0 +1,63 @@
+"""The leading eigenvector of a graph, and what CoreScope derives from it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Floats
+from cliquescope.graph.limits import check_time
+
+_POWER_WORK = 20_000_000
+_DIGITS = 10
+
+
+def stoppable(matrix: Any) -> Any:
+    """A sparse matrix for scipy's solvers, which then respect the timeout."""
+    from scipy.sparse.linalg import LinearOperator
+
+    def multiply(vector: Floats) -> Any:
+        check_time()
+        return matrix @ vector
+
+    return LinearOperator(matrix.shape, matvec=multiply, dtype=np.float64)  # type: ignore[call-overload,unused-ignore]
+
+
+def leading_eigenvector(graph: Csr, tolerance: float = 1e-12) -> tuple[float, Floats]:
+    """The largest eigenvalue, and its vector with a largest entry of 1.
+
+    Power iteration from all ones comes first: it shares the weight between components that tie,
+    which Lanczos leaves to chance. It runs on A + I, since A oscillates on a bipartite graph.
+    """
+    vector = np.ones(graph.row_count)
+    if not len(graph.neighbors):
+        return 0.0, vector
+    matrix = graph.matrix()
+    for _ in range(min(2000, 2 + _POWER_WORK // len(graph.neighbors))):
+        previous, vector = vector, matrix @ vector + vector
+        vector /= vector.max()
+        if np.abs(vector - previous).max() < tolerance:
+            break
+    else:
+        from scipy.sparse.linalg import eigsh
+
+        found = eigsh(stoppable(matrix), 1, which="LA", v0=vector, tol=tolerance)[1]
+        vector = np.abs(found[:, 0]) / np.abs(found).max()
+    return float(vector @ (matrix @ vector) / (vector @ vector)), vector.round(_DIGITS)
+
+
+def epidemic_threshold(graph: Csr) -> float:
+    """The chance per link above which an outbreak can reach a share of the whole graph."""
+    return float(f"{1 / max(1.0, leading_eigenvector(graph, 1e-4)[0]):.4g}")
+
+
+def core_periphery_score(graph: Csr) -> float | None:
+    """Pearson's correlation between the entries of A and of x xᵀ. None for a regular graph."""
+    if not graph.row_count or np.ptp(graph.degrees) == 0:
+        return None
+    value, vector = leading_eigenvector(graph)
+    cells, squares = graph.row_count**2, float(vector @ vector)
+    links, products = len(graph.neighbors) / cells, float(vector.sum()) ** 2 / cells
+    variances = (links - links**2) * (squares**2 / cells - products**2)
+    return (value * squares / cells - links * products) / math.sqrt(variances)

@@ -1,0 +1,167 @@
+"""Procedures that list cliques."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from cliquescope.algorithms import diverse_cliques
+from cliquescope.algorithms.maximal_cliques import Cliques, maximal_cliques
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.errors import QueryError
+from cliquescope.graph.options import About
+from cliquescope.procedures.host import Host, memberships
+from cliquescope.procedures.network import (
+    MergeWeights,
+    NodeLabels,
+    RelationshipTypes,
+    Selection,
+    WeightProperty,
+)
+from cliquescope.procedures.registry import procedure
+from cliquescope.results.procedure import Batch, Findings, ProcedureResult
+
+MinSize = Annotated[int, About("The fewest nodes in a clique.", 1, 10**6)]
+Limit = Annotated[int | None, About("Stop after this many cliques.", 0, 2**62)]
+DiverseMethod = Annotated[
+    Literal["dicliq", "budic"],
+    About("DiCliQ equals exhaustive greedy. BUDiC is a heuristic in near-linear time."),
+]
+Count = Annotated[int, About("How many cliques to choose.", 1, 10**6)]
+MaxSize = Annotated[int, About("The most nodes in a clique.", 2, 1000)]
+Alpha = Annotated[
+    float, About("From 0, for covering new nodes alone, to 1, for strength alone.", 0, 1)
+]
+
+_NO_CLIQUES = np.empty((0, 1), np.int32)
+
+
+class _Listing:
+    """Maximal cliques, searched anew for each reader. A finished search leaves its statistics."""
+
+    def __init__(self, graph: Csr, min_size: int, limit: int | None) -> None:
+        self._graph, self._min_size, self._limit = graph, min_size, limit
+        self._stats: dict[str, Any] = {}
+
+    def _search(self) -> Iterator[Cliques]:
+        count, largest, truncated = 0, 0, False
+        for sizes, members in maximal_cliques(self._graph, self._min_size):
+            if self._limit is not None and count + len(sizes) > self._limit:
+                sizes, truncated = sizes[: self._limit - count], True
+                members = members[: sizes.sum()]
+            count, largest = count + len(sizes), int(sizes.max(initial=largest))
+            yield Cliques(sizes, members)
+            if truncated:
+                break
+        self._stats = {"cliqueCount": count, "largestSize": largest, "truncated": truncated}
+
+    def batches(self) -> Iterator[Batch]:
+        yield {"nodes": _NO_CLIQUES, "size": np.empty(0, np.int64)}
+        for found in self._search():
+            for table in found.by_size():
+                yield {"nodes": table, "size": np.full(*table.shape)}
+
+    def stats(self) -> dict[str, Any]:
+        for _ in () if self._stats else self._search():
+            pass
+        return self._stats
+
+    def remarks(self) -> dict[str, Any]:
+        return {"truncated": self._limit is not None and self.stats()["truncated"]}
+
+    def per_node(self) -> Int64s:
+        counts = np.zeros(self._graph.row_count, np.int64)
+        for found in self._search():
+            np.add.at(counts, found.members, 1)
+        if self._stats["truncated"]:
+            raise QueryError(
+                "The list of cliques was cut short, so its counts are not written",
+                "leave out `limit`.",
+            )
+        return counts
+
+
+class CliqueProcedures(Host):
+    @procedure(
+        yields={"nodes": "list", "size": "integer"},
+        stats={"cliqueCount": "integer", "largestSize": "integer", "truncated": "boolean"},
+        writes="how many of the cliques each node is in",
+    )
+    def maximal_cliques(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        min_size: MinSize = 1,
+        limit: Limit = None,
+    ) -> ProcedureResult:
+        """List the cliques that lie in no larger clique.
+
+        A node without links is one of size 1. They are found as they are read, and counting them
+        holds none. `truncated` says that there are more than `limit`.
+        """
+        network = self._network(Selection(node_labels, relationship_types))
+        listing = _Listing(network.graph, min_size, limit)
+        return self._result(
+            network, Findings(listing.batches, listing.stats, listing.per_node, listing.remarks)
+        )
+
+    @procedure(
+        yields={"nodes": "list", "strength": "float", "gain": "float"},
+        stats={"cliqueCount": "integer", "coveredCount": "integer", "objective": "float"},
+        writes="the list of each node's cliques, numbered from 0 in the order of the rows",
+    )
+    def diverse_cliques(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        weight_property: WeightProperty = None,
+        merge_weights: MergeWeights = "max",
+        method: DiverseMethod = "dicliq",
+        count: Count = 10,
+        size: MaxSize = 5,
+        min_size: MinSize = 2,
+        alpha: Alpha = 0.5,
+    ) -> ProcedureResult:
+        """Choose strong cliques that overlap little, best first.
+
+        `strength` is a clique's lightest link. Its `gain` is alpha × its nodes × its strength, plus
+        (1 - alpha) × its nodes that no earlier clique has, all divided by `size`. For the gain,
+        weights are divided by the largest if that is above 1. `objective` is the sum of the gains.
+        """
+        if min_size > size:
+            raise QueryError(
+                f"`minSize` is {min_size}, but `size` allows only {size} nodes", "raise `size`."
+            )
+        network = self._network(
+            Selection(node_labels, relationship_types, weight_property, merge_weights)
+        )
+        graph, weights = network.graph, network.weights_or_ones
+        choose = diverse_cliques.dicliq if method == "dicliq" else diverse_cliques.budic
+        top = weights.max(initial=1)
+        goal = diverse_cliques.Goal(alpha, max(2, min_size), size)
+        choices = list(islice(choose(graph, weights / top if top > 1 else weights, goal), count))
+        batches: list[Batch] = [
+            {"nodes": _NO_CLIQUES, "strength": np.empty(0), "gain": np.empty(0)}
+        ]
+        for members, gain in choices:
+            strength = weights[graph.among(members)[1]].min()
+            batches.append(
+                {"nodes": members[None, :], "strength": [strength], "gain": [gain / size]}
+            )
+        nodes = np.concatenate([each["nodes"].ravel() for each in batches])
+        stats = {
+            "cliqueCount": len(choices),
+            "coveredCount": len(np.unique(nodes)),
+            "objective": float(sum(each.gain for each in choices)) / size,
+        }
+
+        def numbers() -> pl.Series:
+            groups = np.repeat(np.arange(len(choices)), [len(each.members) for each in choices])
+            return memberships(nodes, groups, graph.row_count)
+
+        return self._result(network, Findings(lambda: batches, lambda: stats, numbers))

@@ -1,0 +1,118 @@
+"""Procedures that find and test influential nodes."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from cliquescope.algorithms.cascades import Contagion, influences
+from cliquescope.algorithms.cores import coreness
+from cliquescope.algorithms.eigenvectors import epidemic_threshold, leading_eigenvector
+from cliquescope.graph.errors import QueryError
+from cliquescope.graph.options import About, NamesNode, Seed
+from cliquescope.procedures.cores import DEPTHS
+from cliquescope.procedures.host import Host, best_first
+from cliquescope.procedures.network import Network, NodeLabels, RelationshipTypes, Selection
+from cliquescope.procedures.registry import procedure
+from cliquescope.results.procedure import Batch, Findings, ProcedureResult
+
+SpreaderMethod = Annotated[
+    Literal["coreS", "core", "truss", "eigenvector"],
+    About(
+        "Core-S, or a rival: coreness, trussness, or eigenvector centrality in the whole network."
+    ),
+]
+Count = Annotated[int | None, About("How many to give. By default, all.", 1, 2**31)]
+Seeds = Annotated[Sequence[NamesNode], About("The nodes that start infected.")]
+Probability = Annotated[
+    float | None,
+    About("The chance that a link passes it on. By default the epidemic threshold, 1/λ₁.", 0, 1),
+]
+ProbabilityProperty = Annotated[
+    str | None, About("The relationship property that holds each link's own chance instead.")
+]
+Runs = Annotated[int, About("How many outbreaks to average.", 2, 10**8)]
+
+
+class SpreadingProcedures(Host):
+    @procedure(
+        yields={"node": "node", "score": "float"},
+        stats={"spreaderCount": "integer"},
+        writes="the score, on the listed nodes",
+    )
+    def spreaders(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        method: SpreaderMethod = "coreS",
+        count: Count = None,
+    ) -> ProcedureResult:
+        """Rank the nodes from which something spreads furthest (Core-S).
+
+        Core-S lists only the deepest core, by eigenvector centrality inside it, from 1 for the
+        best. The rivals list every node. Equal scores go by degree.
+        """
+        network = self._network(Selection(node_labels, relationship_types))
+        graph, nodes = network.graph, np.arange(len(network.nodes))
+        if method == "coreS":
+            depths = coreness(graph)
+            nodes = np.flatnonzero(depths == depths.max(initial=0))
+            scores = leading_eigenvector(graph.among(nodes)[0])[1]
+        elif method == "eigenvector":
+            scores = leading_eigenvector(graph)[1]
+        else:
+            scores = DEPTHS[method](graph).astype(np.float64)
+        order = best_first(scores, graph.degrees[nodes])[:count]
+        rows = {"node": nodes[order], "score": scores[order]}
+        return self._some_nodes(network, rows, rows["score"], spreaderCount=len(order))
+
+    @procedure(
+        yields={"node": "node", "influence": "float", "standardError": "float"},
+        stats={"influence": "float", "standardError": "float", "probability": "float"},
+    )
+    def simulate_spread(
+        self,
+        *,
+        seeds: Seeds,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        probability: Probability = None,
+        probability_property: ProbabilityProperty = None,
+        runs: Runs = 1000,
+        seed: Seed = 0,
+    ) -> ProcedureResult:
+        """Simulate how many nodes an outbreak from given seeds reaches (SIR).
+
+        An infected node has one chance to infect each neighbor, and then recovers. Influence is
+        the mean number ever infected, seeds included. Each row is for one seed alone, and the
+        statistics are for all of them together.
+        """
+        network = self._network(
+            Selection(node_labels, relationship_types, probability_property, meaning="probability")
+        )
+        numbers = np.array(list(dict.fromkeys(network.keys.find(list(seeds)).tolist())), np.int32)
+        contagion, probability = _contagion(network, probability)
+
+        @cache
+        def each_alone() -> list[Batch]:
+            found = np.array(
+                list(influences(contagion, list(numbers[:, None]), runs, seed))
+            ).reshape(-1, 2)
+            return [{"node": numbers, "influence": found[:, 0], "standardError": found[:, 1]}]
+
+        def together() -> dict[str, Any]:
+            ((mean, error),) = influences(contagion, [np.sort(numbers)], runs, seed)
+            return {"influence": mean, "standardError": error, "probability": probability}
+
+        return self._result(network, Findings(each_alone, together))
+
+
+def _contagion(network: Network, probability: float | None) -> tuple[Contagion, float | None]:
+    if network.weights is None:
+        chance = epidemic_threshold(network.graph) if probability is None else probability
+        return Contagion.of(network.graph, chance), chance
+    if probability is not None:
+        raise QueryError("Give either `probability` or `probabilityProperty`")
+    return Contagion.of(network.graph, network.weights), None

@@ -1,0 +1,141 @@
+"""Between the numbers that kernels give to nodes and the labels and keys that users know."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int32s, Int64s, Ints, offsets_of
+from cliquescope.graph.columns import column_of, locate, nulls, stack, take
+from cliquescope.graph.errors import QueryError
+from cliquescope.graph.nodes import NodeId
+from cliquescope.graph.schema import NodeSchema
+from cliquescope.results.entities import Node
+
+_HOW_TO_NAME = "name a node by its key, as 'Label:key', or as {label: 'Label', key: key}."
+
+
+class _KeyedNode(Node):
+    def __missing__(self, name: str) -> Any:
+        raise KeyError(f"{name!r}: these nodes hold only their key. For more, use CALL in a query.")
+
+
+@dataclass(frozen=True, eq=False)
+class NodeKeys:
+    ids: Int64s
+    tables: Mapping[NodeSchema, pl.Series]
+    """The keys of each table's nodes, which are numbered table by table."""
+
+    @cached_property
+    def _starts(self) -> Int64s:
+        return offsets_of(np.array([len(each) for each in self.tables.values()], np.int64))
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        return stack(list(self.tables.values())) if self.tables else nulls(0)
+
+    @cached_property
+    def table_numbers(self) -> Int32s:
+        return np.repeat(np.arange(len(self.tables), dtype=np.int32), np.diff(self._starts))
+
+    @cached_property
+    def _nodes(self) -> Any:
+        return np.full(len(self.ids), None, object)
+
+    def nodes(self, numbers: Ints) -> Any:
+        """A list of nodes, or of lists of them. A node is made once, when first needed."""
+        new = np.unique(numbers[np.equal(self._nodes[numbers], np.array(None))])
+        schemas = list(self.tables)
+        described = new.tolist(), self.table_numbers[new].tolist(), take(self.keys, new).to_list()
+        for number, place, key in zip(*described, strict=True):
+            table = schemas[place]
+            self._nodes[number] = _KeyedNode(
+                (table.label,) if table.label else (), key, {table.key: key} if table.key else {}
+            )
+        return self._nodes[numbers].tolist()
+
+    def describe(self, numbers: Ints) -> list[pl.Series]:
+        """Labels and keys, in lists if `numbers` has two dimensions."""
+        flat = numbers.ravel()
+        labels = pl.Series([table.label or None for table in self.tables], dtype=pl.String)
+        columns = [take(labels, self.table_numbers[flat]), take(self.keys, flat)]
+        return (
+            columns
+            if numbers.ndim == 1
+            else [_in_lists(each, numbers.shape[1]) for each in columns]
+        )
+
+    def find(self, references: list[Any]) -> Int32s:
+        """The numbers of the nodes that a caller names."""
+        numbers = np.full(len(references), -1, np.int32)
+        wanted: list[tuple[Any, Any]] = []
+        for index, each in enumerate(references):
+            if isinstance(each, NodeId):
+                place = int(np.searchsorted(self.ids, each.id))
+                if place == len(self.ids) or self.ids[place] != each.id:
+                    raise QueryError("A given node lacks the labels in `nodeLabels`")
+                numbers[index] = place
+            wanted.append((None, None) if isinstance(each, NodeId) else _label_and_key(each))
+        self._find_keys(wanted, numbers)
+        spelt = [
+            tuple(key.split(":", 1))
+            if number < 0 and label is None and ":" in str(key)
+            else (None, None)
+            for number, (label, key) in zip(numbers, wanted, strict=True)
+        ]
+        self._find_keys(spelt, numbers)
+        for index in np.flatnonzero(numbers < 0)[:1].tolist():
+            label, key = wanted[index]
+            raise QueryError(
+                f"The network has no {label or 'node'} with the key {key!r}", _HOW_TO_NAME
+            )
+        return numbers
+
+    def _find_keys(self, wanted: list[Any], numbers: Int32s) -> None:
+        """Keys are compared as text, since a command line knows no other kind."""
+        for start, (table, keys) in zip(self._starts, self.tables.items(), strict=False):
+            texts = [
+                str(key) if key is not None and label in (None, table.label) else None
+                for label, key in wanted
+            ]
+            if not any(texts):
+                continue
+            given = pl.Series(texts, dtype=pl.String)
+            if keys.dtype == pl.Int64:
+                parsed = given.cast(pl.Int64, strict=False)
+                given = parsed.set((parsed.cast(pl.String) != given).fill_null(False), None)
+            elif keys.dtype != pl.String:
+                keys = pl.Series(
+                    [each if each is None else str(each) for each in keys], dtype=pl.String
+                )
+            candidates = np.flatnonzero(keys.is_in(given.drop_nulls().implode()).fill_null(False))
+            distinct = given.drop_nulls().unique()
+            asked, owners = locate(given, distinct), locate(take(keys, candidates), distinct)
+            for index in np.flatnonzero(asked >= 0).tolist():
+                for row in candidates[owners == asked[index]]:
+                    if numbers[index] >= 0:
+                        raise QueryError(
+                            f"Several nodes have the key {wanted[index][1]!r}", _HOW_TO_NAME
+                        )
+                    numbers[index] = start + row
+
+
+def _label_and_key(reference: Any) -> tuple[Any, Any]:
+    match reference:
+        case Node() if reference.key is not None:
+            return next(iter(reference.labels), None), reference.key
+        case {"key": str() | int() as key, **others} if others.keys() <= {"label"}:
+            return others.get("label"), key
+        case str() | int() | np.integer() if not isinstance(reference, bool):
+            return None, reference
+    raise QueryError(f"{reference!r} does not name a node", _HOW_TO_NAME)
+
+
+def _in_lists(column: pl.Series, width: int) -> pl.Series:
+    if column.dtype == pl.Object:
+        values = column.to_list()
+        return column_of([values[start : start + width] for start in range(0, len(values), width)])
+    return column.reshape((len(column) // width, width)).arr.to_list()

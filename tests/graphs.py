@@ -1,0 +1,79 @@
+"""NetworkX graphs for testing procedures against oracles."""
+
+import random
+from contextlib import contextmanager
+from itertools import combinations
+
+import networkx as nx
+import polars as pl
+from hypothesis import strategies as st
+
+from cliquescope.procedures.registry import PROCEDURES
+from tests.support import scratch_database
+
+
+def random_graphs(most_nodes, densities=(0, 0.03, 0.1, 0.3, 0.5, 1), weights=None):
+    """With `weights`, each link's `weight` is drawn from one of those lists."""
+
+    def make(nodes, density, seed, choices):
+        graph, rng = nx.gnp_random_graph(nodes, density, seed), random.Random(seed)
+        nx.set_edge_attributes(graph, {each: rng.choice(choices) for each in graph.edges}, "weight")
+        return graph
+
+    seeds, lists = st.integers(0, 10**6), st.sampled_from(weights or [[1]])
+    return st.builds(make, st.integers(0, most_nodes), st.sampled_from(densities), seeds, lists)
+
+
+graphs = random_graphs(60)
+
+
+def load_graph(db, graph):
+    db.load_nodes(pl.DataFrame({"id": list(graph)}, {"id": pl.Int64}), label="Node", key="id")
+    if graph.edges:
+        schema = {"source": pl.Int64, "target": pl.Int64, "weight": pl.Float64}
+        db.load(pl.DataFrame(list(graph.edges(data="weight", default=1)), schema, orient="row"))
+    return db
+
+
+@contextmanager
+def loaded(graph):
+    with scratch_database() as db:
+        yield load_graph(db, graph)
+
+
+def by_node(result, column):
+    return {row["node"].key: row[column] for row in result}
+
+
+def keys(result):
+    return [row["node"].key for row in result]
+
+
+def cliques(result):
+    return [tuple(node.key for node in row["nodes"]) for row in result]
+
+
+def clusters(result):
+    found = {}
+    for row in result:
+        found.setdefault(row["community"], []).append(row["node"].key)
+    return ["".join(map(str, found[each])) for each in sorted(found)]
+
+
+def moon_moser(groups):
+    """The graph with the most maximal cliques for its size."""
+    return nx.Graph(
+        pair for pair in combinations(range(3 * groups), 2) if pair[0] // 3 != pair[1] // 3
+    )
+
+
+def procedure_calls():
+    """Every procedure's reading modes, with options that suit the karate club."""
+    suitable = {"seeds": [0, 33], "weightProperty": "weight"}
+    for declared in PROCEDURES.values():
+        taken = {each.camel_name for each in declared.options()}
+        for mode in ("stream", "stats"):
+            yield (
+                f"cliquescope.{declared.name}.{mode}",
+                {name: suitable[name] for name in taken & suitable.keys()},
+            )
