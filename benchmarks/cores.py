@@ -4,6 +4,7 @@ All start from a graph in memory, and the peers get every thread that they can u
 """
 
 import argparse
+from functools import partial
 
 import networkit
 import networkx as nx
@@ -16,10 +17,22 @@ from cliquescope.graph.tasks import thread_count
 
 GRAPHS = {
     "Wikipedia-size": lambda: wikipedia.generate(attributes=3).edges,
-    "Kronecker": lambda: plain.kronecker_edges(18, 4),
+    "Kronecker": lambda: plain.kronecker_edges(19, 2),
     "Enron": lambda: plain.shared_edges(plain.LARGE[0]),
     "GitHub": lambda: plain.shared_edges(plain.LARGE[3]),
 }
+
+
+def networkx_trusses(edges: pl.DataFrame, patience: float) -> tuple[float, int, nx.Graph]:
+    """Each truss from the one before, until the last or until `patience` seconds have passed."""
+    truss, level, total = nx.Graph(edges.iter_rows()), 2, 0.0
+    while total < patience:
+        seconds, deeper = timed(partial(nx.k_truss, truss, level + 1))
+        total += seconds
+        if not deeper:
+            break
+        truss, level = deeper, level + 1
+    return total, level, truss
 
 
 def against_libraries(name: str, edges: pl.DataFrame) -> None:
@@ -55,10 +68,19 @@ def against_libraries(name: str, edges: pl.DataFrame) -> None:
         )
 
         ours, depths = best_of(3, lambda: db.trussness().to_polars())
-        level, peer = depths["trussness"].max(), nx.Graph(edges.iter_rows())
-        theirs, truss = timed(lambda: nx.k_truss(peer, level))
-        require_equal("trussness", depths.filter(trussness=level)["node"].to_list(), sorted(truss))
-        compare(f"{name}: trussness", ours, "NetworkX, one level", theirs, 50)
+        theirs, level, truss = networkx_trusses(edges, patience=100 * ours)
+        require_equal(
+            "trussness",
+            depths.filter(pl.col("trussness") >= level)["node"].to_list(),
+            sorted(truss),
+        )
+        compare(
+            f"{name}: trussness",
+            ours,
+            f"NetworkX, to {level} of {depths['trussness'].max()}",
+            theirs,
+            50,
+        )
 
         for method in ("budic", "dicliq"):
             seconds = best_of(

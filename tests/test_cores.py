@@ -18,6 +18,7 @@ from scipy.stats import rankdata, spearmanr
 import cliquescope
 from benchmarks.networks import SHARED_DATA
 from cliquescope import LoadError, QueryError, QueryTimeoutError
+from cliquescope.algorithms import triangle_counts
 from cliquescope.cli import main
 from cliquescope.ingest import edge_stream
 from tests.graphs import by_node, graphs, keys, load_graph, loaded, random_graphs
@@ -104,6 +105,13 @@ def test_spreaders_and_patterns_equal_dense_algebra(graph):
     )
     assert patterns["degreeCorenessCorrelation"] == pytest.approx(mirror)
     assert patterns["coreDensity"] == pytest.approx(nx.density(core))
+
+
+@pytest.mark.parametrize("hubs", [0, 100, 4096])
+def test_triangles_do_not_depend_on_how_many_hubs_are_bits(db, monkeypatch, hubs):
+    monkeypatch.setattr(triangle_counts, "_HUBS", hubs)
+    graph = nx.powerlaw_cluster_graph(1500, 6, 0.7, seed=1)
+    assert by_node(load_graph(db, graph).triangles(), "triangles") == nx.triangles(graph)
 
 
 def test_rival_spreaders_rank_every_node(db):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cliquescope.algorithms.triangles import triangles_per_link
+from cliquescope.algorithms.triangle_counts import triangles_per_node
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.columns import locate
 
@@ -82,7 +82,7 @@ class Sample:
         ends = pl.concat([links["low"], links["high"]])
         distinct = ends.unique()
         first, second = np.split(locate(ends, distinct), 2)
-        found = int(triangles_per_link(Csr.undirected(first, second, len(distinct)))[1].sum()) // 3
+        found = int(triangles_per_node(Csr.undirected(first, second, len(distinct))).sum()) // 3
         rate = self._links.rate
         return Counts(found / rate**3, nodes / self._nodes.rate, len(links) / rate), rate
 

@@ -27,6 +27,7 @@ from cliquescope.graph.arrays import (
 
 _TIE = 1e-12
 _FIRST_EXPOSED = 1024
+_SAMPLE = 50_000
 
 
 class Goal(NamedTuple):
@@ -69,13 +70,9 @@ def dicliq(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
     lighter one. Each round searches afresh with bounds, so no list of candidates is held.
     """
     progress = _Progress.start(graph.row_count, goal)
-    exposed = _FIRST_EXPOSED
-    while True:
-        hidden = -1.0
-        if exposed < len(weights):
-            hidden = float(np.partition(weights, -exposed - 1)[-exposed - 1])
-        shown = weights > hidden
-        heavy = _Weighted(*graph.filter(shown), weights[shown])
+    for hidden in _thresholds(weights):
+        shown = np.flatnonzero(weights > hidden)
+        heavy = _Weighted(*graph.only(shown), weights[shown])
         while True:
             uncovered = min(
                 goal.max_size, graph.row_count - int(np.count_nonzero(progress.covered))
@@ -86,9 +83,14 @@ def dicliq(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
                 break
             yield choice
             progress = progress.after(choice.members)
-        if hidden < 0:
-            return
-        exposed = 4 * max(exposed, int(np.count_nonzero(weights >= hidden)) // 2)
+
+
+def _thresholds(weights: Floats) -> list[float]:
+    """Each exposes about four times the links of the one before, and the last all of them."""
+    stride = len(weights) // _SAMPLE + 1
+    sample = np.sort(weights[::stride])[::-1]
+    places = _FIRST_EXPOSED * 4 ** np.arange(16) // stride
+    return [*np.unique(sample[places[places < len(sample)]])[::-1].tolist(), -1.0]
 
 
 def budic(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:

@@ -58,11 +58,6 @@ def triangles_per_link(graph: Csr) -> tuple[Csr, Int32s]:
     return arcs, counts
 
 
-def triangles_per_node(graph: Csr) -> Int64s:
-    arcs, counts = triangles_per_link(graph)
-    return _add_to_ends(*arcs, counts) // 2
-
-
 @kernel
 def _ascend(
     offsets: Int64s, neighbors: Int32s, ranks: Ints, first: int, last: int
@@ -82,18 +77,6 @@ def _ascend(
 def _tally(arcs: Int32s, counts: Int32s) -> None:
     for arc in arcs:
         counts[np.uint32(arc)] += 1
-
-
-@kernel
-def _add_to_ends(offsets: Int64s, targets: Int32s, counts: Int32s) -> Int64s:
-    sums = np.zeros(len(offsets) - 1, np.int64)
-    for node in range(len(sums)):
-        own = 0
-        for arc in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
-            own += counts[arc]
-            sums[np.uint32(targets[arc])] += counts[arc]
-        sums[node] += own
-    return sums
 
 
 @kernel

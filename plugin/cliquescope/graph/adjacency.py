@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, Ints, kernel, offsets_of
+from cliquescope.graph.arrays import Floats, Int32s, Int64s, Ints, kernel
 
 
 class Csr(NamedTuple):
@@ -47,9 +47,9 @@ class Csr(NamedTuple):
         entries = np.flatnonzero(rows < self.neighbors)
         return rows[entries], self.neighbors[entries], entries
 
-    def filter(self, kept: Bools) -> "Csr":
-        """Only the marked entries."""
-        return Csr(offsets_of(kept)[self.offsets], self.neighbors[kept])
+    def only(self, entries: Int64s) -> "Csr":
+        """Keep some entries, given in ascending order."""
+        return Csr(np.searchsorted(entries, self.offsets), self.neighbors[entries])
 
     def among(self, nodes: Ints) -> tuple["Csr", Int64s]:
         """The graph on some nodes, given in ascending order, and where its entries were."""

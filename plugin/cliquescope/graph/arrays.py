@@ -74,7 +74,7 @@ count_bits = cast(Callable[[Any], int], _count_bits)
 """In a kernel: the number of ones in a 64-bit word."""
 
 
-def offsets_of(sizes: Ints | Bools) -> Int64s:
+def offsets_of(sizes: Ints) -> Int64s:
     """Where each of several runs of the given sizes starts, followed by where the last ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])

@@ -10,7 +10,7 @@ from cliquescope.algorithms.degeneracy import Counts
 from cliquescope.algorithms.eigenvectors import core_periphery_score
 from cliquescope.algorithms.leiden import leiden
 from cliquescope.algorithms.partitions import modularity
-from cliquescope.algorithms.triangles import triangles_per_node
+from cliquescope.algorithms.triangle_counts import triangles_per_node
 from cliquescope.graph.options import About, Seed
 from cliquescope.procedures.host import Host, best_first
 from cliquescope.procedures.network import NodeLabels, RelationshipTypes, Selection

@@ -27,7 +27,7 @@ Batch = Mapping[str, Any]
 """Arrays or series. Nodes are numbers in the network, and `nodes` has two dimensions."""
 
 _NAME = Option("property", str, About(""), "")
-_BYTES_PER_NODE = 32
+_BYTES_PER_NUMBER, _BYTES_PER_KEY = 4, 32
 _ROWS_PER_CHUNK = 10_000
 
 
@@ -46,6 +46,14 @@ class Findings(NamedTuple):
 def series(values: Any) -> pl.Series:
     column = pl.Series(values).alias("")
     return column.cast(pl.Int64) if column.dtype.is_integer() else column
+
+
+def _within_memory(batches: Iterable[Batch], bytes_per_node: int) -> Iterator[Batch]:
+    listed = 0
+    for batch in batches:
+        listed += np.size(batch.get("nodes", ()))
+        require_memory(listed * bytes_per_node, "iterate over the result, set a limit")
+        yield batch
 
 
 class ProcedureResult(Result):
@@ -75,12 +83,7 @@ class ProcedureResult(Result):
 
     @cached_property
     def _held(self) -> list[Batch]:
-        batches, listed = [], 0
-        for batch in self.findings.batches():
-            batches.append(batch)
-            listed += np.size(batch.get("nodes", ()))
-            require_memory(listed * _BYTES_PER_NODE, "iterate over the result, set a limit")
-        return batches
+        return list(_within_memory(self.findings.batches(), _BYTES_PER_NUMBER))
 
     def batches(self) -> Iterable[Batch]:
         return self._held if "_held" in vars(self) else self.findings.batches()
@@ -122,7 +125,7 @@ class ProcedureResult(Result):
         return (Result(self._flat(batch), {}) for batch in self.batches())
 
     def flat(self) -> Result:
-        parts = list(map(self._flat, self._held))
+        parts = list(map(self._flat, list(_within_memory(self._held, _BYTES_PER_KEY))))
         return Result({name: stack([each[name] for each in parts]) for name in parts[0]}, {})
 
     def to_polars(self) -> pl.DataFrame:
