@@ -1,8 +1,9 @@
 """NetworkX graphs for testing procedures against oracles."""
 
+import math
 import random
 from contextlib import contextmanager
-from itertools import combinations
+from itertools import combinations, compress, product
 
 import networkx as nx
 import polars as pl
@@ -67,9 +68,9 @@ def moon_moser(groups):
     )
 
 
-def procedure_calls():
+def procedure_calls(seeds=(0, 33)):
     """Every procedure's reading modes, with options that suit the karate club."""
-    suitable = {"seeds": [0, 33], "weightProperty": "weight"}
+    suitable = {"seeds": list(seeds), "properties": ["id"], "weightProperty": "weight"}
     for declared in PROCEDURES.values():
         taken = {each.camel_name for each in declared.options()}
         for mode in ("stream", "stats"):
@@ -77,3 +78,27 @@ def procedure_calls():
                 f"cliquescope.{declared.name}.{mode}",
                 {name: suitable[name] for name in taken & suitable.keys()},
             )
+
+
+def exact_influence(graph, seeds):
+    """Over every set of links that could pass it on."""
+    total = 0
+    for live in product([False, True], repeat=len(graph.edges)):
+        chances = [
+            weight if on else 1 - weight
+            for on, (*_, weight) in zip(live, graph.edges(data="weight"), strict=True)
+        ]
+        passing = nx.Graph(compress(graph.edges, live))
+        passing.add_nodes_from(seeds)
+        total += math.prod(chances) * len(
+            set().union(*(nx.node_connected_component(passing, each) for each in seeds))
+        )
+    return total
+
+
+def groups(communities):
+    """The nodes that share a value, as sorted lists."""
+    return sorted(
+        sorted(node for node in communities if communities[node] == each)
+        for each in set(communities.values())
+    )

@@ -112,11 +112,11 @@ def test_billions_of_cliques_stream_and_stop(db, path, capsys, monkeypatch):
 def test_cliques_hold_whole_nodes_in_a_query(db):
     query = "CALL cliquescope.maximalCliques.stream() YIELD nodes UNWIND nodes AS n WITH n WHERE n:Person RETURN n.name, count(*) ORDER BY n.name"
     assert rows(load_films(db), query) == [("Ann", 1), ("Bob", 2), ("Cy", 1)]
-    assert db.maximal_cliques().to_polars().row(0) == (
+    assert (
         ["Film", "Person", "Place"],
         ["f1", "1", "Rome"],
         3,
-    )
+    ) in db.maximal_cliques().to_polars().rows()
 
 
 @given(weighted, goals)

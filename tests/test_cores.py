@@ -5,7 +5,6 @@ import json
 import math
 import subprocess
 import sys
-from itertools import compress, product
 
 import networkx as nx
 import numpy as np
@@ -21,7 +20,7 @@ from cliquescope import LoadError, QueryError, QueryTimeoutError
 from cliquescope.algorithms import triangle_counts
 from cliquescope.cli import main
 from cliquescope.ingest import edge_stream
-from tests.graphs import by_node, graphs, keys, load_graph, loaded, random_graphs
+from tests.graphs import by_node, exact_influence, graphs, keys, load_graph, loaded, random_graphs
 from tests.support import edge_frame, facts, load_films, needs_shared, rows, scratch_database, value
 
 ENRON = SHARED_DATA / "plain" / "email-Enron.txt.gz"
@@ -134,22 +133,6 @@ def test_a_long_path_has_its_eigenvector(db):
     found = by_node(load_graph(db, nx.path_graph(400)).spreaders(), "score")
     wave = np.sin(np.arange(1, 401) * np.pi / 401)
     assert [found[node] for node in range(400)] == pytest.approx(wave / wave.max(), abs=1e-6)
-
-
-def exact_influence(graph, seeds):
-    """Over every set of links that could pass it on."""
-    total = 0
-    for live in product([False, True], repeat=len(graph.edges)):
-        chances = [
-            weight if on else 1 - weight
-            for on, (*_, weight) in zip(live, graph.edges(data="weight"), strict=True)
-        ]
-        passing = nx.Graph(compress(graph.edges, live))
-        passing.add_nodes_from(seeds)
-        total += math.prod(chances) * len(
-            set().union(*(nx.node_connected_component(passing, each) for each in seeds))
-        )
-    return total
 
 
 @pytest.mark.parametrize("chances", [[0], [0.3], [1], [0.1, 0.9, 0.5]])

@@ -11,6 +11,7 @@ from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel, offsets_of
 from cliquescope.graph.progress import progress
 
+NO_NODE = -1
 _RUNS_PER_TASK = 250
 
 
@@ -35,11 +36,18 @@ def outbreaks(
     starts: Int64s,
     seeds: Int32s,
     stream: Sequence[int],
-    listed: bool,
     stop: Flag,
+    sentinel: int | None = None,
 ) -> tuple[Int64s, Int32s]:
-    """An outbreak per run of `seeds` that `starts` marks: its size, and if `listed` its nodes."""
-    return _spread(contagion, starts, seeds, np.random.default_rng(stream), listed, stop)
+    """The size of an outbreak from each run of `seeds` that `starts` marks.
+
+    With a `sentinel`, which may be NO_NODE, their nodes are listed too. One that reaches the
+    sentinel ends there, and lists that node alone.
+    """
+    random, listed = np.random.default_rng(stream), sentinel is not None
+    return _spread(
+        contagion, starts, seeds, random, listed, NO_NODE if sentinel is None else sentinel, stop
+    )
 
 
 def influences(
@@ -52,7 +60,7 @@ def influences(
         group, first = groups[task // len(firsts)], firsts[task % len(firsts)]
         count = min(_RUNS_PER_TASK, runs - first)
         starts, seeds = offsets_of(np.full(count, len(group))), np.tile(group, count)
-        return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], False, stop)[0]
+        return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], stop)[0]
 
     parts = []
     with progress("Simulating", len(groups) * len(firsts)) as report:
@@ -73,11 +81,12 @@ def _spread(
     seeds: Int32s,
     random: np.random.Generator,
     listed: bool,
+    sentinel: int,
     stop: Flag,
 ) -> tuple[Int64s, Int32s]:
     """Jumps straight to the next link that passes it on, so a small chance costs little."""
     offsets, neighbors, chance, shares = contagion
-    infected = np.zeros(len(offsets), np.bool_)
+    infected = np.zeros(len(offsets), np.bool_)  # The spare last one stands for NO_NODE.
     queue, sizes = np.empty(len(offsets), np.int32), np.zeros(len(starts) - 1, np.int64)
     members, held = np.empty(1024, np.int32), 0
     scale = -1 / np.log1p(-chance) if chance else 1e300
@@ -89,7 +98,7 @@ def _spread(
         for node in seeds[starts[run] : starts[run + 1]]:
             queue[tail], infected[node] = node, True
             tail += 1
-        while head < tail:
+        while head < tail and not infected[sentinel]:
             entry, end = offsets[queue[head]] + gap, offsets[queue[head] + 1]
             head += 1
             while entry < end:
@@ -101,8 +110,12 @@ def _spread(
             gap = entry - end
         if listed and held + tail > len(members):
             members = np.concatenate((members, np.empty(held + tail, np.int32)))
+        cut_short = infected[sentinel]
         for node in queue[:tail]:
-            infected[node], members[held] = False, node
-            held += listed
-        sizes[run] = tail
+            infected[node] = False
+        if cut_short:
+            queue[0], tail = sentinel, 1
+        for index in range(tail * listed):
+            members[held + index] = queue[index]
+        sizes[run], held = tail, held + tail * listed
     return sizes, members[:held]

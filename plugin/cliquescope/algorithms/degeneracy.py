@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from cliquescope.algorithms.triangle_counts import triangles_per_node
 from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Hashes, mix
 from cliquescope.graph.columns import locate
-
-Hashes = NDArray[np.uint64]
 
 MODELS = {
     "basic": (0.0, -0.34693, 0.61782, -0.032516),
@@ -65,14 +63,14 @@ class _Lowest:
 class Sample:
     def __init__(self, budget: int, rate: float, seed: int) -> None:
         self._nodes, self._links = _Lowest(budget, 1.0), _Lowest(budget, rate)
-        self._salt = _mix(np.array([seed + 1], np.uint64))
+        self._salt = mix(np.array([seed + 1], np.uint64))
 
     def add_nodes(self, nodes: Hashes) -> None:
-        self._nodes.add(_mix(nodes ^ self._salt))
+        self._nodes.add(mix(nodes ^ self._salt))
 
     def add_links(self, first: Hashes, second: Hashes) -> None:
         low, high = np.minimum(first, second), np.maximum(first, second)
-        hashes = _mix(_mix(low ^ self._salt) + high)
+        hashes = mix(mix(low ^ self._salt) + high)
         hashes[low == high] = 2**64 - 1  # No sample takes a loop.
         self._links.add(hashes, low=low, high=high)
 
@@ -85,10 +83,3 @@ class Sample:
         found = int(triangles_per_node(Csr.undirected(first, second, len(distinct))).sum()) // 3
         rate = self._links.rate
         return Counts(found / rate**3, nodes / self._nodes.rate, len(links) / rate), rate
-
-
-def _mix(values: Hashes) -> Hashes:
-    """The finaliser of SplitMix64."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
-    return values ^ values >> np.uint64(31)

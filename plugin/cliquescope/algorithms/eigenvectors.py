@@ -1,6 +1,7 @@
 """The leading eigenvector of a graph, and what CoreScope derives from it."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,15 @@ _POWER_WORK = 20_000_000
 _DIGITS = 10
 
 
-def stoppable(matrix: Any) -> Any:
-    """A sparse matrix for scipy's solvers, which then respect the timeout."""
+def stoppable(multiply: Callable[[Floats], Any], size: int) -> Any:
+    """An operator for scipy's solvers, which then respect the timeout."""
     from scipy.sparse.linalg import LinearOperator
 
-    def multiply(vector: Floats) -> Any:
+    def checked(vector: Floats) -> Any:
         check_time()
-        return matrix @ vector
+        return multiply(vector)
 
-    return LinearOperator(matrix.shape, matvec=multiply, dtype=np.float64)  # type: ignore[call-overload,unused-ignore]
+    return LinearOperator((size, size), matvec=checked, dtype=np.float64)  # type: ignore[call-overload,unused-ignore]
 
 
 def leading_eigenvector(graph: Csr, tolerance: float = 1e-12) -> tuple[float, Floats]:
@@ -42,7 +43,9 @@ def leading_eigenvector(graph: Csr, tolerance: float = 1e-12) -> tuple[float, Fl
     else:
         from scipy.sparse.linalg import eigsh
 
-        found = eigsh(stoppable(matrix), 1, which="LA", v0=vector, tol=tolerance)[1]
+        found = eigsh(stoppable(matrix.dot, len(vector)), 1, which="LA", v0=vector, tol=tolerance)[
+            1
+        ]
         vector = np.abs(found[:, 0]) / np.abs(found).max()
     return float(vector @ (matrix @ vector) / (vector @ vector)), vector.round(_DIGITS)
 

@@ -9,13 +9,13 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cliquescope.algorithms.cores import peel
 from cliquescope.algorithms.triangles import ascending
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import (
+    Bits,
     Int32s,
     Int64s,
     count_bits,
@@ -24,8 +24,6 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
-
-Bits = NDArray[np.uint64]
 
 _NODES_PER_BATCH = 1 << 17
 _STEPS_PER_BATCH = 1 << 17

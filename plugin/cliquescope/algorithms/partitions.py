@@ -1,9 +1,10 @@
-"""What all clusterings share: their numbering and their modularity."""
+"""What all clusterings share: their numbering, their quality and their agreement."""
 
 import numpy as np
+import polars as pl
 
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s, Int64s, kernel
+from cliquescope.graph.arrays import Floats, Int32s, Int64s, bucket, kernel
 
 
 def number_by_size(communities: Int32s) -> Int32s:
@@ -18,6 +19,43 @@ def number_by_size(communities: Int32s) -> Int32s:
     numbers = np.empty(len(sizes), np.int32)
     numbers[np.lexsort((firsts, -sizes))] = np.arange(len(sizes))
     return numbers[communities]
+
+
+def groups(communities: Int32s) -> list[Int32s]:
+    """The nodes of each community that has any, in order."""
+    starts, members = bucket(communities, len(communities))
+    return np.split(members, np.unique(starts)[1:-1]) if len(members) else []
+
+
+def conductance(graph: Csr, weights: Floats, communities: Int32s) -> float | None:
+    """The mean share of a community's weight that leaves it, or of the rest's if that is less.
+
+    Nodes marked -1 are in none.
+    """
+    own = communities[graph.rows] + 1
+    volumes = np.bincount(own, weights, 1)[1:]
+    leaving = np.bincount(own, weights * (own != communities[graph.neighbors] + 1), 1)[1:]
+    smaller = np.minimum(volumes, np.bincount(own, weights, 1).sum() - volumes)
+    return float((leaving[smaller > 0] / smaller[smaller > 0]).mean()) if smaller.any() else None
+
+
+def agreement(first: Int32s, second: Int32s) -> tuple[float | None, float | None]:
+    """Normalised mutual information and the adjusted Rand index, without nodes marked -1."""
+    known = (first >= 0) & (second >= 0)
+    first, second, nodes = first[known], second[known], int(np.count_nonzero(known))
+    if not nodes:
+        return None, None
+    sizes = [
+        np.sort(pl.Series(each).unique_counts().to_numpy()).astype(np.float64)
+        for each in (first, second, first.astype(np.int64) << 32 | second)
+    ]
+    if len({len(each) for each in sizes}) == 1:
+        return 1.0, 1.0
+    one, other, joint = (float(-each @ np.log(each / nodes)) for each in sizes)
+    nmi = max(0.0, 2 * (one + other - joint) / (one + other))
+    one, other, joint = (float(each @ (each - 1)) for each in sizes)
+    chance = one * other / (nodes * (nodes - 1))
+    return nmi, (joint - chance) / ((one + other) / 2 - chance)
 
 
 def modularity(

@@ -11,9 +11,7 @@ from cliquescope.algorithms.cores import narrow_degrees
 from cliquescope.algorithms.triangles import ascending
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, count_bits, kernel, prefetch
-
-Bits = NDArray[np.uint64]
+from cliquescope.graph.arrays import Bits, Int32s, Int64s, count_bits, kernel, prefetch
 
 _HUBS = 4096
 _ARCS_PER_RANGE = 50_000

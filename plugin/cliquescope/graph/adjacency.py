@@ -1,10 +1,20 @@
 """Compressed sparse rows: the one representation of adjacency."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cliquescope.graph.arrays import Floats, Int32s, Int64s, Ints, kernel
+from cliquescope.graph.arrays import (
+    Floats,
+    Int32s,
+    Int64s,
+    Ints,
+    bucket,
+    kernel,
+    offsets_of,
+    spread,
+)
 
 
 class Csr(NamedTuple):
@@ -46,6 +56,18 @@ class Csr(NamedTuple):
         rows = self.rows
         entries = np.flatnonzero(rows < self.neighbors)
         return rows[entries], self.neighbors[entries], entries
+
+    def reverse(self) -> Int32s:
+        """For each entry of an undirected graph, the entry that leads back."""
+        return bucket(self.neighbors, self.row_count)[1]
+
+    def split(self, parts: Sequence[Ints]) -> Iterator[tuple[Ints, "Csr", Int64s]]:
+        """Some whole components, each with its graph and where its entries were."""
+        numbers, degrees = np.empty(self.row_count, np.int32), self.degrees
+        for nodes in parts:
+            numbers[nodes] = np.arange(len(nodes))
+            entries = spread(self.offsets[nodes], degrees[nodes])[1]
+            yield nodes, Csr(offsets_of(degrees[nodes]), numbers[self.neighbors[entries]]), entries
 
     def only(self, entries: Int64s) -> "Csr":
         """Keep some entries, given in ascending order."""

@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Ints = NDArray[np.integer[Any]]
+Bits = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 Flag = NDArray[np.uint8]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -79,6 +81,13 @@ def offsets_of(sizes: Ints) -> Int64s:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def mix(values: Hashes) -> Hashes:
+    """The finaliser of SplitMix64."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values ^ values >> np.uint64(31)
 
 
 def run_starts(ordered: NDArray[Any]) -> Bools:

@@ -33,11 +33,12 @@ def progress(job: str, total: float) -> Iterator[Callable[[float], None]]:
         yield report
 
 
-def warn_if_long(job: str, seconds: float, alternative: str) -> None:
+def warn_if_long(job: str, seconds: float, alternative: str) -> bool:
     if seconds > _LONG_SECONDS:
         units = (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60))
-        unit, size = next(each for each in units if seconds >= 2 * each[1])
+        unit, size = next((each for each in units if seconds >= 2 * each[1]), units[-1])
         log.warning(
             f"{job} may take about {float(f'{seconds / size:.2g}'):,.0f} {unit} on this network. "
             f"Ctrl-C stops it. Faster: {alternative}"
         )
+    return seconds > _LONG_SECONDS

@@ -1,34 +1,40 @@
 """Procedures that find communities."""
 
+import math
+from dataclasses import replace
 from typing import Annotated
 
+import numpy as np
+
+from cliquescope.algorithms.forests import components, kruskal
 from cliquescope.algorithms.leiden import leiden
-from cliquescope.algorithms.partitions import modularity
+from cliquescope.algorithms.spectral import spectral_clusters
+from cliquescope.algorithms.triangles import triangles_per_link
 from cliquescope.graph.options import About, Seed
-from cliquescope.procedures.host import Host
+from cliquescope.procedures.clustering import Clusterer, CommunityCount, clustering, require_nodes
+from cliquescope.procedures.host import best_first
 from cliquescope.procedures.network import (
+    LengthProperty,
     MergeWeights,
     NodeLabels,
     RelationshipTypes,
     Selection,
     WeightProperty,
 )
-from cliquescope.procedures.registry import procedure
 from cliquescope.results.procedure import ProcedureResult
 
 Resolution = Annotated[float, About("Higher values give more and smaller communities.", 0, 1e9)]
+SharedThreshold = Annotated[
+    int, About("The fewest neighbors that the two must share (τ).", 0, 2**31 - 1)
+]
 Iterations = Annotated[
     int | None,
     About("The most passes to make. By default 10, or 2 from 250,000 links on.", 1, 1000),
 ]
 
 
-class CommunityProcedures(Host):
-    @procedure(
-        yields={"node": "node", "community": "integer"},
-        stats={"communityCount": "integer", "modularity": "float"},
-        writes="the community",
-    )
+class CommunityProcedures(Clusterer):
+    @clustering()
     def leiden(
         self,
         *,
@@ -49,11 +55,84 @@ class CommunityProcedures(Host):
             Selection(node_labels, relationship_types, weight_property, merge_weights)
         )
         found = leiden(network.graph, network.weights, resolution, seed, max_iterations)
-        quality = modularity(network.graph, network.weights, found, resolution)
-        return self._per_node(
-            network,
-            "community",
-            found,
-            communityCount=int(found.max(initial=-1)) + 1,
-            modularity=quality,
+        return self._communities(network, found, resolution=resolution)
+
+    @clustering(componentCount="integer")
+    def spectral_clusters(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        weight_property: WeightProperty = None,
+        merge_weights: MergeWeights = "max",
+        k: CommunityCount = None,
+        seed: Seed = 0,
+    ) -> ProcedureResult:
+        """Cut the network into k communities with a small normalised cut.
+
+        Without `k`, it splits up to the largest gap among the first 30 eigenvalues. A community
+        never spans components, so there are at least `componentCount`.
+        """
+        network = self._network(
+            Selection(node_labels, relationship_types, weight_property, merge_weights)
+        )
+        require_nodes(network, k)
+        found = spectral_clusters(network.graph, network.weights_or_ones, k, seed)
+        return self._communities(
+            network, found, componentCount=len(np.unique(components(network.graph)))
+        )
+
+    @clustering(componentCount="integer", treeWeight="float")
+    def spanning_tree_clusters(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        weight_property: WeightProperty = None,
+        length_property: LengthProperty = None,
+        merge_weights: MergeWeights = "max",
+        k: CommunityCount = None,
+    ) -> ProcedureResult:
+        """Cut a spanning tree into k clusters, by default 2, at its longest or weakest links.
+
+        Lengths, which may be 0, give a minimum tree, and weights a maximum one. With neither, a
+        link's weight is the share of its ends and their neighbors that both ends touch. There are
+        at least `componentCount` clusters, and `treeWeight` is that of the uncut forest.
+        """
+        selection = Selection.either(
+            node_labels, relationship_types, weight_property, length_property, merge_weights
+        )
+        network = self._network(
+            replace(selection, meaning="distance") if length_property else selection
+        )
+        require_nodes(network, k)
+        graph, nodes = network.graph, len(network.nodes)
+        if network.weights is None:
+            arcs, shared = triangles_per_link(graph)
+            first, second = arcs.rows, arcs.neighbors
+            values = (shared + 2) / (graph.degrees[first] + graph.degrees[second] - shared)
+        else:
+            first, second, entries = graph.links()
+            values = network.weights[entries]
+        order = best_first(-values if length_property else values)
+        tree = order[kruskal(first[order], second[order], nodes, 1)[1]]
+        found = kruskal(first[tree], second[tree], nodes, k or 2)[0]
+        return self._communities(
+            network, found, componentCount=nodes - len(tree), treeWeight=math.fsum(values[tree])
+        )
+
+    @clustering()
+    def shared_neighbor_clusters(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        threshold: SharedThreshold = 2,
+    ) -> ProcedureResult:
+        """Join linked nodes that share enough neighbors (Jarvis-Patrick)."""
+        network = self._network(Selection(node_labels, relationship_types))
+        arcs, shared = triangles_per_link(network.graph)
+        close = shared >= threshold
+        return self._communities(
+            network, kruskal(arcs.rows[close], arcs.neighbors[close], len(network.nodes), 1)[0]
         )

@@ -6,7 +6,8 @@ from typing import IO, Annotated, Any, Literal, Unpack
 import numpy as np
 import polars as pl
 
-from cliquescope.algorithms.degeneracy import MODELS, Counts, Hashes, Sample
+from cliquescope.algorithms.degeneracy import MODELS, Counts, Sample
+from cliquescope.graph.arrays import Hashes
 from cliquescope.graph.options import About, Seed, checked_options
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.procedures.host import Host
@@ -15,8 +16,8 @@ from cliquescope.procedures.registry import procedure
 from cliquescope.results.procedure import ProcedureResult
 
 Model = Annotated[
-    Literal["triangle", "overall", "basic"],
-    About("Predict from triangles, from those with nodes and links, or from nodes and links."),
+    Literal["overall", "triangle", "basic"],
+    About("Predict from triangles, nodes and links, from triangles, or from nodes and links."),
 ]
 SampleBudget = Annotated[int, About("The most links to keep.", 100, 10**9)]
 SampleRate = Annotated[float, About("The largest share of links to keep.", 1e-6, 1)]
@@ -40,7 +41,7 @@ class DegeneracyProcedures(Host):
         *,
         node_labels: NodeLabels = None,
         relationship_types: RelationshipTypes = None,
-        model: Model = "triangle",
+        model: Model = "overall",
         sample_budget: SampleBudget = _BUDGET,
         sample_rate: SampleRate = 1.0,
         seed: Seed = 0,
@@ -68,7 +69,7 @@ class DegeneracyProcedures(Host):
 def estimate_degeneracy(
     source: str | os.PathLike[str] | IO[bytes],
     *,
-    model: Model = "triangle",
+    model: Model = "overall",
     sample_budget: SampleBudget = _BUDGET,
     sample_rate: SampleRate = 1.0,
     seed: Seed = 0,

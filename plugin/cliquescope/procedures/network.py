@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ RelationshipTypes = Annotated[
 WeightProperty = Annotated[
     str | None, About("The relationship property that holds a link's strength.")
 ]
+LengthProperty = Annotated[
+    str | None, About("The relationship property that holds a link's length.")
+]
 MergeWeights = Annotated[
     Literal["max", "sum"], About("How the strengths of relationships between two nodes combine.")
 ]
@@ -33,6 +36,8 @@ MergeWeights = Annotated[
 _LARGEST = 1e150  # Products of two sums of weights stay finite.
 _MEANINGS = {
     "weight": (0, _LARGEST, "a weight must be a finite number, 0 or more."),
+    "length": (1 / _LARGEST, _LARGEST, "a length must be a finite number above 0."),
+    "distance": (0, _LARGEST, "a length must be a finite number, 0 or more."),
     "probability": (0, 1, "a probability must be a number from 0 to 1."),
 }
 
@@ -45,6 +50,24 @@ class Selection:
     merge: str = "max"
     meaning: str = "weight"
     """Which of `_MEANINGS` the property has."""
+    properties: Sequence[str] = ()
+    """Node properties to read."""
+
+    @classmethod
+    def either(
+        cls,
+        labels: Sequence[str] | None,
+        types: Sequence[str] | None,
+        weight: str | None,
+        length: str | None,
+        merge: str,
+    ) -> Self:
+        if weight and length:
+            raise QueryError(
+                "Give either `weightProperty` or `lengthProperty`",
+                "a weight binds nodes together, and a length sets them apart.",
+            )
+        return cls(labels, types, weight or length, merge, "length" if length else "weight")
 
 
 class Network:
@@ -76,6 +99,20 @@ class Network:
             {snapshot.tables[each]: snapshot.set_keys(nodes, each) for each in nodes.tables},
         )
 
+        known = snapshot.properties(nodes.tables) if selection.properties else {}
+        for name in selection.properties:
+            if name not in known and len(nodes):
+                raise QueryError(
+                    f"No node has the property `{name}`", suggest(name, known, "properties")
+                )
+        columns = snapshot.set_values(nodes, selection.properties) if selection.properties else []
+        self.values = dict(zip(selection.properties, columns, strict=True))
+
+    @property
+    def strengths(self) -> Floats | None:
+        """The weights, unless they mean something else."""
+        return self.weights if self.selection.meaning == "weight" else None
+
     @property
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self.graph.neighbors)) if self.weights is None else self.weights
@@ -105,6 +142,9 @@ class Network:
                 pl.Series(values).arg_sort().to_numpy()
             )  # Rounding must not depend on row order.
             np.add.at(weights, places[order], values[order])
+        elif self.selection.meaning in ("length", "distance"):
+            weights[:] = np.inf
+            np.minimum.at(weights, places, values)
         else:
             np.maximum.at(weights, places, values)
         return weights
@@ -137,7 +177,8 @@ class Network:
             if first.dtype != pl.Object
             else first.to_list() == second.to_list()
             for first, second in zip(
-                self.keys.tables.values(), other.keys.tables.values(), strict=True
+                *([*each.keys.tables.values(), *each.values.values()] for each in (self, other)),
+                strict=True,
             )
         )
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from cliquescope.graph.options import (
     About,
@@ -61,9 +61,15 @@ class Procedure:
 PROCEDURES: dict[str, Procedure] = {}
 
 
+class Decorator(Protocol):
+    def __call__(
+        self, method: Callable[Arguments, ProcedureResult]
+    ) -> Callable[Arguments, ProcedureResult]: ...
+
+
 def procedure(
     *, yields: Mapping[str, str] | None = None, stats: Mapping[str, str], writes: str | None = None
-) -> Callable[[Callable[Arguments, ProcedureResult]], Callable[Arguments, ProcedureResult]]:
+) -> Decorator:
     """Register a method. Without `yields`, its statistics are its only row."""
 
     def register(

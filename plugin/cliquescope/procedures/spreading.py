@@ -9,8 +9,10 @@ import numpy as np
 from cliquescope.algorithms.cascades import Contagion, influences
 from cliquescope.algorithms.cores import coreness
 from cliquescope.algorithms.eigenvectors import epidemic_threshold, leading_eigenvector
+from cliquescope.algorithms.influence import maximize_influence
 from cliquescope.graph.errors import QueryError
 from cliquescope.graph.options import About, NamesNode, Seed
+from cliquescope.procedures.clustering import require_nodes
 from cliquescope.procedures.cores import DEPTHS
 from cliquescope.procedures.host import Host, best_first
 from cliquescope.procedures.network import Network, NodeLabels, RelationshipTypes, Selection
@@ -32,6 +34,8 @@ Probability = Annotated[
 ProbabilityProperty = Annotated[
     str | None, About("The relationship property that holds each link's own chance instead.")
 ]
+SeedCount = Annotated[int | None, About("How many seeds to choose. By default 10.", 1, 2**31)]
+Epsilon = Annotated[float, About("Sample until the guarantee is 1 - 1/e - epsilon.", 0.01, 0.5)]
 Runs = Annotated[int, About("How many outbreaks to average.", 2, 10**8)]
 
 
@@ -107,6 +111,49 @@ class SpreadingProcedures(Host):
             return {"influence": mean, "standardError": error, "probability": probability}
 
         return self._result(network, Findings(each_alone, together))
+
+    @procedure(
+        yields={"node": "node", "gain": "float"},
+        stats={
+            "influence": "float",
+            "guarantee": "float",
+            "sampleCount": "integer",
+            "probability": "float",
+        },
+        writes="the gain, on the seeds",
+    )
+    def maximize_influence(
+        self,
+        *,
+        node_labels: NodeLabels = None,
+        relationship_types: RelationshipTypes = None,
+        k: SeedCount = None,
+        probability: Probability = None,
+        probability_property: ProbabilityProperty = None,
+        epsilon: Epsilon = 0.1,
+        seed: Seed = 0,
+    ) -> ProcedureResult:
+        """Choose k seeds that together reach the most nodes, under independent cascade.
+
+        `gain` estimates what each adds to those before it, and `influence` is the sum. That is at
+        least the share `guarantee` of the best possible, except with a chance of 1 in the number
+        of nodes, and at most 1%. `simulateSpread` runs the same model.
+        """
+        network = self._network(
+            Selection(node_labels, relationship_types, probability_property, meaning="probability")
+        )
+        require_nodes(network, k)
+        contagion, probability = _contagion(network, probability)
+        found = maximize_influence(contagion, k or min(10, len(network.nodes)), epsilon, seed)
+        return self._some_nodes(
+            network,
+            {"node": found.nodes, "gain": found.gains},
+            found.gains,
+            influence=float(found.gains.sum()),
+            guarantee=found.guarantee,
+            sampleCount=found.samples,
+            probability=probability,
+        )
 
 
 def _contagion(network: Network, probability: float | None) -> tuple[Contagion, float | None]:

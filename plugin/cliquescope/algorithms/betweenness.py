@@ -1,0 +1,219 @@
+"""Betweenness of nodes and links (Brandes, 2001).
+
+From each source, a search lists the steps of all shortest paths in order. One pass along that
+list counts the paths, and one pass back shares out their credit.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquescope.algorithms.decimals import as_whole_numbers
+from cliquescope.algorithms.forests import components
+from cliquescope.algorithms.heap import lift, pop
+from cliquescope.graph import tasks
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import (
+    Flag,
+    Floats,
+    Int32s,
+    Int64s,
+    Ints,
+    inlined,
+    is_raised,
+    kernel,
+    offsets_of,
+)
+
+MOST_PATHS = 1e280
+TIE = 1e-9
+"""Scores within this share of each other count as equal."""
+_STEPS_PER_TASK = 2_000_000
+_SECONDS_PER_STEP = 2e-9
+_HEAP_SLOWDOWN = 5
+
+
+class Roads(NamedTuple):
+    offsets: Int64s
+    neighbors: Int32s
+    lengths: Floats
+    """One per entry, above 0. Empty if all are 1."""
+    tolerance: float
+
+    @classmethod
+    def of(cls, graph: Csr, lengths: Floats | None) -> "Roads":
+        return cls(*graph, *((np.empty(0), 0.0) if lengths is None else as_whole_numbers(lengths)))
+
+    @property
+    def graph(self) -> Csr:
+        return Csr(self.offsets, self.neighbors)
+
+    def restricted(self, graph: Csr, entries: Int64s) -> "Roads":
+        return Roads(
+            *graph, self.lengths[entries] if len(self.lengths) else self.lengths, self.tolerance
+        )
+
+
+class Search:
+    """The work of one betweenness computation, from all sources or from some."""
+
+    def __init__(self, roads: Roads, sources: Ints | None = None) -> None:
+        graph = roads.graph
+        self._roads = roads
+        self._sources = np.arange(graph.row_count) if sources is None else sources.astype(np.int64)
+        parts = components(graph)
+        self._reach = np.bincount(parts)[parts][self._sources]
+        self._steps = offsets_of(
+            np.bincount(parts, graph.degrees + 4).astype(np.int64)[parts][self._sources]
+        )
+
+    @property
+    def seconds(self) -> float:
+        """A rough forecast."""
+        slowdown = _HEAP_SLOWDOWN if len(self._roads.lengths) else 1
+        return float(self._steps[-1]) * _SECONDS_PER_STEP * slowdown / tasks.thread_count()
+
+    def scores(self, of_links: bool, report: Callable[[float], None] = lambda _: None) -> Floats:
+        """Per node, or per link in the order of `Csr.links`. Each pair of nodes counts once."""
+        roads = self._roads
+        size = len(roads.neighbors) if of_links else roads.graph.row_count
+
+        def search(span: tuple[int, int], stop: Flag) -> Floats:
+            chosen, credits = slice(*span), np.zeros(size)
+            _credit(roads, self._sources[chosen], self._reach[chosen], of_links, credits, stop)
+            return credits
+
+        total = np.zeros(size)
+        spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(roads.neighbors)))
+        for (_, done), credits in zip(spans, tasks.run_stoppable(search, spans), strict=True):
+            total += credits
+            report(done / len(self._sources))
+        if of_links:
+            entries = roads.graph.links()[2]
+            total = total[entries] + total[roads.graph.reverse()[entries]]
+        return total / 2
+
+
+def first_highest(scores: Floats) -> int:
+    return int(np.argmax(scores >= scores.max() * (1 - TIE)))
+
+
+@inlined
+def _breadth_first(
+    roads: Roads, reach: int, order: Int32s, levels: Int32s, steps: Int32s, ends: Int32s
+) -> None:
+    offsets, neighbors = roads.offsets, roads.neighbors
+    tail, count, last_level = 1, np.uint64(0), len(levels)
+    levels[order[0]] = 0
+    for head in range(reach):
+        node = np.uint32(order[head])
+        below = levels[node] + 1
+        if tail == reach:
+            last_level = levels[order[tail - 1]]
+        if below <= last_level:  # The last level, often the largest, leads nowhere.
+            for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+                neighbor = np.uint32(neighbors[entry])
+                level = levels[neighbor]
+                order[np.uint64(tail)], steps[count] = neighbor, entry
+                levels[neighbor] = min(level, below)
+                tail += level > below
+                count += np.uint64(level >= below)
+        ends[head + 1] = count
+
+
+@inlined
+def _dijkstra(
+    roads: Roads,
+    reach: int,
+    order: Int32s,
+    ranks: Int32s,
+    steps: Int32s,
+    ends: Int32s,
+    distances: Floats,
+    heap: Int32s,
+    places: Int32s,
+) -> None:
+    offsets, neighbors, lengths, tolerance = roads
+    distances[order[0]], size = 0.0, 1
+    lift(heap, places, distances, order[0], 0)
+    for rank in range(reach):
+        node = pop(heap, places, distances, size)
+        order[rank], ranks[node], size = node, rank, size - 1
+        for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            neighbor = neighbors[entry]
+            known, offer = distances[np.uint32(neighbor)], distances[node] + lengths[entry]
+            if offer < known:
+                distances[neighbor] = offer
+                lift(
+                    heap, places, distances, neighbor, size if known == np.inf else places[neighbor]
+                )
+                size += known == np.inf
+    count = 0
+    for rank in range(reach):
+        node = order[rank]
+        for entry in range(np.uint64(offsets[node]), np.uint64(offsets[node + 1])):
+            other = np.uint32(neighbors[entry])
+            steps[count] = entry
+            short = distances[node] + lengths[entry] <= distances[other] * (1 + tolerance)
+            count += short & (ranks[other] > rank)
+        ends[rank + 1] = count
+
+
+@inlined
+def _count_paths(
+    targets: Int32s,
+    reach: int,
+    order: Int32s,
+    steps: Int32s,
+    ends: Int32s,
+    paths: Floats,
+    logs: bool,
+) -> float:
+    """Gives the largest count. With `logs` they are logarithms, which cannot overflow."""
+    most = 0.0
+    for rank in range(reach):
+        paths[np.uint32(order[rank])] = -np.inf if logs else 0.0
+    paths[order[0]] = 0.0 if logs else 1.0
+    for rank in range(reach):
+        own = paths[np.uint32(order[rank])]
+        most = max(most, own)
+        for step in range(np.uint64(ends[rank]), np.uint64(ends[rank + 1])):
+            child = np.uint32(targets[np.uint32(steps[step])])
+            paths[child] = np.logaddexp(paths[child], own) if logs else paths[child] + own
+    return most
+
+
+@kernel
+def _credit(
+    roads: Roads, sources: Int64s, reaches: Int64s, of_links: bool, credits: Floats, stop: Flag
+) -> None:
+    nodes, neighbors = len(roads.offsets) - 1, roads.neighbors
+    order, ends, heap, places = np.zeros((4, nodes + 1), np.int32)
+    levels, distances = np.full(nodes, nodes + 1, np.int32), np.full(nodes, np.inf)
+    steps, paths, worth = np.empty(len(neighbors) + 1, np.int32), np.empty(nodes), np.empty(nodes)
+    for index in range(len(sources)):
+        if is_raised(stop):
+            break
+        order[0], reach = sources[index], reaches[index]
+        if len(roads.lengths):
+            _dijkstra(roads, reach, order, levels, steps, ends, distances, heap, places)
+        else:
+            _breadth_first(roads, reach, order, levels, steps, ends)
+        logs = _count_paths(neighbors, reach, order, steps, ends, paths, False) > MOST_PATHS
+        if logs:
+            _count_paths(neighbors, reach, order, steps, ends, paths, True)
+        for rank in range(reach - 1, -1, -1):
+            node = np.uint32(order[rank])
+            own, through = paths[node], 0.0
+            for step in range(np.uint64(ends[rank]), np.uint64(ends[rank + 1])):
+                entry = np.uint32(steps[step])
+                child = np.uint32(neighbors[entry])
+                share = worth[child] * (np.exp(own - paths[child]) if logs else own)
+                through += share
+                if of_links:
+                    credits[entry] += share
+            worth[node] = 1 + through if logs else (1 + through) / own
+            levels[node], distances[node] = nodes + 1, np.inf
+            if rank and not of_links:
+                credits[node] += through

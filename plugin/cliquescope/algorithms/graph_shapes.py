@@ -1,0 +1,58 @@
+"""Groups whole graphs by their Weisfeiler-Lehman features (Shervashidze et al., 2011)."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.algorithms.forests import kruskal
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Int32s, Int64s, mix
+from cliquescope.graph.limits import check_time
+
+MOST_LINKED = 3000
+"""Rarer shapes join the nearest cluster of these."""
+_SAME = 1e-9
+
+
+def features(graph: Csr, kinds: Int32s, owners: Int32s, rounds: int) -> Any:
+    """A row of length 1 per graph: how often each neighborhood of radius 1 to `rounds` occurs."""
+    from scipy.sparse import csr_array, diags_array
+
+    colors, found = mix(kinds.astype(np.uint64) + np.uint64(1)), []
+    for _ in range(rounds):
+        check_time()
+        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mix(colors)[graph.neighbors])])
+        found.append(colors := mix(colors * np.uint64(3) + np.diff(sums[graph.offsets])))
+    columns = pl.Series(np.concatenate(found)).rank("dense").to_numpy().astype(np.int64) - 1
+    counts = csr_array((np.ones(len(columns)), (np.tile(owners, rounds), columns)))
+    return diags_array(counts.multiply(counts).sum(axis=1) ** -0.5) @ counts
+
+
+def cluster_shapes(rows: Any, count: int | None) -> Int64s:
+    """Average linkage on cosine distance. Without `count`, it is cut at the largest gap."""
+    from scipy.cluster.hierarchy import linkage
+    from scipy.sparse import csr_array
+    from scipy.spatial.distance import squareform
+
+    prints = (rows @ np.random.default_rng(0).random(rows.shape[1])).round(11)
+    _, examples, shapes, copies = np.unique(
+        prints, return_index=True, return_inverse=True, return_counts=True
+    )
+    if len(examples) < 2:
+        return shapes
+    common = np.argsort(-copies, kind="stable")[:MOST_LINKED]
+    linked = rows[examples[common]]
+    merges = linkage(squareform(1 - (linked @ linked.T).toarray(), checks=False).clip(0), "average")
+    heights = np.concatenate([[0], merges[:, 2]])
+    done = int(np.diff(heights).argmax()) if count is None else max(0, len(common) - count)
+    done = max(done, int(np.count_nonzero(heights[1:] < _SAME)))
+    joined = merges[:done, :2].astype(np.int32).ravel()
+    made = np.repeat(np.arange(done, dtype=np.int32) + len(common), 2)
+    found = np.unique(
+        kruskal(joined, made, len(common) + done, 1)[0][: len(common)], return_inverse=True
+    )[1]
+    means = csr_array((1 / np.bincount(found)[found], (found, np.arange(len(found))))) @ linked
+    clusters: Int64s = np.ravel((rows[examples] @ means.T).argmax(axis=1))
+    clusters[common] = found
+    return clusters[shapes]

@@ -1,0 +1,138 @@
+"""Normalised cuts from the leading eigenvectors of D^-½ A D^-½, one component at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from cliquescope.algorithms.eigenvectors import stoppable
+from cliquescope.algorithms.forests import components
+from cliquescope.algorithms.partitions import groups
+from cliquescope.graph.adjacency import Csr
+from cliquescope.graph.arrays import Floats, Int32s, Int64s
+from cliquescope.graph.limits import check_time, require_memory
+from cliquescope.graph.progress import progress, warn_if_long
+
+MOST_FOUND = 30
+"""How many splits the eigengap may ask for."""
+_DENSE_NODES = 300
+_TOLERANCE = 1e-6
+_RESTARTS = 150
+_LLOYD_STEPS = 30
+
+
+def spectral_clusters(graph: Csr, weights: Floats, count: int | None, seed: int) -> Int32s:
+    """Exactly `count` clusters, unless there are more components. None goes by the eigengap."""
+    strong = np.flatnonzero(weights > 0)
+    graph, weights = graph.only(strong), weights[strong]
+    clusters = components(graph)
+    parts = groups(clusters)
+    splits = MOST_FOUND + 1 if count is None else count - len(parts)
+    pieces = list(graph.split([each for each in parts if len(each) > 1]))
+    if splits <= 0 or not pieces:
+        return clusters
+    largest = max(len(members) for members, _, _ in pieces)
+    require_memory(40 * largest * min(splits, largest), "ask for fewer clusters")
+    warn_if_long(
+        "spectralClusters", 2e-8 * largest * splits**2 + 4e-7 * len(weights) * splits, "leiden."
+    )
+    spectra: list[tuple[Floats, Floats]] = []
+    with progress("Eigenvectors", len(pieces)) as report:
+        for _, piece, entries in pieces:
+            report(len(spectra))
+            spectra.append(
+                _spectrum(piece, weights[entries], min(splits + 1, piece.row_count), seed)
+            )
+    values = np.concatenate([each[1:] for each, _ in spectra]).round(9)
+    owners = np.repeat(np.arange(len(pieces)), [len(each) - 1 for each, _ in spectra])
+    order = np.argsort(-values, kind="stable")[:splits]
+    if count is None:
+        order = order[: _at_largest_gap(values[order], len(pieces) > 1)]
+    for owner, extra in zip(*np.unique(owners[order], return_counts=True), strict=True):
+        members = pieces[owner][0]
+        found = _assign(spectra[owner][1][:, : extra + 1])
+        clusters[members] = members[np.unique(found, return_index=True)[1]][found]
+    return clusters
+
+
+def _at_largest_gap(values: Floats, in_pieces: bool) -> int:
+    """How many of the falling eigenvalues to split by. One of 0 or less marks no community."""
+    gaps = -np.diff(np.concatenate([[1], values]))
+    gaps[1:][values[:-1] <= 0] = 0
+    gaps[0] *= in_pieces
+    return int(gaps.argmax())
+
+
+def _spectrum(graph: Csr, weights: Floats, count: int, seed: int) -> tuple[Floats, Floats]:
+    """The largest eigenvalues, falling, and their vectors."""
+    check_time()
+    rows, nodes = graph.rows, graph.row_count
+    scales = np.bincount(rows, weights) ** -0.5
+    entries = weights * scales[rows] * scales[graph.neighbors]
+    if nodes <= max(_DENSE_NODES, 4 * count):
+        dense = np.zeros((nodes, nodes))
+        dense[rows, graph.neighbors] = entries
+        values, vectors = np.linalg.eigh(dense)
+    else:
+        values, vectors = _sparse_spectrum(
+            graph.matrix(entries), count, np.random.default_rng(seed)
+        )
+    order = np.argsort(-values, kind="stable")[:count]
+    return values[order], vectors[:, order]
+
+
+def _sparse_spectrum(matrix: Any, count: int, random: np.random.Generator) -> tuple[Floats, Floats]:
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import ArpackNoConvergence, eigsh, splu
+
+    nodes = matrix.shape[0]
+
+    def largest(apply: Any, wanted: int, tolerance: float, restarts: int | None = None) -> Any:
+        start, basis = random.standard_normal(nodes), min(nodes, max(20, 2 * wanted + 10))
+        return eigsh(
+            stoppable(apply, nodes),
+            wanted,
+            which="LA",
+            v0=start,
+            ncv=basis,
+            tol=tolerance,
+            maxiter=restarts,
+        )
+
+    operator: Any = lambda vector: matrix @ vector + vector  # noqa: E731
+    try:
+        values, vectors = largest(operator, count, _TOLERANCE, _RESTARTS)
+    except ArpackNoConvergence:  # Close eigenvalues come with small separators and sparse factors.
+        shifted = ((1 + 1e-8) * eye_array(nodes) - matrix).tocsc()
+        operator = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
+        values, vectors = largest(operator, count, _TOLERANCE)
+    while True:  # Lanczos can miss the copies of a repeated eigenvalue.
+
+        def rest(vector: Floats, known: Floats = vectors) -> Any:
+            image = operator(vector - known @ (known.T @ vector))
+            return image - known @ (known.T @ image)
+
+        if largest(rest, 1, 1e-2)[0][0] <= values.min() * (1 + _TOLERANCE):
+            return np.einsum("ij,ij->j", vectors, matrix @ vectors), vectors
+        value, vector = largest(rest, 1, _TOLERANCE)
+        vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value[0]
+
+
+def _assign(vectors: Floats) -> Int64s:
+    """Start from a pivoted QR (Damle, Minden and Ying, 2019), and refine by spherical k-means."""
+    from scipy.linalg import qr
+
+    count = vectors.shape[1]
+    pivots = qr(vectors.T, mode="r", pivoting=True)[1][:count]
+    left, _, right = np.linalg.svd(vectors[pivots].T)
+    points = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+    found: Int64s = (points @ (left @ right)).round(9).argmax(axis=1)
+    found[pivots] = np.arange(count)
+    for _ in range(_LLOYD_STEPS):
+        check_time()
+        centres = np.array([np.bincount(found, column, count) for column in points.T])
+        centres = centres / np.maximum(np.linalg.norm(centres, axis=0), 1e-300)
+        better = (points @ centres).round(9).argmax(axis=1)
+        if np.array_equal(better, found) or not np.bincount(better, minlength=count).all():
+            break
+        found = better
+    return found
