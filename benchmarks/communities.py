@@ -167,7 +167,7 @@ def peers() -> None:
 
     for name, edges in (
         ("planted", planted(1000, 50, 14_000, 0.97)[0]),
-        ("Krogan core", plain.shared_edges(plain.YEAST[2])),
+        ("Collins", plain.shared_edges(plain.YEAST[0])),
     ):
         with plain.database(edges) as db:
             ours, found = best_of(2, db.highly_connected_clusters)

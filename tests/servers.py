@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import neo4j
@@ -18,9 +18,10 @@ VERSIONS = {"5.26.30": (17, 21), "2026.08.1": (21, 25)}  # With the Java version
 _DOWNLOADS = user_cache_path("cliquescope-tests")
 _POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>test</groupId><artifactId>server</artifactId><version>1</version>
-<dependencies><dependency>
-<groupId>org.neo4j</groupId><artifactId>neo4j</artifactId><version>{}</version>
-</dependency></dependencies></project>"""
+<dependencies>{}</dependencies></project>"""
+_DEPENDENCY = (
+    "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
+)
 _OPENS = [
     f"--add-opens=java.base/{each}=ALL-UNNAMED"
     for each in ("java.nio", "java.io", "sun.nio.ch", "java.util.concurrent")
@@ -90,7 +91,7 @@ class LocalServer(Server):
             *flags,
             *_OPENS,
             "-cp",
-            f"{_download(version)}/*",
+            os.pathsep.join([f"{home}/plugins/*", f"{download(version)}/*"]),
         ]
         (home / "conf").mkdir()
         self._configure({})
@@ -160,32 +161,45 @@ def _find_java(oldest, newest):
     raise UnavailableError(f"no Java {oldest} to {newest} was found; set JAVA_HOME")
 
 
-def _download(version):
-    jars = _DOWNLOADS / version
+def download(version):
+    return fetch(version, [f"org.neo4j:neo4j:{version}"])
+
+
+def fetch(name, artifacts):
+    """A folder with some Maven artifacts and all that they need."""
+    jars = _DOWNLOADS / name
     if not jars.is_dir():
         if not shutil.which("mvn"):
             raise UnavailableError("Maven is not installed")
         _DOWNLOADS.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=_DOWNLOADS) as folder:
-            (Path(folder) / "pom.xml").write_text(_POM.format(version))
+            listed = "".join(_DEPENDENCY.format(*each.split(":")) for each in artifacts)
+            (Path(folder) / "pom.xml").write_text(_POM.format(listed))
             goal = [
                 "dependency:copy-dependencies",
                 "-DincludeScope=runtime",
                 "-DoutputDirectory=jars",
             ]
             subprocess.run(["mvn", "--quiet", "--batch-mode", *goal], cwd=folder, check=True)
-            if not jars.is_dir():
+            with suppress(OSError):  # Another test process was faster.
                 (Path(folder) / "jars").rename(jars)
     return jars
 
 
 @contextmanager
-def local_server(version, flags=("-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")):
-    """The default flags suit short runs: the server starts in half the time."""
+def local_server(
+    version,
+    flags=("-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
+    prepare=lambda server: None,
+):
+    """The default flags suit short runs: the server starts in half the time.
+
+    `prepare` may fill the server's home, and give settings.
+    """
     with tempfile.TemporaryDirectory() as home:
         server = LocalServer(version, Path(home), flags)
         try:
-            server.start()
+            server.start(prepare(server))
             yield server
         finally:
             server.stop(kill=True)

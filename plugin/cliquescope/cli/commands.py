@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, cast
 
 from cyclopts import App, Parameter
 
-from cliquescope.cli import output
+from cliquescope.cli import output, plugin
 from cliquescope.cli.demo import run_demo
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
@@ -20,6 +20,7 @@ app = App(
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
 )
 app.command(run_demo, name="demo")
+app.command(plugin.app)
 add_procedures(app)
 
 Flag = Annotated[bool, Parameter(negative=())]

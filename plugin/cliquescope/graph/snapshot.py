@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Int32s, Int64s
+from cliquescope.graph.arrays import Bools, Int32s, Int64s, bucket
 from cliquescope.graph.columns import locate, nulls, stack, take
 from cliquescope.graph.derived import Arrays, Derived
 from cliquescope.graph.nodes import NodeSet, row_of, table_of
@@ -156,13 +156,17 @@ class Snapshot:
         first, last = int(ids.min()) >> 32, int(ids.max()) >> 32
         if first == last:
             return take(column(self.tables[first]), row_of(ids))
-        tables = table_of(ids)
-        order = np.argsort(tables, kind="stable")
+        starts, order = bucket(table_of(ids), len(self.tables))
+        rows, places = row_of(ids)[order], np.empty_like(order)
+        places[order] = np.arange(len(ids), dtype=np.int32)
         parts = [
-            take(column(self.tables[number]), row_of(ids[tables == number]))
-            for number in np.unique(tables)
+            take(column(self.tables[number]), rows[starts[number] : starts[number + 1]])
+            for number in np.flatnonzero(np.diff(starts))
         ]
-        return take(stack(parts), np.argsort(order))
+        return take(stack(parts), places)
+
+    def handles_of(self, ids: Int64s) -> pl.Series:
+        return self.gather(ids, lambda table: self.handles(table.label))
 
     def values(self, ids: Int64s, name: str) -> pl.Series:
         """One property of some nodes."""

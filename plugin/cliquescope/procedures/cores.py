@@ -35,6 +35,7 @@ class CoreProcedures(Host):
         yields={"node": "node", "coreness": "integer"},
         stats={"degeneracy": "integer"},
         writes="the coreness",
+        order_free=True,
     )
     def coreness(
         self, *, node_labels: NodeLabels = None, relationship_types: RelationshipTypes = None
@@ -52,6 +53,7 @@ class CoreProcedures(Host):
         yields={"node": "node", "triangles": "integer"},
         stats={"triangleCount": "integer"},
         writes="the number of triangles",
+        order_free=True,
     )
     def triangles(
         self, *, node_labels: NodeLabels = None, relationship_types: RelationshipTypes = None
@@ -65,6 +67,7 @@ class CoreProcedures(Host):
         yields={"node": "node", "trussness": "integer"},
         stats={"maxTrussness": "integer"},
         writes="the trussness",
+        order_free=True,
     )
     def trussness(
         self, *, node_labels: NodeLabels = None, relationship_types: RelationshipTypes = None

@@ -36,6 +36,8 @@ class Procedure:
     stats: Mapping[str, str]
     writes: str | None
     """What `.write` stores, if the result can be a node property."""
+    order_free: bool
+    """Whether no value depends on the order of the nodes, so that keys need not be read."""
 
     @property
     def name(self) -> str:
@@ -68,7 +70,11 @@ class Decorator(Protocol):
 
 
 def procedure(
-    *, yields: Mapping[str, str] | None = None, stats: Mapping[str, str], writes: str | None = None
+    *,
+    yields: Mapping[str, str] | None = None,
+    stats: Mapping[str, str],
+    writes: str | None = None,
+    order_free: bool = False,
 ) -> Decorator:
     """Register a method. Without `yields`, its statistics are its only row."""
 
@@ -76,7 +82,7 @@ def procedure(
         method: Callable[Arguments, ProcedureResult],
     ) -> Callable[Arguments, ProcedureResult]:
         checked, summary = checked_options(method), {**stats, "nodeCount": "integer"}
-        declared = Procedure(checked, yields or summary, summary, writes)
+        declared = Procedure(checked, yields or summary, summary, writes, order_free)
         PROCEDURES[declared.name] = declared
         return checked
 

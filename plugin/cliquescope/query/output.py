@@ -68,6 +68,10 @@ def finished(column: pl.Series, context: Context) -> pl.Series:
 
 def _fill_nodes(nodes: dict[int, Node], context: Context) -> None:
     ids, snapshot = np.array(list(nodes), np.int64), context.snapshot
+    if context.bare_nodes:
+        for node, handle in zip(nodes.values(), snapshot.handles_of(ids), strict=True):
+            node.key = handle
+        return
     width = len(snapshot.properties(np.unique(table_of(ids)).tolist()))
     require_memory(len(ids) * (_BYTES_PER_VALUE + width * BYTES_PER_ITEM))
     keys = snapshot.gather(ids, snapshot.keys).to_list()

@@ -80,6 +80,8 @@ class Context:
     parameters: Mapping[str, Any]
     strict: bool
     """Whether unknown names, and comparisons that cannot hold, are errors."""
+    bare_nodes: bool = False
+    """Whether a returned node holds only its handle, as its key."""
     effects: list[Callable[[], object]] = field(default_factory=list)
     """Writes. They run once the whole query is bound, even if no row is asked for."""
     remarks: dict[str, Any] = field(default_factory=dict)

@@ -38,13 +38,22 @@ class Layout(NamedTuple):
         return quote(label) + (f"&!({any_of(before)})" if before else "")
 
 
-def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
+def primary_first(labels: list[str], keys: Mapping[str, str]) -> list[str]:
     """A node's primary label is its first by name, among those with a key if it has any."""
+    return sorted(labels, key=lambda label: (label not in keys, label)) or [""]
+
+
+def read_records(run: Run) -> list[dict[str, str]]:
+    records = run(f"MATCH (r:{RESERVED_LABEL}) WHERE r.writer IS NULL RETURN properties(r)")
+    return sorted((each for (each,) in records), key=lambda record: sorted(record.items()))
+
+
+def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
     label_sets: list[list[str]] = []
     sizes: dict[str, int] = {}
     for labels, count in sorted(run("MATCH (n) RETURN labels(n) AS labels, count(*)")):
         if RESERVED_LABEL not in labels:
-            label_sets.append(sorted(labels, key=lambda label: (label not in keys, label)) or [""])
+            label_sets.append(primary_first(labels, keys))
             sizes[label_sets[-1][0]] = sizes.get(label_sets[-1][0], 0) + count
     primary = set(sizes)
     # This comes from the count store: it is quick, and may name connections that do not occur.
@@ -55,14 +64,13 @@ def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
     if "" in primary:
         types = [name for (name,) in run("CALL db.relationshipTypes()")]
         connections |= {each for each in product(types, primary, primary) if "" in each[1:]}
-    records = run(f"MATCH (r:{RESERVED_LABEL}) WHERE r.writer IS NULL RETURN properties(r)")
     return Layout(
         dict(keys),
         label_sets,
         sizes,
         [label for (label,) in run("CALL db.labels()")],
         sorted(list(each) for each in connections if set(each[1:]) <= primary),
-        sorted((each for (each,) in records), key=lambda record: sorted(record.items())),
+        read_records(run),
     )
 
 

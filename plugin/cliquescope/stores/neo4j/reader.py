@@ -46,6 +46,7 @@ class Neo4jReader:
         keys: Mapping[str, str],
         *,
         in_transaction: bool = False,
+        layout: Layout | None = None,
     ) -> None:
         """A transaction takes one statement at a time, and cannot list constraints for keys."""
         self._runner, self.stamp, self._derived = run, stamp, derived
@@ -59,7 +60,7 @@ class Neo4jReader:
                 self._run, keys if in_transaction else {**dict(unique_properties(run)), **keys}
             )
 
-        self.layout = layout = Layout(*self._noted("layout", find_layout))
+        self.layout = layout = layout or Layout(*self._noted("layout", find_layout))
         self.node_tables = [
             NodeSchema(
                 label,

@@ -22,7 +22,7 @@ from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
 from cliquescope.stores.neo4j.layout import unique_properties
 from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.reader import Neo4jReader
-from cliquescope.stores.neo4j.writer import Neo4jWriter
+from cliquescope.stores.neo4j.writer import Neo4jWriter, refuse_unique
 from cliquescope.stores.write_back import PropertyChanges, WriteBack, plan_write
 
 
@@ -131,16 +131,7 @@ class Neo4jStore:
         changes = plan_write(snapshot, write)
         if not changes.size and reader.owners(write.name) == dict.fromkeys(changes.labels, True):
             return 0
-        touched = {
-            label
-            for each in changes.tables
-            for label in (each.table.label, *each.table.further_labels)
-        }
-        for label, name in unique_properties(self._bolt.once):
-            if name == write.name and label in touched:
-                raise StoreError(
-                    f"`{name}` must be unique on {label}", "write to another property."
-                )
+        refuse_unique(write, snapshot, unique_properties(self._bolt.once))
         lease, current = Lease(self._bolt), self._revision().stamp == reader.stamp
         with lease.hold():
             if lease.met_others or not current:  # What was planned may no longer hold.

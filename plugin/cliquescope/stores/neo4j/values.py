@@ -1,11 +1,13 @@
 """Values between the driver and typed columns."""
 
+import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 from neo4j.time import Date, DateTime, Duration, Time
 
+from cliquescope.graph import durations
 from cliquescope.graph.columns import column_of, with_fixed_offset
 from cliquescope.graph.durations import duration_of, parts_of
 
@@ -22,8 +24,11 @@ class Unsupported:
         return self.text
 
 
+_NATIVE = dt.date, dt.time, dt.timedelta, durations.Duration, Unsupported  # As the jar sends them.
+
+
 def _native(value: Any) -> Any:
-    if type(value) in _PLAIN:
+    if type(value) in _PLAIN or isinstance(value, _NATIVE):
         return value
     if type(value) is list:
         return list(map(_native, value))

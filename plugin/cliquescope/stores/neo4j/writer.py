@@ -7,7 +7,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.columns import locate, take
+from cliquescope.graph.errors import StoreError
+from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.merge_edges import EdgeChanges
@@ -23,7 +26,7 @@ from cliquescope.stores.neo4j.batches import (
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, quote
 from cliquescope.stores.neo4j.layout import Layout
 from cliquescope.stores.neo4j.lease import BATCH_WRITERS
-from cliquescope.stores.write_back import PropertyChanges
+from cliquescope.stores.write_back import PropertyChanges, WriteBack
 
 _RECORD = f"(r:{RESERVED_LABEL} {{%s}})"
 
@@ -45,6 +48,14 @@ def _side_by_side(jobs: list[tuple[set[str], Callable[[], None]]]) -> None:
                 done.result()
     finally:
         pool.shutdown(wait=False)  # After an error, the end of the lease stops the other job.
+
+
+def refuse_unique(write: WriteBack, snapshot: Snapshot, unique: list[tuple[str, str]]) -> None:
+    for label, name in unique:
+        if name == write.name and {*snapshot.tables_with([label])} & {
+            *snapshot.tables_with(write.labels)
+        }:
+            raise StoreError(f"`{name}` must be unique on {label}", "write to another property.")
 
 
 class Neo4jWriter:
@@ -155,19 +166,24 @@ class Neo4jWriter:
             name=name,
         )
         for table, rows, values, _ in changes.tables:
-            found = {"ids": take(self._snapshot.handles(table.label), rows)}
-            if by_key:
-                found["keys"] = take(self._snapshot.keys(table), rows)
-            match = find_node(
-                "n", self._layout.pattern(table.label), table.key if by_key else None, "ids", "keys"
-            )
-            send(
-                self._transact,
-                f"{match} {assignments('n', [name], [values])}",
-                found | parameters([values]),
-            )
+            self._set(table, rows, name, values, by_key)
         self._run(f"{records} REMOVE r.unfinished", labels=labels, name=name)
         self._disown(changes.cleared, [name])
+
+    def _set(
+        self, table: NodeSchema, rows: Int64s, name: str, values: pl.Series, by_key: bool
+    ) -> None:
+        found = {"ids": take(self._snapshot.handles(table.label), rows)}
+        if by_key:
+            found["keys"] = take(self._snapshot.keys(table), rows)
+        match = find_node(
+            "n", self._layout.pattern(table.label), table.key if by_key else None, "ids", "keys"
+        )
+        send(
+            self._transact,
+            f"{match} {assignments('n', [name], [values])}",
+            found | parameters([values]),
+        )
 
     def _disown(self, labels: Sequence[str], names: Sequence[str]) -> None:
         match = f"MATCH (r:{RESERVED_LABEL}) WHERE r.label IN $labels AND r.property IN $names"

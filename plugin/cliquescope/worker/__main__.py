@@ -1,0 +1,55 @@
+"""Serves the jar's calls, one at a time, until standard input closes."""
+
+import logging
+import os
+import sys
+import threading
+import traceback
+from importlib.metadata import version
+
+from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.progress import log
+from cliquescope.worker.calls import CALLS
+from cliquescope.worker.channel import Channel, decoded
+from cliquescope.worker.java import fingerprint
+from cliquescope.worker.store import Memory
+from cliquescope.worker.watchdog import watch
+
+
+class _ServerLog(logging.Handler):
+    def __init__(self, channel: Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._channel.send("log", record.getMessage())
+
+
+def serve() -> None:
+    channel = Channel(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # A stray print must not reach the jar as a frame.
+    log.addHandler(_ServerLog(channel))
+    busy, memory = threading.Event(), Memory()
+    watch(busy)
+    channel.send("hello", {"fingerprint": fingerprint(), "version": version("cliquescope")})
+    while True:
+        kind, *arguments = decoded(channel.frame())
+        busy.set()
+        problem = None
+        try:
+            for columns in CALLS[kind](channel, memory, *arguments):
+                channel.send("rows", columns)
+        except CliquescopeError as error:
+            problem = str(error)
+        except Exception as error:
+            log.error(traceback.format_exc())
+            problem, memory = f"cliquescope failed with {error!r}. Neo4j's log has more.", Memory()
+        busy.clear()
+        channel.send("end", problem)
+
+
+if __name__ == "__main__":
+    try:
+        serve()
+    except CliquescopeError as error:
+        sys.exit(f"{error.problem}: {error.hint}")

@@ -1,0 +1,80 @@
+"""Compiles the jar against a server's own libraries, and puts it in place."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from cliquescope.graph.errors import CliquescopeError
+from cliquescope.worker.java import sources
+
+JAR, SETTINGS = "cliquescope.jar", "cliquescope.conf"
+_API = ("neo4j-procedure-api", "neo4j-graphdb-api")
+_FIRST_SETTINGS = """# Read at every call.
+#CLIQUESCOPE_WORKERS=4
+#CLIQUESCOPE_WORKER_MEMORY_MB=4096
+"""
+
+
+def build(libraries: Path, jar: Path) -> None:
+    if not all(any(libraries.glob(f"{name}-*.jar")) for name in _API):
+        raise CliquescopeError(
+            f"{libraries} does not hold Neo4j's libraries", "name the folder that does with --lib."
+        )
+    home = os.environ.get("JAVA_HOME")
+    if not (
+        compiler := (home and shutil.which("javac", path=Path(home, "bin")))
+        or shutil.which("javac")
+    ):
+        raise CliquescopeError(
+            "Making the jar needs `javac`",
+            "install the JDK of the Java that Neo4j runs on, or run `cliquescope plugin build` "
+            "where there is one and pass the result as --jar.",
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, texts = Path(scratch), sources()
+        for name, text in texts.items():
+            (folder / name).write_text(text, "utf-8")
+        options = ["--release", "17", "-proc:none", "-nowarn", "-encoding", "UTF-8", "-d", "."]
+        command = [compiler, *options, "-cp", str(libraries.resolve() / "*"), *texts]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise CliquescopeError(
+                f"{compiler} failed:\n" + "\n".join(done.stderr.splitlines()[:12]),
+                "set JAVA_HOME to a JDK that this Neo4j runs on: 17 for 5.26, 21 for later ones.",
+            )
+        with zipfile.ZipFile(jar, "w", zipfile.ZIP_DEFLATED) as archive:
+            for each in sorted(folder.rglob("*.class")):
+                archive.write(each, each.relative_to(folder))
+
+
+def install(plugins: Path, libraries: Path, jar: Path | None = None) -> None:
+    """Settings other than the interpreter are kept."""
+    settings = plugins / SETTINGS
+    # A running server keeps reading the jar that it opened, so that is replaced and not rewritten.
+    with tempfile.TemporaryDirectory(dir=plugins) as scratch:
+        draft = Path(scratch) / "draft"
+        if jar is None:
+            build(libraries, draft)
+        elif zipfile.is_zipfile(jar) and zipfile.Path(jar, "cliquescope/Procedures.class").exists():
+            shutil.copyfile(jar, draft)
+        else:
+            raise CliquescopeError(f"{jar} is no cliquescope jar")
+        text = settings.read_text("utf-8-sig") if settings.exists() else _FIRST_SETTINGS
+        kept = re.sub(r"(?m)^[ \t]*CLIQUESCOPE_PYTHON\b.*\n?", "", text).rstrip("\n")
+        draft.chmod(0o644)
+        draft.replace(plugins / JAR)
+        draft.write_text(f"{kept}\nCLIQUESCOPE_PYTHON={sys.executable}\n", "utf-8")
+        draft.chmod(0o644)
+        draft.replace(settings)
+
+
+def remove(plugins: Path) -> None:
+    if not (plugins / JAR).exists():
+        raise CliquescopeError(f"There is no {JAR} in {plugins}")
+    for name in (JAR, SETTINGS):
+        (plugins / name).unlink(missing_ok=True)

@@ -1,0 +1,150 @@
+"""The ids of all nodes and relationships that the caller sees, sorted into tables."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Int32s, Int64s, kernel
+from cliquescope.graph.columns import locate
+from cliquescope.graph.schema import Edges
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL
+from cliquescope.stores.neo4j.layout import Layout, primary_first
+from cliquescope.worker.channel import Channel, decoded
+
+_TYPE_SHIFT = 48
+
+
+class Scan:
+    """Receiving and hashing is all that happens at first, since an equal scan may be at hand."""
+
+    def __init__(self, channel: Channel) -> None:
+        digest = hashlib.sha256()
+
+        def frame() -> bytes:
+            digest.update(content := channel.frame())
+            digest.update(len(content).to_bytes(4))
+            return content
+
+        channel.send("scan")
+        self._labels: list[str] = decoded(frame())
+        self._frames = [list(iter(frame, b"")) for _ in range(len(self._labels) + 2)]
+        self._types, unique = decoded(frame())
+        self.unique: list[tuple[str, str]] = sorted(map(tuple, unique), reverse=True)
+        self.stamp = digest.hexdigest()[:32]
+        self.property_names: list[str] = decoded(channel.frame())
+
+    def _take(self, place: int) -> Int64s:
+        frames, self._frames[place] = self._frames[place], []
+        return np.frombuffer(b"".join(frames), "<i8")
+
+    @cached_property
+    def _ids(self) -> pl.Series:
+        return pl.Series(self._take(0)).sort()
+
+    @cached_property
+    def members(self) -> dict[str, pl.Series]:
+        lists = {label: self._take(place) for place, label in enumerate(self._labels, 1)}
+        return {label: pl.Series(ids) for label, ids in lists.items() if len(ids)}
+
+    @cached_property
+    def _label_sets(self) -> tuple[list[list[str]], Int32s]:
+        """The combinations of labels, some of which no node has, and each node's."""
+        sets: list[list[str]] = [[]]
+        codes = np.zeros(len(self._ids), np.int32)
+        for label, ids in self.members.items():
+            places = locate(ids, self._ids)
+            places = places[places >= 0]
+            met = np.bincount(codes[places], minlength=len(sets)) > 0
+            codes[places] = (np.cumsum(met) + len(sets) - 1)[codes[places]]
+            sets += [[*sets[each], label] for each in np.flatnonzero(met)]
+        return [primary_first(each, dict(self.unique)) for each in sets], codes
+
+    @cached_property
+    def _used_sets(self) -> dict[int, list[str]]:
+        sets, codes = self._label_sets
+        used = np.flatnonzero(np.bincount(codes)).tolist()
+        return {code: sets[code] for code in used if RESERVED_LABEL not in sets[code]}
+
+    @cached_property
+    def _primary(self) -> list[str]:
+        return sorted({each[0] for each in self._used_sets.values()})
+
+    @cached_property
+    def _owners(self) -> Int32s:
+        """Each node's table, or -1."""
+        sets, codes = self._label_sets
+        tables = np.full(len(sets), -1, np.int32)
+        for code, labels in self._used_sets.items():
+            tables[code] = self._primary.index(labels[0])
+        return tables[codes]
+
+    @cached_property
+    def tables(self) -> dict[str, pl.Series]:
+        """The ids of each primary label's nodes, ascending."""
+        return {
+            label: self._ids.filter(self._owners == at) for at, label in enumerate(self._primary)
+        }
+
+    @cached_property
+    def _links(self) -> dict[tuple[str, str, str], Int32s]:
+        """For each type and two labels, a row per relationship with the places of its ends."""
+        records = self._take(-1)
+        places = locate(pl.Series(records & (1 << _TYPE_SHIFT) - 1), self._ids).reshape(-1, 2)
+        keys, starts, ends = _grouped(records, places, self._owners, len(self._primary))
+        names = (
+            np.unravel_index(key, (len(self._types), *[len(self._primary)] * 2)) for key in keys
+        )
+        return {
+            (self._types[kind], self._primary[source], self._primary[target]): ends[start:stop]
+            for (kind, source, target), start, stop in zip(names, starts, starts[1:], strict=False)
+        }
+
+    def layout(self, records: list[dict[str, str]]) -> Layout:
+        sizes = {label: len(ids) for label, ids in self.tables.items()}
+        sets, connections = sorted(self._used_sets.values()), sorted(map(list, self._links))
+        return Layout(dict(self.unique), sets, sizes, list(self.members), connections, records)
+
+    def edges(
+        self, names: list[tuple[str, str, str]], handles: Callable[[str], pl.Series]
+    ) -> list[Edges]:
+        rows = np.zeros(len(self._ids), np.int32)
+        for label in {label for name in names for label in name[1:]}:
+            rows[locate(handles(label), self._ids)] = np.arange(len(self.tables[label]))
+        return [
+            Edges(rows.take(self._links[name][:, 0]), rows.take(self._links[name][:, 1]), {})
+            for name in names
+        ]
+
+
+@kernel
+def _grouped(
+    records: Int64s, places: Int32s, owners: Int32s, tables: int
+) -> tuple[list[int], Int64s, Int32s]:
+    """Sort relationships by their type and tables, without those that have an end in none."""
+    numbers, keys, sizes = {-1: -1}, [-1], [0]
+    groups, last, group = np.empty(len(places), np.int32), -1, -1
+    for row in range(len(places)):
+        key = -1
+        if places[row, 0] >= 0 and places[row, 1] >= 0:
+            source, target = owners[places[row, 0]], owners[places[row, 1]]
+            if source >= 0 and target >= 0:
+                key = ((records[2 * row + 1] >> _TYPE_SHIFT) * tables + source) * tables + target
+        if key != last:
+            if key not in numbers:
+                numbers[key] = len(keys) - 1
+                keys.append(key)
+                sizes.append(0)
+            last, group = key, numbers[key]
+        groups[row] = group
+        sizes[group + 1] += group >= 0
+    starts = np.cumsum(np.array(sizes))
+    cursors, ends = starts.copy(), np.empty((starts[-1], 2), np.int32)
+    for row in range(len(groups)):
+        group = groups[row]
+        if group >= 0:
+            ends[cursors[group], 0], ends[cursors[group], 1] = places[row, 0], places[row, 1]
+            cursors[group] += 1
+    return keys[1:], starts, ends
