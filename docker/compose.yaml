@@ -2,7 +2,9 @@ name: cliquescope
 
 services:
   neo4j:
-    image: neo4j:5.26
+    build:
+      context: ..
+      dockerfile: docker/neo4j.Dockerfile
     environment:
       NEO4J_AUTH: "neo4j/${NEO4J_PASSWORD:?set NEO4J_PASSWORD to a password of 8 or more characters}"
       NEO4J_dbms_usage__report_enabled: "false"

@@ -160,6 +160,7 @@ def test_girvan_newman_equals_recomputing_everything(graph, meaning, trouble):
     expected = slow_levels(graph, "weight" if meaning == "length_property" else None, strength)
     options = {meaning: "weight"} if meaning else {}
     with loaded(graph) as db, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(falling_betweenness, "_SCORE_FOR_THREADS", 8)
         if trouble == 0:
             patch.setattr(divisive, "_TABLE_BYTES", 0)
         elif trouble:
@@ -167,7 +168,7 @@ def test_girvan_newman_equals_recomputing_everything(graph, meaning, trouble):
             patch.setattr(
                 falling_betweenness,
                 "_remove",
-                lambda *given: original(*given) and given[6] != trouble,
+                lambda *given: original(*given) and given[5] != trouble,
             )
         result, best = db.girvan_newman(hierarchy=True, **options), db.girvan_newman(**options)
     levels = by_node(result, "hierarchy")

@@ -27,8 +27,9 @@ from cliquescope.graph.arrays import (
 )
 
 BYTES_PER_PAIR = 24
+_MOST_THREADS = 8
+_SCORE_FOR_THREADS = 250
 _UNIT = 2.0**34
-_DISTANCE, _PATHS, _WORTH = 0, 1, 2
 _BELOW, _ABOVE = 1, 2
 
 
@@ -40,16 +41,37 @@ class _Graph(NamedTuple):
     neighbors: Int32s
     links: Int32s
     lengths: Floats
-    """Per link."""
-    tolerance: float
+    slack: float
+    """1 plus the tolerance for equal distances."""
+    even: bool
+    """Whether all lengths are 1."""
 
 
-class _Scratch(NamedTuple):
+class _Tables(NamedTuple):
+    """A source's cell for a node is at its `base` plus the node."""
+
+    distances: Floats
+    paths: Floats
+    worth: Floats
+    """The credit that each shortest path to the node carries."""
+
+
+class _Work(NamedTuple):
+    credits: Int64s
     marks: NDArray[np.uint8]
     below: Int32s
+    above: Int32s
+    changes: Floats
+    """What is still to be added to each node's worth."""
     heap: Int32s
     places: Int32s
     keys: Floats
+
+    @classmethod
+    def empty(cls, nodes: int, links: int) -> "_Work":
+        below, above, heap, places = np.empty((4, nodes + 1), np.int32)
+        credits, marks = np.zeros(links, np.int64), np.zeros(nodes, np.uint8)
+        return cls(credits, marks, below, above, np.zeros(nodes), heap, places, np.empty(nodes))
 
 
 class FallingBetweenness:
@@ -62,252 +84,221 @@ class FallingBetweenness:
         first, second, entries = roads.graph.links()
         self._ends, self._parts = np.column_stack([numbers[first], numbers[second]]), parts[first]
         starts, arcs = bucket(self._ends.ravel(), nodes)
-        lengths = roads.lengths[entries] if len(roads.lengths) else np.ones(len(entries))
+        lengths = roads.lengths[entries][arcs >> 1] if len(roads.lengths) else np.ones(len(arcs))
         self._graph = _Graph(
             starts,
             starts[1:].copy(),
             self._ends.ravel()[arcs ^ 1],
             arcs >> 1,
             lengths,
-            roads.tolerance,
+            1 + roads.tolerance,
+            not len(roads.lengths),
         )
         self._cells = offsets_of(np.diff(self._bounds) ** 2)
-        self._tables = np.zeros((self._cells[-1], 3))
-        self._tables[:, _DISTANCE] = np.inf
-        self._credits = np.zeros(len(entries), np.int64)
-        below, heap, places = np.empty((3, nodes + 1), np.int32)
-        self._scratch = _Scratch(np.zeros(nodes, np.uint8), below, heap, places, np.empty(nodes))
-        arguments = (
-            self._graph,
-            self._scratch,
-            self._tables,
-            self._credits,
-            self._bounds,
-            self._cells,
-        )
-        if not tasks.call_stoppable(_start, *arguments):
+        self._tables = _Tables(np.full(self._cells[-1], np.inf), *np.zeros((2, self._cells[-1])))
+        self._works = [
+            _Work.empty(nodes, len(entries))
+            for _ in range(min(tasks.thread_count(), _MOST_THREADS))
+        ]
+        if not tasks.call_stoppable(
+            _start, self._graph, self._tables, self._works[0], self._bounds, self._cells
+        ):
             raise OverflowError
 
     def scores(self) -> Floats:
-        return self._credits / (2 * _UNIT)
+        return np.asarray(sum(each.credits for each in self._works) / (2 * _UNIT))
 
     def remove(self, link: int) -> Ints | None:
         """If that splits a component, gives the nodes on one side."""
-        part, (one, other) = self._parts[link], self._ends[link]
-        low, high = self._bounds[part : part + 2]
-        tables = self._tables[self._cells[part] : self._cells[part + 1]]
-        if not _remove(
-            self._graph, self._scratch, tables, self._credits, low, high, link, one, other
-        ):
+        part, (one, other) = self._parts[link], self._ends[link].tolist()
+        low, high = self._bounds[part : part + 2].tolist()
+        base, length = self._cells[part] - low, _unlink(self._graph, link, one, other)
+        score = sum(each.credits[link] for each in self._works) / (2 * _UNIT)
+        shares = len(self._works) if score >= _SCORE_FOR_THREADS else 1
+        for work in self._works:
+            work.credits[link] = 0
+
+        def update(share: int) -> bool:
+            bases = base + (high - low) * np.array_split(np.arange(high - low), shares)[share]
+            return _remove(self._graph, self._tables, self._works[share], bases, length, one, other)
+
+        if not all(list(tasks.run(update, range(shares)))):
             raise OverflowError
-        distances = tables.reshape(high - low, high - low, 3)[other - low, :, _DISTANCE]
+        row = base + (other - low) * (high - low)
+        distances = self._tables.distances[row + low : row + high]
         return self._order[low:high][distances < np.inf] if distances[one - low] == np.inf else None
 
 
 @inlined
-def _leads(table: Floats, parent: int, child: int, length: float, tolerance: float) -> bool:
-    near, far = table[np.uint64(parent), _DISTANCE], table[np.uint64(child), _DISTANCE]
-    return bool((near + length <= far * (1 + tolerance)) & (near < far))
+def _leads(near: float, far: float, length: float, slack: float) -> bool:
+    return bool((near + length <= far * slack) & (near < far))
 
 
 @inlined
-def _credit(table: Floats, parent: int, worth: float) -> int:
-    return int(table[np.uint64(parent), _PATHS] * worth * _UNIT + 0.5)
-
-
-@inlined
-def _queue_above(scratch: _Scratch, table: Floats, base: int, node: int, size: int) -> int:
-    """The farthest comes first."""
-    scratch.marks[node], scratch.keys[node] = _ABOVE, -table[base + node, _DISTANCE]
-    lift(scratch.heap, scratch.places, scratch.keys, node, size)
-    return size + 1
+def _credit(paths: float, worth: float) -> int:
+    return int(paths * worth * _UNIT + 0.5)
 
 
 @inlined
 def _withdraw(
-    graph: _Graph, scratch: _Scratch, table: Floats, base: int, credits: Int64s, top: int
+    graph: _Graph, tables: _Tables, work: _Work, base: int, near: int, far: int
 ) -> tuple[int, int]:
-    """List `top` and all below it, and take back the credit of every step into them.
-
-    The parents that they may lose follow them in the list, from its end backwards.
-    """
-    marks, below = scratch.marks, scratch.below
-    below[0], marks[top], head, tail = top, _BELOW, 0, 1
+    """List `far`, all below it and their parents, and take back the credit of steps to them."""
+    (distances, paths, worth), marks, below, above = tables, work.marks, work.below, work.above
+    below[0], marks[far], above[0], marks[near] = far, _BELOW, near, _ABOVE
+    work.changes[near] = -worth[base + far]
+    head, tail, parents = 0, 1, 1
     while head < tail:
-        node = below[head]
+        node = np.uint32(below[head])
+        own, own_worth = distances[base + node], worth[base + node]
         head += 1
         for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            other, length = graph.neighbors[arc], graph.lengths[np.uint32(graph.links[arc])]
-            if _leads(table, base + node, base + other, length, graph.tolerance) & (
-                not marks[other]
-            ):
-                below[tail], marks[other] = other, _BELOW
-                tail += 1
-    parents = 0
+            other = np.uint32(graph.neighbors[arc])
+            cell, mark = np.uint64(base + other), marks[other]
+            child = _leads(own, distances[cell], graph.lengths[arc], graph.slack)
+            parent = _leads(distances[cell], own, graph.lengths[arc], graph.slack)
+            below[np.uint64(tail)] = above[np.uint64(parents)] = other
+            tail += child & (mark & _BELOW == 0)
+            parents += parent & (mark == 0)
+            marks[other] = mark | child * _BELOW | parent * _ABOVE
+            work.credits[np.uint32(graph.links[arc])] -= _credit(paths[cell] * parent, own_worth)
+            work.changes[other] -= own_worth * parent
     for index in range(tail):
-        node = below[index]
-        for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            other, link = graph.neighbors[arc], np.uint32(graph.links[arc])
-            if _leads(table, base + other, base + node, graph.lengths[link], graph.tolerance):
-                credits[link] -= _credit(table, base + other, table[base + node, _WORTH])
-                if not marks[other]:
-                    parents += 1
-                    below[len(below) - parents], marks[other] = other, _ABOVE
-    for index in range(tail):
-        table[base + below[index], _DISTANCE], table[base + below[index], _WORTH] = np.inf, 0.0
+        distances[base + below[index]], worth[base + below[index]] = np.inf, 0.0
     return tail, parents
 
 
 @inlined
-def _settle(graph: _Graph, scratch: _Scratch, table: Floats, base: int, count: int) -> int:
-    """Find distances and path counts for the listed nodes, by Dijkstra's method.
+def _settle(graph: _Graph, tables: _Tables, work: _Work, base: int, count: int) -> int:
+    """Find distances and path counts for the nodes below, by Dijkstra's method.
 
-    The list then holds those that can be reached, nearest first. Gives how many, or -1 on overflow.
+    Their list then holds those in reach, nearest first. Gives how many, or -1 on overflow.
     """
-    marks, below, heap, places, keys = scratch
+    (distances, paths, _), (_, marks, below, _, changes, heap, places, keys) = tables, work
+    size = reached = 0
     for index in range(count):
         node, nearest = below[index], np.inf
         for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            known = table[np.uint64(base + graph.neighbors[arc]), _DISTANCE]
-            nearest = min(nearest, known + graph.lengths[np.uint32(graph.links[arc])])
-        keys[node] = nearest
-        lift(heap, places, keys, node, index)
-    reached = 0
-    for size in range(count, 0, -1):
-        node, paths = pop(heap, places, keys, size), 0.0
-        marks[node] = 0
-        if keys[node] == np.inf:
-            continue
-        table[base + node, _DISTANCE], below[reached], marks[node] = keys[node], node, _ABOVE
-        reached += 1
-        for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            other, length = graph.neighbors[arc], graph.lengths[np.uint32(graph.links[arc])]
-            paths += table[np.uint64(base + other), _PATHS] * _leads(
-                table, base + other, base + node, length, graph.tolerance
+            nearest = min(
+                nearest, distances[np.uint64(base + graph.neighbors[arc])] + graph.lengths[arc]
             )
-            if marks[other] == _BELOW and keys[node] + length < keys[other]:
-                keys[other] = keys[node] + length
-                lift(heap, places, keys, other, places[other])
-        table[base + node, _PATHS] = paths
-        if not 0 < paths < MOST_PATHS:
+        keys[node], marks[node], changes[node] = nearest, _BELOW, 0.0
+        if nearest < np.inf:
+            lift(heap, places, keys, node, size)
+            size += 1
+    if not size:  # Those below a link hang together, so all are in reach or none.
+        for index in range(count):
+            marks[below[index]] = 0
+    while size:
+        node, total = pop(heap, places, keys, size), 0.0
+        distances[base + node] = own = keys[node]
+        below[reached], reached, size = node, reached + 1, size - 1
+        for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
+            other, length = np.uint32(graph.neighbors[arc]), graph.lengths[arc]
+            cell = np.uint64(base + other)
+            total += paths[cell] * _leads(distances[cell], own, length, graph.slack)
+            if (distances[cell] == np.inf) & (own + length < keys[other]):
+                new, keys[other] = keys[other] == np.inf, own + length
+                lift(heap, places, keys, int(other), size if new else places[other])
+                size += new
+        paths[base + node], changes[node] = total, 1 / total
+        if not 0 < total < MOST_PATHS:
             return -1
     return reached
 
 
 @inlined
 def _repay(
-    graph: _Graph,
-    scratch: _Scratch,
-    table: Floats,
-    base: int,
-    credits: Int64s,
-    reached: int,
-    size: int,
+    graph: _Graph, tables: _Tables, work: _Work, base: int, reached: int, parents: int
 ) -> None:
-    """Work the credit out anew, from the farthest changed node back to the source."""
-    marks, below, heap, places, keys = scratch
-    while reached or size:
-        if reached and (not size or table[base + below[reached - 1], _DISTANCE] > -keys[heap[0]]):
-            reached -= 1
-            node = int(below[reached])
+    """Pass the changes of worth up, from the farthest node to the source."""
+    (distances, paths, worth), (credits, marks, below, above, changes, heap, places, keys) = (
+        tables,
+        work,
+    )
+    size, head, tail, in_order = 0, 0, parents, False
+    while True:
+        while head < tail and not in_order:
+            waiting, head = above[head], head + 1
+            if marks[waiting] == _ABOVE:
+                keys[waiting] = -distances[base + waiting]
+                lift(heap, places, keys, waiting, size)
+                size += 1
+        in_order = graph.even  # Then new parents come up by falling distance, and need no heap.
+        listed = distances[base + below[reached - 1]] if reached else -1.0
+        queued = distances[base + above[head]] if head < tail else -1.0
+        if size and -keys[heap[0]] >= max(listed, queued):
+            node, size = pop(heap, places, keys, size), size - 1
+        elif queued > listed:
+            node, head = int(above[head]), head + 1
+        elif reached:
+            node, reached = int(below[reached - 1]), reached - 1
         else:
-            node = pop(heap, places, keys, size)
-            size -= 1
-        marks[node] = 0
-        old, worth = table[base + node, _WORTH], 1 / table[base + node, _PATHS]
+            return
+        own, old, change = distances[base + node], worth[base + node], changes[node]
+        worth[base + node], changes[node], marks[node] = old + change, 0.0, 0
         for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            other, length = graph.neighbors[arc], graph.lengths[np.uint32(graph.links[arc])]
-            worth += table[np.uint64(base + other), _WORTH] * _leads(
-                table, base + node, base + other, length, graph.tolerance
-            )
-        table[base + node, _WORTH] = worth
-        for arc in range(np.uint64(graph.starts[node]), np.uint64(graph.ends[node])):
-            other, link = graph.neighbors[arc], np.uint32(graph.links[arc])
-            if _leads(table, base + other, base + node, graph.lengths[link], graph.tolerance):
-                credits[link] += _credit(table, base + other, worth) - _credit(
-                    table, base + other, old
-                )
-                if not marks[other]:
-                    size = _queue_above(scratch, table, base, other, size)
+            other = np.uint32(graph.neighbors[arc])
+            cell, mark = np.uint64(base + other), marks[other]
+            parent = _leads(distances[cell], own, graph.lengths[arc], graph.slack)
+            if parent:
+                credits[np.uint32(graph.links[arc])] += _credit(
+                    paths[cell], old + change
+                ) - _credit(paths[cell], old)
+                changes[other] += change
+                above[np.uint64(tail)], marks[other] = other, mark or _ABOVE
+                tail += mark == 0
 
 
-@kernel
+@inlined
 def _renew(
-    graph: _Graph,
-    scratch: _Scratch,
-    table: Floats,
-    base: int,
-    credits: Int64s,
-    count: int,
-    parents: int,
+    graph: _Graph, tables: _Tables, work: _Work, base: int, count: int, parents: int
 ) -> bool:
-    reached, size = _settle(graph, scratch, table, base, count), 0
-    for index in range(parents):
-        size = _queue_above(
-            scratch, table, base, scratch.below[len(scratch.below) - 1 - index], size
-        )
+    reached = _settle(graph, tables, work, base, count)
     if reached >= 0:
-        _repay(graph, scratch, table, base, credits, reached, size)
+        _repay(graph, tables, work, base, reached, parents)
     return reached >= 0
 
 
 @kernel
 def _start(
-    graph: _Graph,
-    scratch: _Scratch,
-    tables: Floats,
-    credits: Int64s,
-    bounds: Int64s,
-    cells: Int64s,
-    stop: Flag,
+    graph: _Graph, tables: _Tables, work: _Work, bounds: Int64s, cells: Int64s, stop: Flag
 ) -> bool:
     for part in range(len(bounds) - 1):
         low, high = bounds[part], bounds[part + 1]
         for source in range(low, high):
             base, count = cells[part] + (source - low) * (high - low) - low, 0
-            tables[base + source, _DISTANCE], tables[base + source, _PATHS] = 0.0, 1.0
+            tables.distances[base + source], tables.paths[base + source] = 0.0, 1.0
             for node in range(low, high):
-                if node != source:
-                    scratch.below[count], scratch.marks[node] = node, _BELOW
-                    count += 1
-            if is_raised(stop) or not _renew(graph, scratch, tables, base, credits, count, 0):
+                work.below[count] = node
+                count += node != source
+            if is_raised(stop) or not _renew(graph, tables, work, base, count, 0):
                 return False
     return True
 
 
 @kernel
-def _remove(
-    graph: _Graph,
-    scratch: _Scratch,
-    tables: Floats,
-    credits: Int64s,
-    low: int,
-    high: int,
-    link: int,
-    one: int,
-    other: int,
-) -> bool:
+def _unlink(graph: _Graph, link: int, one: int, other: int) -> float:
+    """Gives the link's length."""
     for node in (one, other):
-        last = graph.ends[node] - 1
+        graph.ends[node] = last = graph.ends[node] - 1
         arc = graph.starts[node] + np.argmax(graph.links[graph.starts[node] : last + 1] == link)
-        graph.neighbors[arc], graph.links[arc], graph.ends[node] = (
-            graph.neighbors[last],
-            graph.links[last],
-            last,
+        length, graph.lengths[arc] = graph.lengths[arc], graph.lengths[last]
+        graph.neighbors[arc], graph.links[arc] = graph.neighbors[last], graph.links[last]
+    return float(length)
+
+
+@kernel
+def _remove(
+    graph: _Graph, tables: _Tables, work: _Work, bases: Int64s, length: float, one: int, other: int
+) -> bool:
+    distances = tables.distances
+    for base in bases:
+        near, far = (
+            (one, other) if distances[base + one] < distances[base + other] else (other, one)
         )
-    credits[link] = 0
-    for source in range(high - low):
-        base = source * (high - low) - low
-        near, far = one, other
-        if tables[base + one, _DISTANCE] > tables[base + other, _DISTANCE]:
-            near, far = other, one
-        if tables[base + far, _DISTANCE] < np.inf and _leads(
-            tables, base + near, base + far, graph.lengths[link], graph.tolerance
-        ):
-            count, parents = _withdraw(graph, scratch, tables, base, credits, far)
-            if not scratch.marks[near]:
-                parents += 1
-                scratch.below[len(scratch.below) - parents], scratch.marks[near] = near, _ABOVE
-            if not _renew(graph, scratch, tables, base, credits, count, parents):
+        if _leads(distances[base + near], distances[base + far], length, graph.slack):
+            count, parents = _withdraw(graph, tables, work, base, near, far)
+            if not _renew(graph, tables, work, base, count, parents):
                 return False
     return True

@@ -48,6 +48,8 @@ class _Sets:
         self.sizes, self.members = np.empty(0, np.int64), np.empty(0, np.int32)
 
     def grow(self, total: int) -> None:
+        if not len(self.sizes) and total > _PILOT_SETS:  # Their size decides how many a task gets.
+            self.grow(_PILOT_SETS)
         step = _MEMBERS_PER_TASK // int(self.sizes.mean()) + 1 if len(self.sizes) else 32
 
         def draw(first: int, stop: Flag) -> tuple[Int64s, Int32s]:

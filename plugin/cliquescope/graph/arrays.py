@@ -1,6 +1,9 @@
 """Array types, the kernel decorator, and the few primitives that all kernels share."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,19 +24,31 @@ Flag = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, once per install, and run without the GIL.
+def _compiled(function: Function, **options: Any) -> Function:
+    """Name the cache after the files that the code comes from.
 
-    Numba's cache misses edits in another file. After editing a helper that kernels import, delete
-    their `__pycache__`.
+    Numba's own check misses a change to an imported helper, and fails on a cache that names a
+    class which an upgrade removed.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    helpers = (each.py_func for each in function.__globals__.values() if hasattr(each, "py_func"))
+    files = sorted({__file__, *(each.__code__.co_filename for each in (function, *helpers))})
+    function.__qualname__ += f"_{zlib.crc32(b''.join(map(_source, files))):08x}"
+    return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+
+
+@cache
+def _source(file: str) -> bytes:
+    return Path(file).read_bytes()
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, once per install, and run without the GIL."""
+    return _compiled(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
     """A kernel's helper for inner loops. It cannot allocate, and so counts no references."""
-    options: dict[str, Any] = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
-    return cast(Function, numba.njit(cache=True, **options)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 @intrinsic
