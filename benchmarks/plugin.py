@@ -38,7 +38,7 @@ def install(server: LocalServer) -> dict[str, str]:
     command(["plugin", "install", str(server.home), "--lib", str(download(VERSION))])
     own = {each.name.rpartition("-")[0] for each in download(VERSION).iterdir()}
     for jar in fetch("opengds-2.13.9", GDS).iterdir():
-        if jar.name.rpartition("-")[0] not in own:
+        if jar.name.rpartition("-")[0] not in own or "2.13.9" in jar.name:
             shutil.copy(jar, server.home / "plugins")
     return {"dbms.security.procedures.unrestricted": "gds.*"}
 

@@ -42,16 +42,22 @@ class Network:
         tables = {pair: self.between(*pair) for pair in product(self.nodes, repeat=2)}
         return {pair: table for pair, table in tables.items() if len(table)}
 
-    def write_manifest(self, folder: Path) -> Path:
-        """The network as Parquet files, and a manifest that loads them all at once."""
-        entries = []
-        for label, frame in self.nodes.items():
-            frame.write_parquet(folder / f"{label}.parquet")
-            entries.append(f'[[nodes]]\nfile = "{label}.parquet"\nlabel = "{label}"\nkey = "id"')
+    def write_manifest(self, folder: Path, format: str = "parquet") -> Path:
+        """The network as Parquet or CSV files, and a manifest that loads them all at once."""
+
+        def written(frame: pl.DataFrame, name: str) -> str:
+            getattr(frame, f"write_{format}")(folder / f"{name}.{format}")
+            return f'file = "{name}.{format}"'
+
+        entries = [
+            f'[[nodes]]\n{written(frame, label)}\nlabel = "{label}"\nkey = "id"'
+            for label, frame in self.nodes.items()
+        ]
         for (first, second), frame in self.edge_tables().items():
-            frame.write_parquet(folder / f"{first}_{second}.parquet")
             ends = f'source = ["{first}", "source"]\ntarget = ["{second}", "target"]'
-            entries.append(f'[[edges]]\nfile = "{first}_{second}.parquet"\ntype = "LINK"\n{ends}')
+            entries.append(
+                f'[[edges]]\n{written(frame, f"{first}_{second}")}\ntype = "LINK"\n{ends}'
+            )
         (manifest := folder / "wikipedia.toml").write_text("\n".join(entries))
         return manifest
 

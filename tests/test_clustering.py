@@ -272,7 +272,7 @@ def test_spectral_clustering_gives_k_clusters_within_components(graph, k):
     ],
 )
 def test_the_eigengap_finds_planted_communities(db, monkeypatch, make, restarts):
-    monkeypatch.setattr(spectral, "_RESTARTS", restarts)
+    monkeypatch.setattr(spectral, "RESTARTS", restarts)
     assert (
         found_groups(load_graph(db, make()).spectral_clusters())
         == np.arange(480).reshape(12, 40).tolist()
@@ -379,3 +379,33 @@ def test_seeds_beyond_a_giant_outbreak(db, monkeypatch):
     assert [row["gain"] for row in result] == pytest.approx([798, 19, 10], rel=0.1)
     monkeypatch.setenv("CLIQUESCOPE_THREADS", "1")
     assert list(db.maximize_influence(k=3, probability=0.3)) == list(result)
+
+
+def test_one_family_of_graphs_in_many_sizes_is_one_cluster(db):
+    makers = nx.cycle_graph, nx.star_graph, nx.complete_graph
+    union = nx.disjoint_union_all(make(size) for make in makers for size in range(10, 20))
+    assert list(map(len, found_groups(load_graph(db, union).cluster_graphs()))) == [145, 155, 145]
+
+
+def test_uneven_weights_are_not_factored(db, monkeypatch):
+    """They make the solver slow, as a long and thin graph does, but its factors would fill up."""
+    monkeypatch.setattr(spectral, "RESTARTS", 2)
+    monkeypatch.delattr("scipy.sparse.linalg._dsolve.linsolve._superlu")
+    graph = nx.barabasi_albert_graph(5000, 5, seed=1)
+    weights = np.random.default_rng(0).lognormal(0, 5, len(graph.edges))
+    nx.set_edge_attributes(graph, dict(zip(graph.edges, weights, strict=True)), "weight")
+    assert (
+        load_graph(db, graph)
+        .spectral_clusters(k=4, weight_property="weight")
+        .stats["communityCount"]
+        == 4
+    )
+
+
+def test_lengths_are_never_summed_and_a_weight_of_0_is_no_link(db):
+    db.load(edge_frame("a b 3; b a 3; b c 0; c d 5"))
+    assert (
+        db.spanning_tree_clusters(length_property="weight", merge_weights="sum").stats["treeWeight"]
+        == 8
+    )
+    assert db.spectral_clusters(k=1, weight_property="weight").stats["componentCount"] == 2

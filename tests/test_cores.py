@@ -191,6 +191,11 @@ def test_seeds_are_named_in_any_usual_way(db, path, capsys):
             db.simulate_spread(seeds=seeds)
 
 
+def test_an_earlier_result_gives_seeds(db):
+    load_graph(db, nx.path_graph(5))
+    assert keys(db.simulate_spread(seeds=db.spreaders(count=1))) == [2]
+
+
 def test_a_timeout_stops_a_long_kernel(db):
     load_graph(db, nx.complete_graph(300))
     with pytest.raises(QueryTimeoutError):
@@ -265,13 +270,7 @@ def test_the_other_figures_of_enron(enron):
 
 @needs_shared
 def test_every_count_in_the_facts():
-    loadable = {
-        name: each
-        for name, each in facts()["graphs"].items()
-        if not any(part in name for part in (".gml", ".mtx", ".graphml"))
-    }
-    assert len(loadable) == 10
-    for name, expected in loadable.items():
+    for name, expected in facts()["graphs"].items():
         with scratch_database() as db:
             db.load(SHARED_DATA / name)
             patterns, degrees = db.core_patterns().stats, db.core_anomalies().to_polars()["degree"]
@@ -320,11 +319,13 @@ def test_an_estimate_does_not_depend_on_how_the_file_lists_links(write, monkeypa
         cliquescope.estimate_degeneracy(write("bad.txt", once + "a\n"))
 
 
-def test_the_command_estimates_from_standard_input(db):
+def test_the_command_estimates_from_standard_input(db, write, capsys):
     command = [sys.executable, "-m", "cliquescope", "estimate-degeneracy", "-", "--format", "json"]
     (row,) = json.loads(
         subprocess.run(command, input=b"1 2\n2 3\n", capture_output=True, check=True).stdout
     )
     db.load(edge_frame("1 2; 2 3"))
     assert row == db.estimate_degeneracy().stats
+    main(["estimate-degeneracy", str(write("one.csv", "a,b\n")), "--no-header", "--format", "csv"])
+    assert capsys.readouterr().out.endswith(",1,1.0,2\n")
     assert (row["model"], row["triangle"], row["degeneracy"]) == ("basic", None, row["basic"])

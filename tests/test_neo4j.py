@@ -18,7 +18,7 @@ from cliquescope.stores.neo4j import reader
 from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.writer import Neo4jWriter
 from tests.servers import free_port
-from tests.support import edge_frame, load_films, needs_shared, rows, value
+from tests.support import edge_frame, load_films, needs_shared, rows, scratch_database, value
 
 FOREIGN = """CREATE (a:Person:Actor {name: 'Ann', born: date('1950-01-02'), tag: 1, at: point({x: 1, y: 2})}),
     (b:Person:Actor:Director {name: 'Bob', born: date('1960-03-04'), tag: 'x', seen: datetime('2020-01-01T01:00+01:00')}),
@@ -352,3 +352,13 @@ def test_a_write_that_waited_for_a_load_checks_its_graph_again(server, db):
         server.run("MATCH (a {id: 'a'}), (c {id: 'c'}) CREATE (a)-[:LINK]->(c)")
     with pytest.raises(StoreError, match="graph has changed"):
         writing.result()
+
+
+def test_a_foreign_database_is_copied_to_a_file(server, db):
+    server.run(FOREIGN)
+    with scratch_database() as file:
+        notes = db.copy_to(file).notes
+        query = "MATCH (a)-[r]->(b) RETURN a:Person, a:Actor, a.name AS x, a.tag, type(r) AS t, b.genres, b.name AS y ORDER BY x, t, y"
+        assert rows(file, query) == rows(db, query)
+        assert value(file, "MATCH (n:Unlabelled) RETURN n.note") == "bare"
+    assert {"`seen` of Actor", "Film has no key"} <= {each[:15] for each in notes}

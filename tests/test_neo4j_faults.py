@@ -12,8 +12,9 @@ import cliquescope
 from cliquescope import StoreError
 from cliquescope.stores.neo4j import batches
 from cliquescope.stores.neo4j.lease import Lease
+from tests.every_kind import load_every_kind
 from tests.servers import VERSIONS, local_server
-from tests.support import edge_frame, required, value
+from tests.support import edge_frame, required, rows, scratch_database, value
 
 NODES = 400
 RING = pl.DataFrame({"source": [*range(NODES), 0], "target": [*range(1, NODES), 0, 1]})
@@ -151,3 +152,16 @@ def test_a_small_memory_limit_and_a_read_only_database(server):
         for call in (lambda: result.write("core"), lambda: db.load(RING)):
             with pytest.raises(StoreError, match=r"\AThe Neo4j database at \S+ is read-only\Z"):
                 call()
+
+
+def test_neo4j_admin_imports_an_export(server, tmp_path, monkeypatch):
+    query = "MATCH (a:Actor)-[r:IN]->(b) RETURN a.id, a:Star, a.whole, a.real, a.flag, a.day, a.moment, a.instant, a.clock, a.teams, r.text, b.number ORDER BY r.whole"
+    with scratch_database() as file:
+        load_every_kind(file).export(tmp_path / "out", "neo4j-admin")
+        expected = rows(file, query)
+    server.stop(kill=True)
+    monkeypatch.chdir(tmp_path / "out")
+    server.admin("database", "import", "full", "--overwrite-destination", "@import.args")
+    server.start()
+    with client(server) as db:
+        assert rows(db, query) == expected

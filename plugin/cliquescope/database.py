@@ -1,20 +1,20 @@
 """The Python client."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from pathlib import Path
 from typing import Any, Self, Unpack
 
-from cliquescope.graph.columns import Kind
+from cliquescope.administration import Administration
+from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
 from cliquescope.graph.errors import LoadError, QueryError, StoreError
 from cliquescope.graph.limits import time_limit
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.summary import describe, stored_kinds
-from cliquescope.graph.tables import LoadReport, OnConflict, OnMissing
-from cliquescope.ingest.options import ReadOptions
+from cliquescope.graph.summary import stored_kinds
+from cliquescope.graph.tables import MANIFEST, LoadReport
+from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
 from cliquescope.procedures import Procedures
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse, parse_script
@@ -25,7 +25,7 @@ from cliquescope.stores import Store
 from cliquescope.stores.sqlite.store import SqliteStore
 from cliquescope.stores.write_back import WriteBack
 
-Columns = Sequence[str] | Mapping[str, str] | None
+FilePath = str | os.PathLike[str]
 
 
 def connect(
@@ -57,7 +57,7 @@ def connect(
     return Database(Neo4jStore(location, auth, database, keys or {}, copy))
 
 
-class Database(Procedures):
+class Database(Procedures, Administration):
     """A network in a store. Every call sees the changes that any client made before it."""
 
     def __init__(self, store: Store) -> None:
@@ -131,52 +131,49 @@ class Database(Procedures):
         result.summary |= snapshot.summary()
         return result
 
-    def info(self) -> dict[str, Any]:
-        """The labels and relationship types, with their sizes and attributes."""
-        with self._read() as snapshot:
-            return describe(snapshot)
-
     def load(
         self,
         source: Any,
         *,
-        data: str | os.PathLike[str] | None = None,
+        data: FilePath | None = None,
         replace: bool = False,
-        **options: Unpack[ReadOptions],
+        rejects: FilePath | None = None,
+        **options: Unpack[GraphOptions],
     ) -> LoadReport:
-        """Load a TOML manifest, whose files are under `data` or beside it, or an edge list."""
-        if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
+        """Load a manifest, an export's folder, or one or more graphs and edge lists.
+
+        A manifest's files are under `data`, or else beside it.
+        """
+        path = expanded(source) if isinstance(source, str | os.PathLike) else None
+        if path and (path.suffix.lower() == ".toml" or path.is_dir()):
             if options:
                 raise LoadError(f"`{next(iter(options))}` belongs in the manifest, beside its file")
+            if path.is_dir() and not (path := path / MANIFEST).exists():
+                raise LoadError(
+                    f"{source} is a folder without a {MANIFEST}",
+                    "name its files, or draft one with `cliquescope init`.",
+                )
             folder = None if data is None else expanded(data)
-            return self._load("manifest", {"path": expanded(source), "data": folder}, replace)
+            return self._load("manifest", {"path": path, "data": folder}, rejects, replace)
         if data is not None:
             raise LoadError(
                 "`data` is the folder of a manifest's files, but the source is no manifest"
             )
-        return self._load("load", {"file": source, **options}, replace)
+        return self._load("load", {"file": source, **options}, rejects, replace)
 
     def load_nodes(
         self,
         source: Any,
         *,
         label: str,
-        key: str,
-        key_name: str | None = None,
-        attributes: Columns = None,
-        kinds: Mapping[str, str | Kind] | None = None,
-        on_conflict: OnConflict = "error",
-        **options: Unpack[ReadOptions],
+        key: Key,
+        rejects: FilePath | None = None,
+        **options: Unpack[NodeOptions],
     ) -> LoadReport:
-        """Add or update a node per row of a file, or of a pandas or polars frame."""
-        roles = {
-            "label": label,
-            "key": key,
-            "key_name": key_name,
-            "attributes": attributes,
-            "on_conflict": on_conflict,
-        }
-        return self._load("load_nodes", {"file": source, "kinds": kinds or {}, **roles, **options})
+        """Add or update a node per row of a file, a pandas or polars frame, or an SQL table."""
+        return self._load(
+            "load_nodes", {"file": source, "label": label, "key": key, **options}, rejects
+        )
 
     def load_edges(
         self,
@@ -184,40 +181,36 @@ class Database(Procedures):
         /,
         *,
         type: str,
-        source: tuple[str, str],
-        target: tuple[str, str],
-        properties: Columns = None,
-        kinds: Mapping[str, str | Kind] | None = None,
-        on_missing: OnMissing = "error",
+        source: EndOption,
+        target: EndOption,
         replace: bool = False,
-        **options: Unpack[ReadOptions],
+        rejects: FilePath | None = None,
+        **options: Unpack[EdgeOptions],
     ) -> LoadReport:
         """Add a relationship per row. `source` and `target` are each a label and a column."""
-        roles = {"type": type, "source": source, "target": target, "properties": properties}
-        settings = {
-            "file": rows,
-            "kinds": kinds or {},
-            "on_missing": on_missing,
-            **roles,
-            **options,
-        }
-        return self._load("load_edges", settings, replace)
+        settings = {"file": rows, "type": type, "source": source, "target": target, **options}
+        return self._load("load_edges", settings, rejects, replace)
 
-    def _load(self, call: str, settings: dict[str, Any], replace: bool = False) -> LoadReport:
-        from cliquescope.ingest.manifest import (
-            read_sources,
-            specs_of,
-        )  # Queries start faster without.
+    def _load(
+        self, call: str, settings: dict[str, Any], rejects: FilePath | None, replace: bool = False
+    ) -> LoadReport:
+        from cliquescope.ingest import manifest  # Queries start faster without.
 
         if self._pinned.get():
             raise StoreError(
                 "Cannot load inside `with db.snapshot()`", "load before or after the block."
             )
-        specs = specs_of(call, settings)
+        listing = self._store.beside("-rejects.csv") if rejects is None else expanded(rejects)
+        if rejects is not None:
+            require_room_for_rejects(listing)
+        specs = manifest.specs_of(
+            call,
+            {name: each for name, each in settings.items() if each is not None or name == "file"},
+        )
         if self._store.exists():
             with self._read() as snapshot:
-                load = read_sources(specs, lambda table: stored_kinds(snapshot, table))
+                load = manifest.read_sources(specs, lambda table: stored_kinds(snapshot, table))
         else:
-            load = read_sources(specs, lambda _: {})
+            load = manifest.read_sources(specs, lambda _: {})
         load.replace = replace
-        return self._store.load(load)
+        return with_rejects_file(self._store.load(load), listing, always=rejects is not None)

@@ -43,7 +43,11 @@ class Roads(NamedTuple):
 
     @classmethod
     def of(cls, graph: Csr, lengths: Floats | None) -> "Roads":
-        return cls(*graph, *((np.empty(0), 0.0) if lengths is None else as_whole_numbers(lengths)))
+        if lengths is None or not len(lengths):
+            return cls(*graph, np.empty(0), 0.0)
+        lengths, tolerance = as_whole_numbers(lengths)
+        # A tie must never hide a whole link.
+        return cls(*graph, lengths, min(tolerance, float(lengths.min() / lengths.sum())))
 
     @property
     def graph(self) -> Csr:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Floats
 from cliquescope.graph.limits import check_time
 
+TOLERANCES = 1e-12, 1e-6, 1e-4, 1e-2
+"""Tried in turn. Where eigenvalues lie too close to tell apart, any mix of their vectors serves."""
+RESTARTS = 150
 _POWER_WORK = 20_000_000
 _DIGITS = 10
 
@@ -41,11 +45,15 @@ def leading_eigenvector(graph: Csr, tolerance: float = 1e-12) -> tuple[float, Fl
         if np.abs(vector - previous).max() < tolerance:
             break
     else:
-        from scipy.sparse.linalg import eigsh
+        from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
-        found = eigsh(stoppable(matrix.dot, len(vector)), 1, which="LA", v0=vector, tol=tolerance)[
-            1
-        ]
+        operator = stoppable(matrix.dot, len(vector))
+        for attempt in (each for each in TOLERANCES if each >= tolerance):
+            with suppress(ArpackNoConvergence):
+                restarts = RESTARTS if attempt < TOLERANCES[-1] else None
+                found = eigsh(operator, 1, which="LA", v0=vector, tol=attempt, maxiter=restarts)[1]
+                break
+
         vector = np.abs(found[:, 0]) / np.abs(found).max()
     return float(vector @ (matrix @ vector) / (vector @ vector)), vector.round(_DIGITS)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from cliquescope.algorithms.forests import kruskal
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, mix
+from cliquescope.graph.arrays import Hashes, Int32s, Int64s, mix
 from cliquescope.graph.limits import check_time
 
 MOST_LINKED = 3000
@@ -16,17 +16,35 @@ _SAME = 1e-9
 
 
 def features(graph: Csr, kinds: Int32s, owners: Int32s, rounds: int) -> Any:
-    """A row of length 1 per graph: how often each neighborhood of radius 1 to `rounds` occurs."""
+    """A row of length 1 per graph: how often each neighborhood of radius 1 to `rounds` occurs.
+
+    Exact neighborhoods make a clique of 20 as unlike one of 21 as anything else. So they are also
+    counted coarsely, at twice the weight: by rough degrees, and by which neighbors a node has but
+    not how many.
+    """
     from scipy.sparse import csr_array, diags_array
 
-    colors, found = mix(kinds.astype(np.uint64) + np.uint64(1)), []
+    degrees, rows = graph.degrees, graph.rows
+    rough = np.where(degrees <= 2, degrees, np.frexp(degrees)[1] + 1)
+    rough[(degrees > 2) & (4 * degrees >= 3 * (np.bincount(owners)[owners] - 1))] = 63
+    exact, coarse = (
+        mix((kinds.astype(np.int64) << 8 | each).astype(np.uint64)) for each in (64, rough)
+    )
+    found: list[Hashes] = []
     for _ in range(rounds):
         check_time()
-        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mix(colors)[graph.neighbors])])
-        found.append(colors := mix(colors * np.uint64(3) + np.diff(sums[graph.offsets])))
+        palette, numbers = np.unique(coarse, return_inverse=True)
+        distinct = Csr.from_pairs(rows, numbers[graph.neighbors], graph.row_count)
+        exact, coarse = _refined(exact, graph, exact), _refined(coarse, distinct, palette)
+        found += [exact, coarse, coarse]
     columns = pl.Series(np.concatenate(found)).rank("dense").to_numpy().astype(np.int64) - 1
-    counts = csr_array((np.ones(len(columns)), (np.tile(owners, rounds), columns)))
+    counts = csr_array((np.ones(len(columns)), (np.tile(owners, len(found)), columns)))
     return diags_array(counts.multiply(counts).sum(axis=1) ** -0.5) @ counts
+
+
+def _refined(colors: Hashes, around: Csr, palette: Hashes) -> Hashes:
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mix(palette)[around.neighbors])])
+    return mix(colors * np.uint64(3) + np.diff(sums[around.offsets]))
 
 
 def cluster_shapes(rows: Any, count: int | None) -> Int64s:

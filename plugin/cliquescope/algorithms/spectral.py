@@ -1,10 +1,11 @@
 """Normalised cuts from the leading eigenvectors of D^-½ A D^-½, one component at a time."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from cliquescope.algorithms.eigenvectors import stoppable
+from cliquescope.algorithms.eigenvectors import RESTARTS, TOLERANCES, stoppable
 from cliquescope.algorithms.forests import components
 from cliquescope.algorithms.partitions import groups
 from cliquescope.graph.adjacency import Csr
@@ -15,15 +16,15 @@ from cliquescope.graph.progress import progress, warn_if_long
 MOST_FOUND = 30
 """How many splits the eigengap may ask for."""
 _DENSE_NODES = 300
-_TOLERANCE = 1e-6
-_RESTARTS = 150
+_FACTORED_BANDWIDTH = 1500
 _LLOYD_STEPS = 30
 
 
 def spectral_clusters(graph: Csr, weights: Floats, count: int | None, seed: int) -> Int32s:
-    """Exactly `count` clusters, unless there are more components. None goes by the eigengap."""
-    strong = np.flatnonzero(weights > 0)
-    graph, weights = graph.only(strong), weights[strong]
+    """Exactly `count` clusters, unless there are more components. None goes by the eigengap.
+
+    Weights must be above 0.
+    """
     clusters = components(graph)
     parts = groups(clusters)
     splits = MOST_FOUND + 1 if count is None else count - len(parts)
@@ -99,22 +100,34 @@ def _sparse_spectrum(matrix: Any, count: int, random: np.random.Generator) -> tu
         )
 
     operator: Any = lambda vector: matrix @ vector + vector  # noqa: E731
-    try:
-        values, vectors = largest(operator, count, _TOLERANCE, _RESTARTS)
-    except ArpackNoConvergence:  # Close eigenvalues come with small separators and sparse factors.
-        shifted = ((1 + 1e-8) * eye_array(nodes) - matrix).tocsc()
-        operator = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
-        values, vectors = largest(operator, count, _TOLERANCE)
+    for tolerance in TOLERANCES[1:]:
+        with suppress(ArpackNoConvergence):
+            values, vectors = largest(
+                operator, count, tolerance, RESTARTS if tolerance < TOLERANCES[-1] else None
+            )
+            break
+        if tolerance == TOLERANCES[1] and _bandwidth(matrix) <= _FACTORED_BANDWIDTH:
+            # A long, thin graph has close eigenvalues, but also sparse factors.
+            shifted = ((1 + 1e-8) * eye_array(nodes) - matrix).tocsc()
+            operator = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve
     while True:  # Lanczos can miss the copies of a repeated eigenvalue.
 
         def rest(vector: Floats, known: Floats = vectors) -> Any:
             image = operator(vector - known @ (known.T @ vector))
             return image - known @ (known.T @ image)
 
-        if largest(rest, 1, 1e-2)[0][0] <= values.min() * (1 + _TOLERANCE):
+        if largest(rest, 1, 1e-2)[0][0] <= values.min() * (1 + tolerance):
             return np.einsum("ij,ij->j", vectors, matrix @ vectors), vectors
-        value, vector = largest(rest, 1, _TOLERANCE)
+        value, vector = largest(rest, 1, tolerance)
         vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value[0]
+
+
+def _bandwidth(matrix: Any) -> int:
+    """It bounds the size of the graph's separators, and so the cost of factoring."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    places, entries = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True)), matrix.tocoo()
+    return int((places[entries.row] - places[entries.col]).max())
 
 
 def _assign(vectors: Floats) -> Int64s:

@@ -1,18 +1,22 @@
 """The commands, each a thin call of the Python client."""
 
 import json
+import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, cast
 
 from cyclopts import App, Parameter
 
 from cliquescope.cli import output, plugin
+from cliquescope.cli.administration import Report, add_administration
 from cliquescope.cli.demo import run_demo
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
 from cliquescope.cli.procedures import add_procedures
+from cliquescope.cli.reading import DEFAULT_READING, Reading
 from cliquescope.graph.errors import CliquescopeError
-from cliquescope.ingest.options import ReadOptions
+from cliquescope.graph.paths import new_path
+from cliquescope.graph.tables import OnMissing
 
 app = App(
     name="cliquescope",
@@ -21,6 +25,7 @@ app = App(
 )
 app.command(run_demo, name="demo")
 app.command(plugin.app)
+add_administration(app)
 add_procedures(app)
 
 Flag = Annotated[bool, Parameter(negative=())]
@@ -29,51 +34,72 @@ Flag = Annotated[bool, Parameter(negative=())]
 @app.command
 def load(
     db: Db,
-    source: Path,
     /,
-    *,
+    *sources: str,
     data: Path | None = None,
     replace: Flag = False,
-    header: bool | None = None,
-    separator: str | None = None,
-    encoding: str | None = None,
-    null: list[str] | None = None,
-    decimal: Literal[".", ","] | None = None,
-    date_format: str | None = None,
-    format: Literal["table", "json"] = "table",
+    label: str | None = None,
+    type: str | None = None,
+    on_missing: OnMissing | None = None,
+    rejects: Path | None = None,
+    format: Report = "table",
+    reading: Reading = DEFAULT_READING,
     location: Location = DEFAULT_LOCATION,
 ) -> None:
-    """Load a manifest or an edge list. The first load creates the database.
+    """Load a manifest, an export, graphs or edge lists. The first load creates the database.
 
     Parameters
     ----------
-    source
-        A TOML manifest, or an edge list as text or Parquet.
+    sources
+        One manifest or folder, or any number of graph files and edge lists.
     data
         The folder with the manifest's files. By default, the manifest's own.
     replace
         Delete the stored relationships of each loaded type between the same labels.
-    header
-        Whether an edge list starts with column names.
-    separator
-        The character between an edge list's cells.
-    encoding
-        An edge list's text encoding.
-    null
-        A spelling of a missing value. May be repeated.
-    decimal
-        The decimal mark, where the numbers leave it open.
-    date_format
-        A strftime pattern, where the dates leave the order of day and month open.
-    format
-        How to print the report.
+    label
+        A label for the nodes.
+    type
+        A type for the relationships that have none.
+    on_missing
+        What to do with a link to a node that a graph file lacks. By default it is an error.
+    rejects
+        The CSV file that lists skipped rows. By default, beside the database.
     """
-    given = {"header": header, "separator": separator, "encoding": encoding, "null": null}
-    given |= {"decimal": decimal, "date_format": date_format}
-    options = cast(ReadOptions, {name: value for name, value in given.items() if value is not None})
+    if not sources:
+        raise CliquescopeError("Name something to load")
+    given = {"label": label, "type": type, "on_missing": on_missing}
+    options: Any = {**reading.options, **{name: each for name, each in given.items() if each}}
     with location.connect(db) as database:
-        report = database.load(source, data=data, replace=replace, **options)
-    output.write(output.to_json(report.to_dict()) if format == "json" else str(report))
+        source = list(sources) if len(sources) > 1 else sources[0]
+        report = database.load(source, data=data, replace=replace, rejects=rejects, **options)
+    output.print_report(report, format)
+
+
+@app.command
+def init(
+    *files: Path,
+    output_file: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    reading: Reading = DEFAULT_READING,
+) -> None:
+    """Draft a manifest for some files, with proposals for their keys and links.
+
+    Parameters
+    ----------
+    output_file
+        A new file for it. By default it is printed, for saving in the current folder.
+    """
+    from cliquescope.ingest.draft import draft_manifest  # The other commands start faster without.
+
+    if not files:
+        raise CliquescopeError("Name the files to draft a manifest for")
+    if output_file is None:
+        sys.stdout.buffer.write(draft_manifest(files, Path.cwd(), reading.options).encode())
+        return
+    target = new_path(output_file)
+    try:
+        target.write_text(draft_manifest(files, target.parent, reading.options), "utf-8")
+    except OSError as error:
+        raise CliquescopeError(f"Cannot write {target}: {error.strerror}") from None
 
 
 @app.command
@@ -130,25 +156,6 @@ def _parameter(setting: str) -> tuple[str, Any]:
         return name, json.loads(value)
     except (ValueError, RecursionError):
         return name, value
-
-
-@app.command
-def info(
-    db: Db, /, *, format: Literal["table", "json"] = "table", location: Location = DEFAULT_LOCATION
-) -> None:
-    """Show the labels and relationship types, with their sizes and attributes.
-
-    Parameters
-    ----------
-    format
-        How to print them.
-    """
-    with location.connect(db) as database:
-        described = database.info()
-    if format == "json":
-        output.write(output.to_json(described))
-    else:
-        output.print_info(described)
 
 
 @app.command

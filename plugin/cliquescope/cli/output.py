@@ -15,7 +15,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
 from cliquescope.graph.columns import column_of
+from cliquescope.graph.tables import LoadReport
 from cliquescope.query.spelling import to_text
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
@@ -98,9 +100,7 @@ def _shown(value: Any, nested: bool = False) -> str:
 
 def _csv_cell(value: Any) -> str:
     if isinstance(value, str):
-        formula = value.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(
-            r"[+-][\d.]+", value
-        )
+        formula = re.match(FORMULA, value) and not re.fullmatch(SIGNED_NUMBER, value)
         return "'" + value if formula else value
     if isinstance(value, list | dict | Path):
         return json.dumps(_jsonable(value), ensure_ascii=False)
@@ -159,17 +159,28 @@ def print_row(row: dict[str, Any], format: Format, remarks: dict[str, Any]) -> N
     print_result(Result({name: column_of([value]) for name, value in row.items()}, remarks), format)
 
 
+def print_report(report: LoadReport, format: str) -> None:
+    write(to_json(report.to_dict()) if format == "json" else str(report))
+
+
 def print_info(described: dict[str, Any]) -> None:
     def properties(table: dict[str, Any]) -> str:
-        written = dict.fromkeys(table.get("written", ()), ", written")
+        roles = {
+            name: f", {role}" for role in ("written", "unscored") for name in table.get(role, ())
+        }
         return ", ".join(
-            f"{name} ({kind}{written.get(name, '')})" for name, kind in table["properties"].items()
+            f"{name} ({kind}{roles.get(name, '')})" for name, kind in table["properties"].items()
         )
 
     print_table(
         ["label", "nodes", "key", "properties"],
         (
-            [each["label"], f"{each['count']:,}", each["key"], properties(each)]
+            [
+                ", ".join([each["label"], *each["furtherLabels"]]),
+                f"{each['count']:,}",
+                each["key"],
+                properties(each),
+            ]
             for each in described["labels"]
         ),
     )
@@ -182,5 +193,6 @@ def print_info(described: dict[str, Any]) -> None:
         ),
     )
     print(f"\nDerived data on disk: {described['derivedBytes'] / 1e6:.1f} MB")
+    print(f"Shared-neighbors indexes, one per kind of clique asked for: {described['indexes']}")
     for work in described["unfinished"]:
         write(f"Unfinished: {work}")

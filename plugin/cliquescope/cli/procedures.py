@@ -10,6 +10,7 @@ from cyclopts import App, Parameter
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
+from cliquescope.cli.reading import DEFAULT_READING, Reading
 from cliquescope.graph.errors import CliquescopeError
 from cliquescope.graph.options import NamesNode, Option
 from cliquescope.graph.paths import expanded
@@ -56,6 +57,8 @@ def _estimate_from_edge_list(
 
 
 def _command(declared: Procedure) -> Callable[..., None]:
+    takes_files = declared.method is Procedures.estimate_degeneracy
+
     def command(
         db: str,
         /,
@@ -63,12 +66,13 @@ def _command(declared: Procedure) -> Callable[..., None]:
         location: Location = DEFAULT_LOCATION,
         stats: bool = False,
         format: Format = "table",
+        reading: Reading = DEFAULT_READING,
         write: str | None = None,
         overwrite: bool = False,
         **options: Any,
     ) -> None:
-        if declared.method is Procedures.estimate_degeneracy and _is_edge_list(db):
-            output.print_row(_estimate_from_edge_list(db, **options), format, {})
+        if takes_files and _is_edge_list(db):
+            output.print_row(_estimate_from_edge_list(db, **options, **reading.options), format, {})
             return
         with location.connect(db) as database:
             result = declared.method(database, **options)
@@ -86,15 +90,15 @@ def _command(declared: Procedure) -> Callable[..., None]:
             _flag("overwrite", bool, False, "Replace a property that cliquescope did not write.")
         )
     flags.append(_flag("format", Format, "table", "How to print the rows."))
-    flags.append(
-        inspect.Parameter(
-            "location",
-            inspect.Parameter.KEYWORD_ONLY,
-            default=DEFAULT_LOCATION,
-            annotation=Location,
-        )
-    )
-    place: Any = _DbOrEdges if declared.method is Procedures.estimate_degeneracy else Db
+    groups: dict[str, object] = {
+        "location": DEFAULT_LOCATION,
+        **({"reading": DEFAULT_READING} if takes_files else {}),
+    }
+    flags += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=each, annotation=type(each))
+        for name, each in groups.items()
+    ]
+    place: Any = _DbOrEdges if takes_files else Db
     db = inspect.Parameter("db", inspect.Parameter.POSITIONAL_ONLY, annotation=place)
     command.__signature__ = inspect.Signature([db, *flags])  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in [db, *flags]}
@@ -104,4 +108,6 @@ def _command(declared: Procedure) -> Callable[..., None]:
 
 def add_procedures(app: App) -> None:
     for declared in PROCEDURES.values():
-        app.command(_command(declared), name=declared.method.__name__.replace("_", "-"))
+        app.command(
+            _command(declared), name=declared.method.__name__.replace("_", "-"), group="Procedures"
+        )

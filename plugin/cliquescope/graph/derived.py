@@ -57,9 +57,25 @@ class Derived:
             later._memory = {key: kept for key, kept in self._memory.items() if key[1] <= current}
         return later
 
+    def files(self, prefix: str = "") -> list[Path]:
+        self.sweep()
+        return sorted(self.folder.glob(f"*/{prefix}*.npz")) if self.folder else []
+
     def size_on_disk(self) -> int:
-        files = self.folder.glob("*/*.npz") if self.folder else ()
-        return sum(each.stat().st_size for each in files)
+        size = 0
+        for each in self.files():
+            with suppress(OSError):  # Another process swept it.
+                size += each.stat().st_size
+        return size
+
+    def delete(self) -> int:
+        """Gives the bytes that it freed."""
+        size = self.size_on_disk()
+        with self._lock:
+            self._memory = {}
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        return size - self.size_on_disk()
 
     def remember(self, name: Hashable, stamps: frozenset[str], build: Callable[[], Value]) -> Value:
         """Build a value once per process."""
@@ -101,7 +117,12 @@ class Derived:
     def _path(self, name: Hashable, stamps: Iterable[str]) -> Path | None:
         if self.folder is None or any(stamp.startswith(VOLATILE) for stamp in stamps):
             return None
-        return self.folder / _digest([_code_version(), *sorted(stamps)]) / f"{_digest(name)}.npz"
+        kind = name[0] if isinstance(name, tuple) else "note"
+        return (
+            self.folder
+            / _digest([_code_version(), *sorted(stamps)])
+            / f"{kind}-{_digest(name)}.npz"
+        )
 
 
 def _write(path: Path, stamps: frozenset[str], arrays: Arrays) -> None:

@@ -76,6 +76,9 @@ class Reader(Protocol):
     def written(self, table: NodeSchema) -> set[str]:
         """The properties that procedures wrote on any of the table's labels."""
 
+    def unscored(self, table: NodeSchema) -> set[str]:
+        """The attributes that outlier scores leave out unless they are named."""
+
     def owners(self, name: str) -> dict[str, bool]:
         """The labels on whose nodes a procedure wrote a property, and whether it finished."""
 

@@ -43,6 +43,7 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
                 "count": len(snapshot.keys(table)),
                 "furtherLabels": list(table.further_labels),
                 "written": sorted(snapshot.reader.written(table)),
+                "unscored": sorted(snapshot.reader.unscored(table)),
                 "properties": kinds(table),
             }
             for table in snapshot.tables
@@ -59,5 +60,6 @@ def describe(snapshot: Snapshot) -> dict[str, Any]:
             if size
         ],
         "unfinished": snapshot.reader.unfinished(),
+        "indexes": len(snapshot.derived.files("index-")),
         "derivedBytes": snapshot.derived.size_on_disk(),
     }

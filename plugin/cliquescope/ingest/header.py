@@ -11,9 +11,18 @@ from cliquescope.ingest.records import BLANKS
 from cliquescope.ingest.spellings import MISSING
 
 SOURCE_NAMES = ["source", "src", "from", "start", "id1", "node1", "fromnodeid"]
-SOURCE_NAMES += ["sourceid", "fromid"]
+SOURCE_NAMES += ["sourceid", "fromid", "sourcenodeid", "sourcenode", "fromnode", "startid"]
 TARGET_NAMES = ["target", "dst", "to", "end", "id2", "node2", "tonodeid"]
-TARGET_NAMES += ["targetid", "toid", "dest", "destination"]
+TARGET_NAMES += [
+    "targetid",
+    "toid",
+    "dest",
+    "destination",
+    "targetnodeid",
+    "targetnode",
+    "tonode",
+    "endid",
+]
 _ROWS_EXAMINED = 200
 _TITLE_ROWS = 20
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")

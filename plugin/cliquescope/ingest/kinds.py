@@ -5,9 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, column_of
 from cliquescope.graph.errors import LoadError
 from cliquescope.ingest import spellings
+from cliquescope.ingest.loose import typed
 from cliquescope.ingest.sheet import Sheet
 
 Parser = Callable[[pl.Series], pl.Series]
@@ -21,6 +22,8 @@ _EXACT_FLOATS = 2**53
 def _cells(sheet: Sheet, name: str) -> pl.Series:
     """A text file's column. Database dumps write a missing value as `\\N`."""
     text = sheet.columns[name]
+    if text.dtype.is_nested():  # Derived.
+        return text
     return text.set((text.cast(pl.String) == "\\N").fill_null(False), None)
 
 
@@ -45,18 +48,20 @@ def key_column(sheet: Sheet, name: str, declared: Kind | None = None) -> pl.Seri
         return column.cast(pl.Int64)
     if column.dtype == pl.Int64:
         return column
-    if Kind.of(column) in (Kind.SET, Kind.DURATION):
+    if Kind.of(column) in (Kind.SET, Kind.DURATION, Kind.OTHER):
         raise LoadError(f"Column `{name}` of {sheet.origin.source} cannot be a key")
     return column.cast(pl.String)
 
 
 def attribute_column(sheet: Sheet, name: str, declared: Kind | None) -> pl.Series:
     """Convert a column to its declared kind, or else to the kind that all its values fit."""
-    if sheet.separator is None:
+    if sheet.separator is None or sheet.columns[name].dtype.is_nested():
         column = _standard(sheet, name)
+        if sheet.is_loose and declared is None and column.dtype == pl.String:
+            return _as_moments(sheet, name, column)
         if declared in (None, Kind.of(column)):
             return column
-        if Kind.of(column) in (Kind.SET, Kind.DURATION):
+        if Kind.of(column) in (Kind.SET, Kind.DURATION, Kind.OTHER):
             raise LoadError(
                 f"Column `{name}` of {sheet.origin.source} cannot be read as {declared}"
             )
@@ -78,6 +83,14 @@ def attribute_column(sheet: Sheet, name: str, declared: Kind | None) -> pl.Serie
     return _Guess(sheet, name, text, cells).convert(declared)
 
 
+def _as_moments(sheet: Sheet, name: str, text: pl.Series) -> pl.Series:
+    """JSON has numbers and booleans, so only its ISO dates and times are more than text."""
+    cells = text.drop_nulls()
+    if cells.is_empty() or not cells.str.contains(r"^(\d{4}-\d\d-\d\d|\d\d:\d\d|-?P[\dT])").all():
+        return text
+    return _Guess(sheet, name, text, cells.unique(maintain_order=True)).convert(None)
+
+
 def _require(sheet: Sheet, name: str, fine: pl.Series, problem: str, hint: str) -> None:
     if not fine.all():
         raise LoadError(f"{_describe(sheet, name, (~fine).arg_true()[0])} {problem}", hint)
@@ -90,7 +103,32 @@ def _describe(sheet: Sheet, name: str, row: int) -> str:
 def _standard(sheet: Sheet, name: str) -> pl.Series:
     """Bring a typed column to the one type that its kind has."""
     column = sheet.columns[name]
+    if sheet.is_loose and column.dtype == pl.Object:
+        null = sheet.options.get("null", [])
+        column = typed(
+            [None if str(each) in null else each for each in column.to_list()]
+            if null
+            else column.to_list()
+        )
+        if column.dtype == pl.Object:
+            return column
     dtype = column.dtype
+    if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_integer():
+        return pl.Series(
+            [
+                each and [number for number in each if number is not None]
+                for each in column.to_list()
+            ],
+            dtype=pl.Object,
+        )
+    if isinstance(dtype, pl.Struct) and {each.name for each in dtype.fields} <= {*Kind, "numbers"}:
+        # Mixed values, as an export writes them.
+        return column_of(
+            [
+                next((each for each in (row or {}).values() if each is not None), None)
+                for row in column.to_list()
+            ]
+        )
     if dtype.is_integer():
         narrowed = column.cast(pl.Int64, strict=False)
         return narrowed if narrowed.null_count() == column.null_count() else column.cast(pl.String)
@@ -168,6 +206,18 @@ class _Guess:
         def wanted(kind: Kind) -> bool:
             return declared in (None, kind)
 
+        if options.get("date_format") in spellings.COUNTED_TIMES:
+            if declared in (Kind.DATE, Kind.DATETIME, Kind.INSTANT):
+                yield (
+                    declared,
+                    [
+                        partial(
+                            spellings.counted_moments, unit=options["date_format"], kind=declared
+                        )
+                    ],
+                    "",
+                )
+            options = {name: each for name, each in options.items() if name != "date_format"}  # type: ignore[assignment]
         if (
             "date_format" in options
             and wanted(Kind.DATE)

@@ -1,5 +1,6 @@
 """Reads the sources that a manifest, or one call of the client, describes."""
 
+import glob
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -7,75 +8,145 @@ from typing import Any
 
 import polars as pl
 
+from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.paths import expanded
-from cliquescope.graph.tables import Load
+from cliquescope.graph.tables import Load, PathTable
 from cliquescope.ingest import roles
 from cliquescope.ingest.files import read_file
+from cliquescope.ingest.graph_parts import add_parts, with_name
+from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.records import decode
-from cliquescope.ingest.sheet import Sheet, read_sheet
+from cliquescope.ingest.shaping import shaped
+from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.sources import is_url, read_graphs, read_sheet
 from cliquescope.ingest.specs import (
-    EdgeListSpec,
     EdgeSpec,
+    GraphSpec,
     Manifest,
     NodeSpec,
+    PathSpec,
     SourceSpec,
+    TableSpec,
     WideSpec,
     validated,
 )
 
 _ROW_NUMBER = "\0row"
+_MAX_MANIFEST_BYTES = 10 << 20
+
+Specs = list[SourceSpec | PathSpec]
 
 
-def specs_of(call: str, settings: dict[str, Any]) -> list[SourceSpec]:
+def specs_of(call: str, settings: dict[str, Any]) -> Specs:
     """The sources that one of the client's load methods, or a manifest, describes."""
     if call == "manifest":
         return _read_manifest(**settings)
     models: dict[str, type[SourceSpec]] = {
-        "load": EdgeListSpec,
+        "load": GraphSpec,
         "load_nodes": NodeSpec,
         "load_edges": EdgeSpec,
     }
     return [validated(models[call], settings, call)]
 
 
-def _read_manifest(path: Path, data: Path | None) -> list[SourceSpec]:
+def _read_manifest(path: Path, data: Path | None = None) -> Specs:
     """The manifest's sources, with their files under `data` or else beside the manifest."""
+    if len((file := read_file(path)).data) > _MAX_MANIFEST_BYTES:
+        raise LoadError(f"{path} is too large for a manifest; the limit is 10 MiB")
     try:
-        settings = tomllib.loads(decode(read_file(path), None)[0])
+        settings = tomllib.loads(decode(file, None)[0])
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise LoadError(f"{path} is not valid TOML: {error}") from None
     manifest = validated(Manifest, settings, str(path))
-    specs: list[SourceSpec] = [*manifest.nodes, *manifest.tables, *manifest.edges]
-    if not specs:
-        raise LoadError(f"{path} names nothing to load", "add [[nodes]], [[edges]] or [[tables]].")
-    folder = data or path.parent
-    return [spec.model_copy(update={"file": folder / expanded(str(spec.file))}) for spec in specs]
+    specs: Specs = []
+    for spec in (*manifest.graphs, *manifest.nodes, *manifest.tables, *manifest.edges):
+        files = [
+            each for name in _listed(spec.file) for each in _found(str(name), data or path.parent)
+        ]
+        specs += [
+            spec.model_copy(update={"file": each})
+            for each in ([files] if isinstance(spec, GraphSpec) else files)
+        ]
+    if not specs and not manifest.paths:
+        raise LoadError(
+            f"{path} names nothing to load", "add [[nodes]], [[edges]], [[tables]] or [[graphs]]."
+        )
+    return [*specs, *manifest.paths]
 
 
-def read_sources(specs: list[SourceSpec], stored: roles.StoredKinds) -> Load:
-    load = Load()
+def _listed(source: Any) -> list[Any]:
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def _found(name: str, folder: Path) -> list[Any]:
+    """A name that is no file's may be a pattern."""
+    if is_url(name):
+        scheme, _, rest = name.partition(":///")
+        return [f"{scheme}:///{folder / rest}" if scheme.startswith("sqlite") and rest else name]
+    path = folder / expanded(name)
+    matches = [] if path.exists() else sorted(glob.glob(str(expanded(name)), root_dir=folder))  # noqa: PTH207
+    return [folder / each for each in matches] or [path]
+
+
+def _sheet(spec: TableSpec, keys: list[Any], kinds: dict[str, Kind], options: ReadOptions) -> Sheet:
+    names = [name for key in keys for name in _listed(key)]
+    names += [
+        each
+        for name, how in spec.derive.items()
+        if not how.each
+        for each in how.join or [how.column or name]
+    ]
+    made = {
+        name
+        for name, how in spec.derive.items()
+        if how.column not in (None, name) or how.join or how.each
+    }
+    wanted = [name for name in dict.fromkeys(names) if name not in made]
+    if not wanted:
+        options = {"header": "columns" not in options, **options}
+    return shaped(read_sheet(spec.file, options, wanted), spec.derive, spec.where, kinds)
+
+
+def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
+    load, parts = Load(), []
     listed = {spec.label for spec in specs if isinstance(spec, NodeSpec)}
     for spec in specs:
+        sheets, settings = [], spec.model_dump(exclude={"file", "options", "derive", "where"})
         match spec:
             case NodeSpec():
-                sheet = read_sheet(spec.file, spec.options, [spec.key])
-                settings = spec.model_dump(exclude={"file", "options"})
-                load.nodes.append(roles.node_table(sheet, stored, **settings))
+                sheets.append(_sheet(spec, [spec.key], spec.kinds, spec.options))
+                load.nodes.append(roles.node_table(sheets[0], stored, **settings))
             case EdgeSpec():
-                sheet = read_sheet(spec.file, spec.options, [spec.source[1], spec.target[1]])
-                settings = spec.model_dump(exclude={"file", "options"})
-                load.edges.append(roles.edge_table(sheet, stored, **settings))
+                sheets.append(
+                    _sheet(spec, [spec.source[1], spec.target[1]], spec.kinds, spec.options)
+                )
+                load.edges.append(roles.edge_table(sheets[0], stored, **settings))
             case WideSpec():
                 keys = [entity.key for entity in spec.entities.values() if entity.key]
-                sheet = read_sheet(
-                    spec.file, {"header": "columns" not in spec.options} | spec.options, keys
+                kinds = {
+                    name: kind
+                    for each in spec.entities.values()
+                    for name, kind in each.kinds.items()
+                }
+                sheets.append(
+                    _sheet(
+                        spec, keys, kinds, {"header": "columns" not in spec.options, **spec.options}
+                    )
                 )
-                _add_wide_table(load, sheet, spec, stored, listed)
-            case EdgeListSpec():
-                sheet = read_sheet(spec.file, spec.options)
-                load.edges.append(roles.edge_list(sheet, stored))
-        load.notes += [note for note in dict.fromkeys(sheet.notes) if note not in load.notes]
+                _add_wide_table(load, sheets[0], spec, stored, listed)
+            case GraphSpec():
+                for each in read_graphs(_listed(spec.file), spec.options):
+                    if isinstance(each, Sheet):
+                        sheets.append(each)
+                        load.edges.append(roles.edge_list(each, stored, spec.label, spec.type))
+                    else:
+                        parts.append(with_name(each, spec.label, spec.type, spec.on_missing))
+            case PathSpec():
+                load.paths.append(PathTable(**settings))
+        load.notes += [note for sheet in sheets for note in sheet.notes]
+    add_parts(load, parts)
+    load.notes = list(dict.fromkeys(load.notes))
     return load
 
 
@@ -85,16 +156,19 @@ def _add_wide_table(
     """A row's entities become nodes, unless the manifest lists their label under [[nodes]]."""
     rows = pl.int_range(1, len(sheet.origin.numbers) + 1, eager=True)
     sheet = replace(sheet, columns=sheet.columns | {_ROW_NUMBER: rows})
-    ends = {name: (each.label, each.key or _ROW_NUMBER) for name, each in spec.entities.items()}
+    ends = {
+        name: (each.label, each.key or _ROW_NUMBER, each.by) for name, each in spec.entities.items()
+    }
     for name, entity in spec.entities.items():
-        if entity.label in listed and not entity.attributes:
+        if entity.by or (entity.label in listed and not entity.attributes):
             continue
         table = roles.node_table(
             sheet,
             stored,
             label=entity.label,
             key=ends[name][1],
-            key_name=entity.key_name or entity.key or "row",
+            key_name=entity.key_name or ("row" if entity.row else None),
+            unscored=entity.unscored,
             attributes=entity.attributes,
             kinds=entity.kinds,
             on_conflict=spec.on_conflict,
@@ -111,6 +185,7 @@ def _add_wide_table(
             properties=[],
             kinds={},
             on_missing=spec.on_missing,
+            on_ambiguous=spec.on_ambiguous,
             optional=True,
         )
         load.edges.append(replace(edges, distinct=True))

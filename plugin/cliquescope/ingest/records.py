@@ -20,11 +20,14 @@ _RECORDS_PER_CHUNK = 50_000
 _MAX_CELL_CHARACTERS = 16 << 20
 
 
-def decode(file: File, encoding: str | None) -> tuple[str, str]:
-    """The file's text, with plain line ends and composed accents, and the encoding it had."""
+def decode(file: File, encoding: str | None, cut: bool = False) -> tuple[str, str]:
+    """The file's text, with plain line ends and composed accents, and the encoding it had.
+
+    Data that was `cut` may end in mid-character.
+    """
     if encoding:
         try:
-            text = file.data.decode(encoding)
+            text = file.data.decode(encoding, "replace" if cut else "strict")
         except (LookupError, UnicodeError) as error:
             raise LoadError(f"Cannot read {file.name} as {encoding}: {error}") from None
     else:
@@ -73,6 +76,10 @@ def split_records(text: str, separator: str, name: str, first_line: int = 1) -> 
         lines = pl.Series([text]).str.split("\n").explode()
         cells = lines.str.extract_all("[^ \t]+") if separator == " " else lines.str.split(separator)
         records = cells.to_frame("cells").with_row_index("line", offset=first_line)
+    return without_blank(records, separator)
+
+
+def without_blank(records: pl.DataFrame, separator: str) -> pl.DataFrame:
     filled = f"[^{re.escape(separator)}{BLANKS}]"
     return records.filter(pl.col("cells").list.join("").str.contains(filled))
 

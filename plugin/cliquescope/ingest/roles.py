@@ -1,18 +1,23 @@
 """Gives a sheet's columns their roles: keys, attributes, and the ends of relationships."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
 
 import polars as pl
 
 from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import EdgeTable, End, NodeTable, OnConflict, OnMissing
+from cliquescope.graph.errors import LoadError, suggest
+from cliquescope.graph.tables import EdgeTable, End, NodeTable, OnConflict, OnMissing, Role
 from cliquescope.ingest.header import SOURCE_NAMES, TARGET_NAMES, squash
 from cliquescope.ingest.kinds import attribute_column, is_all_missing, key_column
+from cliquescope.ingest.loose import typed
+from cliquescope.ingest.options import Key, Selection
+from cliquescope.ingest.shaping import composite
 from cliquescope.ingest.sheet import Sheet
 
-Selection = Sequence[str] | Mapping[str, str] | None
-"""Columns to load: their names, or property names with their columns. None takes the rest."""
+EndSpec = tuple[Any, ...]
+"""A label, a key, and perhaps the attribute that it is to be matched with."""
 StoredKinds = Callable[[str | tuple[str, str, str]], Mapping[str, Kind | None]]
 """The kinds that a store has for a label, or for a relationship type between two labels."""
 
@@ -52,25 +57,71 @@ def require_keys(sheet: Sheet, column: str, keys: pl.Series, hint: str) -> None:
         raise LoadError(f"{place}: column `{column}` is empty, but must name a node", hint)
 
 
+def _keyed(sheet: Sheet, key: Key) -> tuple[Sheet, str]:
+    """The sheet with one key per row, and its column. A list cell gives a row for each member."""
+    if not isinstance(key, str):
+        name = "|".join(key)
+        return replace(sheet, columns=sheet.columns | {name: composite(sheet, key)}), name
+    name = sheet.find(key)
+    column = sheet.columns[name]
+    if (
+        sheet.is_loose
+        and column.dtype == pl.Object
+        and any(isinstance(each, list) for each in column)
+    ):
+        column = pl.Series(typed(column.to_list()).to_list())
+    if isinstance(column.dtype, pl.List):
+        members = column.to_frame("member").with_row_index().explode("member", empty_as_null=True)
+        sheet = sheet.take(members["index"])
+        sheet = replace(sheet, columns=sheet.columns | {name: members["member"].alias("")})
+    return sheet, name
+
+
+def _empty(sheet: Sheet, column: str, missing: pl.Series) -> tuple[pl.DataFrame, ...]:
+    return (sheet.origin.rejects(missing, f"column `{column}` is empty"),) if missing.any() else ()
+
+
 def node_table(
     sheet: Sheet,
     stored: StoredKinds,
     *,
     label: str,
-    key: str,
+    key: Key,
     key_name: str | None,
     attributes: Selection,
     kinds: Mapping[str, Kind],
     on_conflict: OnConflict,
+    labels: str | None = None,
+    unscored: Sequence[str] | None = None,
+    written: Sequence[str] = (),
     optional: bool = False,
 ) -> NodeTable:
     """A node per row. With `optional`, rows without a key are skipped instead of refused."""
-    column = sheet.find(key)
+    sheet, column = _keyed(sheet, key)
+    key = key if isinstance(key, str) else "key"
     keys = key_column(sheet, column, kinds.get(key))
     if not optional:
-        require_keys(sheet, column, keys, "give the row a key, or remove it.")
-    values = _attributes(sheet, attributes, [column], kinds, stored(label))
-    values.pop(key, None)
+        require_keys(sheet, column, keys, "give the row a key, or leave it out with `where`.")
+    used = [column, *([sheet.find(labels)] if labels else [])]
+    values = _attributes(
+        sheet,
+        attributes,
+        used,
+        {name: kind for name, kind in kinds.items() if name != key},
+        stored(label),
+    )
+    if key_name in (None, key):
+        values.pop(key, None)
+    for name in {*(unscored or ()), *written} - values.keys():
+        raise LoadError(
+            f"{sheet.origin.source} loads no attribute `{name}`",
+            suggest(name, values, "attributes"),
+        )
+    roles: dict[str, Role] = (
+        {}
+        if unscored is None
+        else {name: "unscored" if name in unscored else "attribute" for name in values}
+    )
     kept = keys.is_not_null()
     return NodeTable(
         label,
@@ -79,8 +130,12 @@ def node_table(
         {name: each.filter(kept) for name, each in values.items()},
         sheet.origin.filter(kept),
         on_conflict,
-        skipped=keys.null_count(),
+        _empty(sheet, column, ~kept),
         refers=optional,
+        labels=attribute_column(sheet, used[1], Kind.SET).cast(Kind.SET.dtype).filter(kept)
+        if labels
+        else None,
+        roles=roles | dict.fromkeys(written, "written"),
     )
 
 
@@ -89,31 +144,48 @@ def edge_table(
     stored: StoredKinds,
     *,
     type: str,
-    source: tuple[str, str],
-    target: tuple[str, str],
+    source: EndSpec,
+    target: EndSpec,
     properties: Selection,
     kinds: Mapping[str, Kind],
     on_missing: OnMissing,
+    on_ambiguous: Literal["error", "skip"] = "error",
     optional: bool = False,
 ) -> EdgeTable:
     """A relationship per row. With `optional`, rows that lack an end are skipped."""
-    columns = [sheet.find(column) for _, column in (source, target)]
+    columns, used = [], []
+    for _, key, *_ in (source, target):
+        unsplit = sheet
+        sheet, column = _keyed(sheet, key)
+        optional |= sheet.origin is not unsplit.origin  # A list may be empty.
+        columns.append(column)
+        used += [column, *(() if isinstance(key, str) else map(sheet.find, key))]
     keys = [key_column(sheet, column) for column in columns]
     if not optional and on_missing != "skip":
         for column, each in zip(columns, keys, strict=True):
             require_keys(sheet, column, each, "fill it in, or set on_missing to 'skip'.")
-    values = _attributes(sheet, properties, columns, kinds, stored((type, source[0], target[0])))
+    values = _attributes(sheet, properties, used, kinds, stored((type, source[0], target[0])))
     kept = keys[0].is_not_null() & keys[1].is_not_null()
-    # Neither column's name suits a key that both ends share.
-    names = ["id", "id"] if source[0] == target[0] else [source[1], target[1]]
+    ends = [
+        # Neither column's name suits a key that both ends share.
+        End(
+            label,
+            own.filter(kept),
+            "id" if source[0] == target[0] else key if isinstance(key, str) else "key",
+            *by,
+        )
+        for (label, key, *by), own in zip((source, target), keys, strict=True)
+    ]
     return EdgeTable(
         type,
-        End(source[0], keys[0].filter(kept), names[0]),
-        End(target[0], keys[1].filter(kept), names[1]),
+        ends[0],
+        ends[1],
         {name: each.filter(kept) for name, each in values.items()},
         sheet.origin.filter(kept),
         on_missing,
-        skipped=len(kept) - int(kept.sum()),
+        rejects=_empty(sheet, columns[0], keys[0].is_null())
+        + _empty(sheet, columns[1], keys[0].is_not_null() & ~kept),
+        on_ambiguous=on_ambiguous,
     )
 
 
@@ -136,8 +208,8 @@ def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
     return (usual[0], usual[1]) if usual[0] and usual[1] else (names[0], names[1])
 
 
-def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
-    """A plain edge list: `LINK` relationships between nodes labelled `Node`."""
+def edge_list(sheet: Sheet, stored: StoredKinds, label: str | None, type: str | None) -> EdgeTable:
+    """A plain edge list: `LINK` relationships between `Node`s, unless they are named."""
     names = list(sheet.columns)
     source, target = edge_list_ends(sheet)
     properties = {
@@ -147,13 +219,16 @@ def edge_list(sheet: Sheet, stored: StoredKinds) -> EdgeTable:
     }
     if len(properties) < len(names) - 2:
         properties = {name: name for name in names if name not in (source, target)}
-    return edge_table(
+    table = edge_table(
         sheet,
         stored,
-        type="LINK",
-        source=("Node", source),
-        target=("Node", target),
+        type=type or "LINK",
+        source=("Left" if sheet.is_bipartite else label or "Node", source),
+        target=("Right" if sheet.is_bipartite else label or "Node", target),
         properties=properties,
         kinds={},
         on_missing="create",
+    )
+    return replace(
+        table, source=replace(table.source, key="id"), target=replace(table.target, key="id")
     )

@@ -1,29 +1,19 @@
 """A source as named columns, before they are given roles: the same for files and frames."""
 
-import io
 import math
-import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from cliquescope.graph.errors import LoadError, suggest
-from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Origin
-from cliquescope.ingest.files import File, read_file
+from cliquescope.ingest.files import File
 from cliquescope.ingest.header import edge_list_has_header, find_start
+from cliquescope.ingest.loose import require_size
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.records import BLANKS, decode, find_separator, split_records
-
-Source = Any
-"""A path, or a pandas or polars frame."""
-
-MAX_COLUMNS = 1900
-PARQUET = (".parquet", ".pq")
-_OTHER_FORMATS = {".mtx", ".gml", ".graphml", ".gexf", ".json", ".jsonl", ".xls", ".xlsx", ".ods"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,29 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     layout: Sequence[str] = ()
     """The name of each cell in a text file's rows, including those of columns that were dropped."""
+
+    is_loose: bool = False
+    """Whether the columns hold Python objects, with dates as text."""
+    is_bipartite: bool = False
+    """KONECT says so in its first line, and then numbers each side from 1."""
+
+    @classmethod
+    def loose(
+        cls,
+        columns: dict[str, pl.Series],
+        origin: Origin,
+        options: ReadOptions,
+        names: Sequence[str] = (),
+    ) -> "Sheet":
+        blank = pl.Series([None] * len(origin.numbers), dtype=pl.Object)
+        return cls(dict.fromkeys(names, blank) | columns, origin, options, is_loose=True)
+
+    def take(self, rows: pl.Series) -> "Sheet":
+        columns = {name: each.gather(rows) for name, each in self.columns.items()}
+        return replace(self, columns=columns, origin=self.origin.take(rows))
+
+    def filter(self, kept: pl.Series) -> "Sheet":
+        return self.take(kept.arg_true())
 
     def find(self, name: str) -> str:
         """The column that a name means: itself, or the only one that differs just in case."""
@@ -50,63 +63,8 @@ class Sheet:
         return alike[0]
 
 
-def read_sheet(source: Source, options: ReadOptions, wanted: Sequence[str] = ()) -> Sheet:
-    """Read a source that has the `wanted` columns, or a plain edge list if none are named."""
-    if not isinstance(source, str | os.PathLike):
-        return _typed_sheet(_frame_columns(source), "the frame", options)
-    file = read_file(expanded(source))
-    if file.suffix not in PARQUET:
-        return text_sheet(file, options, wanted)
-    try:
-        frame = pl.read_parquet(io.BytesIO(file.data))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise LoadError(f"Cannot read {file.name} as Parquet: {error}") from None
-    columns = [each for each in frame if not each.name.startswith("__index_level_")]  # From pandas.
-    return _typed_sheet(columns, file.name, options)
-
-
-def _frame_columns(frame: Source) -> list[pl.Series]:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect().get_columns()
-    if not type(frame).__module__.startswith("pandas") or not hasattr(frame, "columns"):
-        raise LoadError(f"Cannot load a {type(frame).__name__}", "pass a path or a data frame.")
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return [
-        _from_pandas(each).alias(str(name))
-        for name, each in (frame.reset_index(named) if named else frame).items()
-    ]
-
-
-def _from_pandas(column: Source) -> pl.Series:
-    """A column that polars cannot take is refused only if it is to be loaded."""
-    try:
-        zoned = getattr(column.dtype, "tz", None)
-        return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
-    except ImportError:
-        raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None
-    except (TypeError, ValueError, OverflowError, NotImplementedError):
-        return pl.Series(column.tolist(), dtype=pl.Object)
-
-
-def _typed_sheet(columns: list[pl.Series], name: str, options: ReadOptions) -> Sheet:
-    names = _checked_names([column.name for column in columns], name)
-    numbers = pl.int_range(1, len(columns[0]) + 1 if columns else 1, eager=True)
-    # Polars reads some names, such as `*`, as patterns, so no series carries a user's name.
-    cleaned = [_blank(column.alias(""), options.get("null", [])) for column in columns]
-    return Sheet(dict(zip(names, cleaned, strict=True)), Origin(name, numbers, "row"), options)
-
-
-def _blank(column: pl.Series, spellings: list[str]) -> pl.Series:
-    if not spellings or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
-        return column
-    spelt = column.cast(pl.String)
-    spelt = spelt.str.strip_suffix(".0") if column.dtype.is_float() else spelt
-    return pl.select(pl.when(~spelt.is_in(spellings)).then(column)).to_series().alias("")
-
-
-def _checked_names(names: list[str], place: str) -> list[str]:
-    if len(names) > MAX_COLUMNS:
-        raise LoadError(f"{place} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
+def checked_names(names: list[str], place: str) -> list[str]:
+    require_size(place, 1, len(names))
     names = [name or f"column{number}" for number, name in enumerate(names, 1)]
     for name in names:
         if names.count(name) > 1:
@@ -117,9 +75,10 @@ def _checked_names(names: list[str], place: str) -> list[str]:
     return names
 
 
-def text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
-    if file.suffix in _OTHER_FORMATS:
-        raise LoadError(f"Cannot read {file.suffix} files", "save it as CSV or Parquet.")
+def text_sheet(
+    file: File, options: ReadOptions, wanted: Sequence[str], is_bare: bool = False
+) -> Sheet:
+    """A bare file is known to have no title, comments or totals."""
     text, encoding = decode(file, options.get("encoding"))
     if not text.strip():
         raise LoadError(f"{file.name} is empty")
@@ -130,30 +89,47 @@ def text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet
         )
     separator = find_separator(text, file.suffix, options)
     records = split_records(text, separator, file.name)
+    is_bipartite = bool(re.match(r"%\s*bip\b", text))
     del text
+    sheet = records_sheet(file, records, separator, options, wanted, notes, is_bare)
+    return replace(sheet, is_bipartite=is_bipartite)
+
+
+def records_sheet(
+    file: File,
+    records: pl.DataFrame,
+    separator: str,
+    options: ReadOptions,
+    wanted: Sequence[str],
+    notes: list[str],
+    is_bare: bool = False,
+    unit: str = "line",
+) -> Sheet:
     if records.is_empty():
-        raise LoadError(f"{file.name} holds only separators")
+        raise LoadError(f"{file.name} holds no values")
     header = options.get("header", False if "columns" in options else None)
-    if start := find_start(records, wanted, headerless=header is False):
-        notes.append(f"{file.name}: the table starts at line {records['line'][start]}.")
-    records = without_comments(records.slice(start), file, notes, bool(wanted))
-    place = f"{file.name}, line {records['line'][0]}"
+    if not is_bare:
+        if start := find_start(records, wanted, headerless=header is False):
+            notes.append(f"{file.name}: the table starts at {unit} {records['line'][start]}.")
+        records = without_comments(records.slice(start), file, notes, bool(wanted))
+    place = f"{file.name}, {unit} {records['line'][0]}"
     if header is None:
         header = bool(wanted) or edge_list_has_header(records, place)
     first = [cell.strip(BLANKS) for cell in records["cells"][0]]
     names = options.get("columns") or (first if header else [""] * len(first))
     if (bare := names[0].lstrip("#% ")).casefold() in map(str.casefold, wanted):
         names = [bare, *names[1:]]
-    checked = _checked_names(names, place)
+    checked = checked_names(names, place)
     records = records.slice(int(header))
-    origin = Origin(file.name, records["line"])
+    origin = Origin(file.name, records["line"], unit)
     cells = cell_columns(records["cells"], len(names), origin, ["", *options.get("null", [])])
     columns = {
         name: column
         for name, given, column in zip(checked, names, cells, strict=True)
         if given or not header or name in wanted or not _says_nothing(column)
     }
-    _refuse_totals(list(columns.values()), origin)
+    if not is_bare:
+        _refuse_totals(list(columns.values()), origin)
     return Sheet(columns, origin, options, separator, notes, checked)
 
 

@@ -1,8 +1,10 @@
 """What to load from which source. Manifests and the Python client both fill in these models."""
 
+import re
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import LoadError, suggest
@@ -11,6 +13,9 @@ from cliquescope.ingest.options import ReadOptions
 
 Name = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Columns = list[Name] | dict[Name, str]
+Key = Name | Annotated[list[Name], Field(min_length=2)]
+EndSpec = tuple[Name, Key] | tuple[Name, Key, Name]
+OnAmbiguous = Literal["error", "skip"]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -18,10 +23,27 @@ class Spec(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class SourceSpec(Spec):
-    """One file or frame. Its read options are written beside its other settings."""
+class Derivation(Spec):
+    """A column made from others. By default from the one whose name it takes."""
 
-    file: Any
+    column: Name | None = None
+    join: list[Name] = []
+    each: list[Name] = []
+    split: Name | None = None
+    trim: str | None = None
+    pattern: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.column, self.join, self.each))) > 1:
+            raise ValueError("give only one of `column`, `join` and `each`")
+        return self
+
+
+class SourceSpec(Spec):
+    """One file, frame or URL. Its read options are written beside its other settings."""
+
+    file: Any = Field(validation_alias=AliasChoices("file", "url"))
     options: ReadOptions
 
     @model_validator(mode="before")
@@ -33,42 +55,67 @@ class SourceSpec(Spec):
         return {name: given[name] for name in given.keys() - options} | {"options": options}
 
 
-class NodeSpec(SourceSpec):
+class TableSpec(SourceSpec):
+    derive: dict[Name, Derivation] = {}
+    where: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+
+
+class NodeSpec(TableSpec):
     label: Name
-    key: Name
+    key: Key
     key_name: Name | None = None
     attributes: Columns | None = None
     kinds: dict[str, Kind] = {}
     on_conflict: OnConflict = "error"
+    labels: Name | None = None
+    unscored: list[Name] | None = None
+    written: list[Name] = []
 
 
-class EdgeSpec(SourceSpec):
+class EdgeSpec(TableSpec):
     type: Name
-    source: tuple[Name, Name]
-    target: tuple[Name, Name]
+    source: EndSpec
+    target: EndSpec
     properties: Columns | None = None
     kinds: dict[str, Kind] = {}
     on_missing: OnMissing = "error"
+    on_ambiguous: OnAmbiguous = "error"
 
 
-class EdgeListSpec(SourceSpec):
-    """A plain edge list needs no further settings."""
+class GraphSpec(SourceSpec):
+    """Whole graphs and plain edge lists, which say themselves what they hold."""
+
+    label: Name | None = None
+    type: Name | None = None
+    on_missing: OnMissing = "error"
+
+
+class PathSpec(Spec):
+    type: Name
+    source: Name
+    through: Name
+    target: Name
+    via: tuple[Name | None, Name | None] = (None, None)
 
 
 class Entity(Spec):
     """A node that each row of a wide table names, or that the row itself is."""
 
     label: Name
-    key: Name | None = None
+    key: Key | None = None
+    by: Name | None = None
     row: Literal[True] | None = None
     key_name: Name | None = None
     attributes: Columns = []
     kinds: dict[str, Kind] = {}
+    unscored: list[Name] | None = None
 
     @model_validator(mode="after")
     def _has_one_identity(self) -> Self:
         if (self.key is None) == (self.row is None):
             raise ValueError("give either `key` or `row = true`")
+        if self.by and self.attributes:
+            raise ValueError("an entity that is found `by` an attribute takes no `attributes`")
         return self
 
 
@@ -78,11 +125,12 @@ class Link(Spec):
     target: str
 
 
-class WideSpec(SourceSpec):
+class WideSpec(TableSpec):
     entities: dict[str, Entity]
     links: list[Link] = []
     on_conflict: OnConflict = "error"
     on_missing: OnMissing = "error"
+    on_ambiguous: OnAmbiguous = "error"
 
     @model_validator(mode="after")
     def _links_name_entities(self) -> Self:
@@ -97,10 +145,14 @@ class Manifest(Spec):
     nodes: list[NodeSpec] = []
     edges: list[EdgeSpec] = []
     tables: list[WideSpec] = []
+    graphs: list[GraphSpec] = []
+    paths: list[PathSpec] = []
 
 
 _SETTINGS = {
-    name for model in (NodeSpec, EdgeSpec, WideSpec, Entity) for name in model.model_fields
+    name
+    for model in (NodeSpec, EdgeSpec, WideSpec, Entity, Derivation, PathSpec)
+    for name in model.model_fields
 }
 
 
@@ -111,10 +163,18 @@ def validated(model: type[Model], given: dict[str, Any], place: str) -> Model:
         problems = error.errors()
     # A misspelt setting also shows as a missing one; the misspelling is the cause.
     problem = next((each for each in problems if each["type"] == "extra_forbidden"), problems[0])
-    steps = [step for step in problem["loc"] if step != "options"]
+    steps = [
+        step for step in problem["loc"] if step != "options" and not re.search(r"[\[-]", str(step))
+    ]
     path = " ".join(f"#{step + 1}" if isinstance(step, int) else f"`{step}`" for step in steps)
     if problem["type"] == "extra_forbidden":
         known = {*_SETTINGS, *ReadOptions.__annotations__, *Manifest.model_fields} - {"options"}
-        hint = suggest(str(steps[-1]), known - {steps[-1]}, "settings")
+        missing = {
+            str(each["loc"][-1])
+            for each in problems
+            if each["type"] == "missing" and each["loc"][:-1] == problem["loc"][:-1]
+        }
+        close = get_close_matches(str(steps[-1]), missing)
+        hint = suggest(str(steps[-1]), close or known - {steps[-1]}, "settings")
         raise LoadError(f"{place}: {path} is not a setting here", hint)
     raise LoadError(f"{place}: {path}: {problem['msg'].removeprefix('Value error, ')}")

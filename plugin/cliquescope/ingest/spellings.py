@@ -23,7 +23,15 @@ _DAY_FORMATS = {
     r"\pL{3,9} \d\d?, \d{4}": ["%B %d, %Y"],
 }
 _CLOCK_FORMATS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
-_ISO_DURATION = r"^(-)?P(?:(\d+)W)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?$"
+_ISO_DURATION = (
+    r"^(-)?P(?:(-?\d+)W)?(?:(-?\d+)D)?(?:T(?:(-?\d+)H)?(?:(-?\d+)M)?(?:(-?\d+(?:\.\d+)?)S)?)?$"
+)
+COUNTED_TIMES = {
+    "epoch_seconds": (10**6, 0),
+    "epoch_ms": (1000, 0),
+    "spreadsheet": (86_400 * 10**6, 25_569),
+}
+"""Each count's unit in microseconds, and its value at the start of 1970."""
 _MICROSECONDS = [604_800e6, 86_400e6, 3_600e6, 60e6, 1e6]
 
 
@@ -88,6 +96,19 @@ def moments(cells: pl.Series, day: str, kind: Kind) -> pl.Series:
     formats += [day] if ("%z" in day) == (kind is Kind.INSTANT) else []
     readings = (cell.str.to_datetime(each, time_unit="us", strict=False) for each in formats)
     return _first(cells, *readings).cast(kind.dtype)
+
+
+def counted_moments(cells: pl.Series, unit: str, kind: Kind) -> pl.Series:
+    size, start = COUNTED_TIMES[unit]
+    counts = (cells.cast(pl.Float64, strict=False) - start) * (size / 1000)
+    counts = counts.set(
+        (counts.abs() > 6e13).fill_null(False), None
+    )  # Beyond the years 70 to 3870.
+    return (
+        (counts.round().cast(pl.Int64, strict=False) * 1000)
+        .cast(Kind.DATETIME.dtype)
+        .cast(kind.dtype)
+    )
 
 
 def sets(cells: pl.Series, separator: str) -> pl.Series:

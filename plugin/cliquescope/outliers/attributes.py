@@ -58,9 +58,8 @@ def choose(
     """The properties to score, whether the key is scored too, and the stamps of them all."""
     keys = {snapshot.tables[each].key for each in nodes.tables}
     key = keys.pop() if len(keys) == 1 else None
-    written = {
-        name for each in nodes.tables for name in snapshot.reader.written(snapshot.tables[each])
-    }
+    reader, tables = snapshot.reader, [snapshot.tables[each] for each in nodes.tables]
+    unscored = {name for each in tables for name in reader.written(each) | reader.unscored(each)}
     names, stamps, identity = [], set(nodes.stamps), options.keys
     for name, declared in sorted(snapshot.properties(nodes.tables).items()):
         spellings = _spellings(snapshot, nodes, name)
@@ -70,7 +69,7 @@ def choose(
         )
         if name == key:
             identity = (identity or named) and not ignored
-        elif not ignored and (named or (options.attributes is None and name not in written)):
+        elif not ignored and (named or (options.attributes is None and name not in unscored)):
             names.append(name)
             stamps |= {each.stamp for each in declared}
     return tuple(names), identity, frozenset(stamps)

@@ -124,7 +124,7 @@ class CliqueProcedures(Host):
         method: DiverseMethod = "dicliq",
         count: Count = 10,
         size: MaxSize = 5,
-        min_size: MinSize = 2,
+        min_size: Annotated[int, About("The fewest nodes in a clique.", 2, 1000)] = 2,
         alpha: Alpha = 0.5,
     ) -> ProcedureResult:
         """Choose strong cliques that overlap little, best first.
@@ -143,7 +143,7 @@ class CliqueProcedures(Host):
         graph, weights = network.graph, network.weights_or_ones
         choose = diverse_cliques.dicliq if method == "dicliq" else diverse_cliques.budic
         top = weights.max(initial=1)
-        goal = diverse_cliques.Goal(alpha, max(2, min_size), size)
+        goal = diverse_cliques.Goal(alpha, min_size, size)
         choices = list(islice(choose(graph, weights / top if top > 1 else weights, goal), count))
         batches: list[Batch] = [
             {"nodes": _NO_CLIQUES, "strength": np.empty(0), "gain": np.empty(0)}

@@ -71,16 +71,16 @@ class CommunityProcedures(Clusterer):
         """Cut the network into k communities with a small normalised cut.
 
         Without `k`, it splits up to the largest gap among the first 30 eigenvalues. A community
-        never spans components, so there are at least `componentCount`.
+        never spans components, so there are at least `componentCount`. A weight of 0 is no link.
         """
         network = self._network(
             Selection(node_labels, relationship_types, weight_property, merge_weights)
         )
         require_nodes(network, k)
-        found = spectral_clusters(network.graph, network.weights_or_ones, k, seed)
-        return self._communities(
-            network, found, componentCount=len(np.unique(components(network.graph)))
-        )
+        strong = np.flatnonzero(network.weights_or_ones > 0)
+        graph = network.graph.only(strong)
+        found = spectral_clusters(graph, network.weights_or_ones[strong], k, seed)
+        return self._communities(network, found, componentCount=len(np.unique(components(graph))))
 
     @clustering(componentCount="integer", treeWeight="float")
     def spanning_tree_clusters(

@@ -137,7 +137,7 @@ class Network:
             ] * 2
         places, values = np.concatenate(entries), np.concatenate(strengths)
         weights = np.zeros(len(self.graph.neighbors))
-        if self.selection.merge == "sum":
+        if self.selection.merge == "sum" and self.selection.meaning == "weight":
             order = (
                 pl.Series(values).arg_sort().to_numpy()
             )  # Rounding must not depend on row order.

@@ -21,6 +21,7 @@ from cliquescope.query.rows import BATCH_ROWS, EVERYTHING, Demand, Rows, Stream
 from cliquescope.query.scope import Bound, Context, Scope, located, reader
 from cliquescope.query.values import from_values, node_column, to_values
 from cliquescope.results.procedure import NODE_COLUMNS, ProcedureResult, series
+from cliquescope.stores import Writable
 from cliquescope.stores.write_back import WriteBack
 
 Table = Mapping[str, pl.Series]
@@ -36,15 +37,17 @@ _LISTING = {
 }
 
 
-class _InQuery(Procedures):
-    def __init__(self, context: Context) -> None:
-        self._context = context
+class OnSnapshot(Procedures):
+    """The procedures on one state of a store."""
+
+    def __init__(self, snapshot: Snapshot, store: Writable) -> None:
+        self._snapshot, self._store = snapshot, store
 
     def _read(self) -> AbstractContextManager[Snapshot]:
-        return nullcontext(self._context.snapshot)
+        return nullcontext(self._snapshot)
 
     def _write(self, write: WriteBack) -> int:
-        return self._context.store.write(write)
+        return self._store.write(write)
 
 
 def _callable() -> dict[str, tuple[Procedure, str]]:
@@ -123,7 +126,7 @@ def _bind_procedure(
 
         @cache
         def outcome() -> Any:
-            result = declared.method(_InQuery(context), **options)
+            result = declared.method(OnSnapshot(context.snapshot, context.store), **options)
             if mode == "stream":
                 return result
             stats = result.write(written, overwrite=overwrite) if mode == "write" else result.stats

@@ -19,7 +19,7 @@ from cliquescope.query import syntax as s
 from cliquescope.query.plan import Plan
 from cliquescope.query.rows import Rows
 from cliquescope.query.values import stretch
-from cliquescope.stores import Store
+from cliquescope.stores import Writable
 
 
 @dataclass
@@ -75,7 +75,7 @@ def reader(number: int) -> Callable[[Rows], pl.Series]:
 
 @dataclass
 class Context:
-    store: Store
+    store: Writable
     snapshot: Snapshot
     parameters: Mapping[str, Any]
     strict: bool

@@ -129,6 +129,8 @@ def _label_and_key(reference: Any) -> tuple[Any, Any]:
             return next(iter(reference.labels), None), reference.key
         case {"key": str() | int() as key, **others} if others.keys() <= {"label"}:
             return others.get("label"), key
+        case {"node": Node() as node}:  # A row of an earlier result.
+            return _label_and_key(node)
         case str() | int() | np.integer() if not isinstance(reference, bool):
             return None, reference
     raise QueryError(f"{reference!r} does not name a node", _HOW_TO_NAME)

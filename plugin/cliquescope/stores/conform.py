@@ -51,8 +51,10 @@ def common_kind(
         if is_blank(column):
             continue
         incoming = Kind.of(column)
-        if kind in (None, incoming):
+        if kind in (None, incoming) or incoming is Kind.OTHER:
             kind = incoming
+        elif kind is Kind.OTHER:
+            continue
         elif {kind, incoming} == _NUMBERS:
             whole = kind is Kind.INTEGER and _lossless(column, kind.dtype).all()
             kind = Kind.INTEGER if whole else Kind.FLOAT
@@ -80,9 +82,15 @@ def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
 
 
 def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
+    if is_blank(column) and kind is Kind.OTHER:
+        return pl.Series([None] * len(column), dtype=pl.Object)
     if is_blank(column):
         return nulls(len(column)).cast(kind.dtype if kind else pl.Null)
-    return column if kind is None or column.dtype == pl.Object else column.cast(kind.dtype)
+    return (
+        column
+        if kind in (None, Kind.OTHER) or column.dtype == pl.Object
+        else column.cast(kind.dtype)
+    )
 
 
 def comparable(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -26,10 +26,11 @@ class EdgeChanges:
     """Whether the stored ones go first."""
     widened: list[str]
     report: TableReport
+    rejects: list[pl.DataFrame]
 
 
 def create_missing(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> None:
-    for end in (table.source, table.target):
+    for end in (each for each in (table.source, table.target) if each.by is None):
         nodes = labels[end.label]
         keys = conform_keys(end.keys, nodes.stored_keys.dtype, end.label, table.origin)
         keys = keys.unique(maintain_order=True)
@@ -37,7 +38,7 @@ def create_missing(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> None:
 
 
 def _resolve(
-    table: EdgeTable, labels: Mapping[str, NodeChanges], report: TableReport
+    table: EdgeTable, labels: Mapping[str, NodeChanges], rejects: list[pl.DataFrame]
 ) -> pl.DataFrame:
     """The rows of the table that are to be stored, with their ends as positions."""
     ends = []
@@ -62,8 +63,11 @@ def _resolve(
     rows = (
         pl.DataFrame({"source": ends[0], "target": ends[1]}).with_row_index("row").filter(~missing)
     )
-    report.read += len(missing) + table.skipped
-    report.skipped += int(missing.sum()) + table.skipped
+    rejects += table.rejects
+    for end, unknown in ((table.source, ends[0] < 0), (table.target, missing & (ends[0] >= 0))):
+        if unknown.any():
+            reasons = f"there is no {end.label} " + end.keys.filter(unknown).cast(pl.String)
+            rejects.append(table.origin.rejects(pl.Series(unknown), reasons))
     return rows
 
 
@@ -73,7 +77,10 @@ def merge_edges(
     """A row that the load has n times is stored n times, counting the copies already there."""
     name = (parts[0].type, parts[0].source.label, parts[0].target.label)
     report = TableReport(f"({name[1]})-[{name[0]}]->({name[2]})")
-    resolved = [_resolve(part, labels, report) for part in parts]
+    rejects: list[pl.DataFrame] = []
+    resolved = [_resolve(part, labels, rejects) for part in parts]
+    report.skipped = sum(map(len, rejects))
+    report.read = report.skipped + sum(map(len, resolved))
     ends = pl.concat(resolved).select("source", "target")
     names = list(dict.fromkeys(each for part in parts for each in part.properties))
     tables = [table for table in snapshot.edge_tables if table.name == name]
@@ -87,12 +94,11 @@ def merge_edges(
         if kind is None:
             continue
         columns = [part.properties.get(each, nulls(len(part.source.keys))) for part in parts]
-        properties[each] = stack(
-            [
-                as_kind(column, kind).gather(rows["row"])
-                for column, rows in zip(columns, resolved, strict=True)
-            ]
-        ).cast(kind.dtype)
+        chosen = [
+            as_kind(column, kind).gather(rows["row"])
+            for column, rows in zip(columns, resolved, strict=True)
+        ]
+        properties[each] = as_kind(stack(chosen), kind)
         if not replace:
             compared.append(comparable(properties[each], as_kind(old, kind)))
             widened += [each] * (kind is Kind.FLOAT and old.dtype == pl.Int64)
@@ -119,7 +125,7 @@ def merge_edges(
         incoming["target"].to_numpy(),
         {each: column.gather(incoming["row"]) for each, column in properties.items()},
     )
-    return EdgeChanges(name, added, replace, widened, report)
+    return EdgeChanges(name, added, replace, widened, report, rejects)
 
 
 def _unmatched(incoming: pl.DataFrame, existing: pl.DataFrame) -> pl.DataFrame:

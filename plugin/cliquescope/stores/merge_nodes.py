@@ -8,9 +8,12 @@ import polars as pl
 from cliquescope.graph.arrays import Int32s
 from cliquescope.graph.columns import Kind, locate, nulls, stack
 from cliquescope.graph.errors import LoadError
+from cliquescope.graph.nodes import table_of
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import NodeTable, TableReport
+from cliquescope.graph.tables import NodeTable, Role, TableReport
 from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys
+
+_MAX_FURTHER_LABELS = 2000
 
 
 @dataclass
@@ -26,6 +29,9 @@ class NodeChanges:
     """For each attribute, the rows of `updated` in which it differs."""
     widened: list[str] = field(default_factory=list)
     """Stored integer attributes that become floats."""
+    memberships: dict[str, pl.Series] = field(default_factory=dict)
+    """For each further label, the keys of the nodes that gain it."""
+    roles: dict[str, Role] = field(default_factory=dict)
     report: TableReport = field(init=False)
 
     def __post_init__(self) -> None:
@@ -59,11 +65,6 @@ def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType
                 f"Cannot load {label}: its stored nodes repeat values of the key `{key}`"
             )
         keys = stored if len(stored) else keys
-    if any(label in table.further_labels for table in snapshot.tables):
-        raise LoadError(
-            f"Cannot load {label}: some stored nodes carry it beside their primary label",
-            "load them under their primary label, which `info` shows.",
-        )
     return NodeChanges(label, key, keys, {key: keys.clear()})
 
 
@@ -103,13 +104,66 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
     changes.added = {name: each.filter(is_new) for name, each in columns.items()}
     changes.updated = {name: each.filter(differs) for name, each in columns.items()}
     changes.changed = {name: each.filter(differs) for name, each in changes.changed.items()}
+    changes.memberships = _new_memberships(snapshot, changes, parts)
+    changes.roles = {
+        name: role for part in parts for name, role in part.roles.items() if name in columns
+    }
     report = changes.report
-    report.skipped = sum(part.skipped for part in parts)
+    report.skipped = sum(len(each) for part in parts for each in part.rejects)
     report.read = len(row_keys) + report.skipped
     report.merged = len(row_keys) - len(keys)
     report.added, report.updated = int(is_new.sum()), int(differs.sum())
     report.unchanged = len(keys) - report.added - report.updated
     return changes
+
+
+def _new_memberships(
+    snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable]
+) -> dict[str, pl.Series]:
+    dtype, number, found = changes.stored_keys.dtype, snapshot.table_number.get(changes.label), {}
+    frames = [
+        pl.DataFrame({"key": each.keys.cast(dtype), "label": each.labels})
+        for each in parts
+        if each.labels is not None
+    ]
+    if not frames:
+        return {}
+    pairs = (
+        pl.concat(frames)
+        .explode("label", empty_as_null=True)
+        .filter(~pl.col("label").is_in(["", changes.label]))
+    )
+    groups = (
+        pairs.drop_nulls().unique(maintain_order=True).group_by("label").agg("key").sort("label")
+    )
+    if len(groups) > _MAX_FURTHER_LABELS:
+        raise LoadError(
+            f"{parts[0].origin.source} gives {len(groups):,} labels; "
+            f"the limit is {_MAX_FURTHER_LABELS:,}"
+        )
+    for label, keys in zip(groups["label"], groups["key"], strict=True):
+        if number is not None and number in (carriers := snapshot.nodes([label])).tables:
+            keys = keys.filter(locate(keys, snapshot.set_keys(carriers, number)) < 0)
+        if len(keys):
+            found[label] = keys
+    return found
+
+
+def refuse_twins(snapshot: Snapshot, changes: NodeChanges) -> None:
+    """A node that carries the label beside another primary one must not be made again."""
+    carriers = snapshot.nodes([changes.label])
+    others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(changes.label, -1)]
+    if len(others) and (
+        changes.label not in snapshot.table_number
+        or changes.added[changes.key]
+        .cast(pl.String)
+        .is_in(list(map(str, snapshot.values(others, changes.key))))
+        .any()
+    ):
+        raise LoadError(
+            f"Cannot load {changes.label}: some stored nodes carry it beside their primary label",
+            "load them under their primary label, which `info` shows.",
+        )
 
 
 def _stored_columns(
@@ -152,7 +206,8 @@ def _chosen_values(
     chosen = np.full(len(before), len(given))
     np.minimum.at(chosen, nodes[rows], rows)
     policies = np.array([part.on_conflict for part in parts])[owners[rows]]
-    clashing = given.gather(rows).ne_missing(given.gather(chosen[nodes[rows]])).to_numpy()
+    first_given, later_given = comparable(given.gather(chosen[nodes[rows]]), given.gather(rows))
+    clashing = first_given.ne_missing(later_given).to_numpy()
     for row in rows[clashing & (policies == "error")][:1].tolist():
         first, second = (_describe(parts, name, each) for each in (int(chosen[nodes[row]]), row))
         raise LoadError(

@@ -51,9 +51,13 @@ def plan_write(snapshot: Snapshot, write: WriteBack) -> PropertyChanges:
     """Nodes outside the result lose the values that an earlier, finished write-back gave them."""
     ids, name, tables = write.find_nodes(snapshot), write.name, []
     owners = snapshot.reader.owners(name)
-    labels = sorted(write.labels or {*snapshot.labels, *snapshot.table_number})
+    labels = sorted(
+        {*snapshot.labels, *snapshot.table_number} if write.labels is None else write.labels
+    )
     cleared = sorted(
-        label for label, finished in owners.items() if finished and label not in labels
+        label
+        for label, finished in owners.items()
+        if (finished or not labels) and label not in labels
     )
     ours, outdated = snapshot.nodes(owners), snapshot.nodes(cleared)
     for number in snapshot.tables_with([*labels, *cleared]):
@@ -75,12 +79,9 @@ def plan_write(snapshot: Snapshot, write: WriteBack) -> PropertyChanges:
                 "choose another name, or set overwrite to replace it.",
             )
         new = take(write.values.clone().extend_constant(None, 1), places)
-        lists = new.dtype == pl.Object
-        if is_blank(old) and not lists:
-            old = as_kind(old, Kind.of(new))
-        first, second = comparable(new, old)
+        first, second = comparable(new, as_kind(old, Kind.of(new)) if is_blank(old) else old)
         # A mixed column is written afresh, since SQLite may need a new one for the new type.
-        differs = flags(first.ne_missing(second)) | (old.dtype == pl.Object and not lists)
+        differs = flags(first.ne_missing(second)) | (old.dtype == pl.Object != new.dtype)
         rows = np.flatnonzero(differs & (in_result | (outdated.number(everyone) >= 0)))
         tables.append(TableChanges(table, rows, take(new, rows), table.label in cleared))
     return PropertyChanges(name, tables, labels, cleared)

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from importlib.metadata import version
 
 from cliquescope.graph.errors import CliquescopeError
@@ -27,6 +28,11 @@ class _ServerLog(logging.Handler):
 
 def serve() -> None:
     channel = Channel(sys.stdin.buffer, os.fdopen(os.dup(1), "wb"))
+    if sys.platform == "linux":  # With the default, the two sides of a scan mostly take turns.
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 20)
     os.dup2(2, 1)  # A stray print must not reach the jar as a frame.
     log.addHandler(_ServerLog(channel))
     busy, memory = threading.Event(), Memory()

@@ -7,12 +7,12 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-from cliquescope.database import Database
 from cliquescope.graph.options import read_map
 from cliquescope.graph.tasks import thread_count
 from cliquescope.procedures.registry import PROCEDURES, Procedure
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse
+from cliquescope.query.procedures import OnSnapshot
 from cliquescope.query.scope import Context
 from cliquescope.results.procedure import NODE_COLUMNS, series
 from cliquescope.stores.neo4j.cypher import quote
@@ -53,7 +53,7 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
     with closing(
         TransactionStore(channel, memory, needs, written and _if_too_large(declared, written))
     ) as store:
-        result = declared.method(Database(store), **store.with_node_ids(options))
+        result = declared.method(OnSnapshot(store.current, store), **store.with_node_ids(options))
         if mode != "stream":
             stats = result.write(written, overwrite=overwrite) if written else result.stats
             yield [[stats[column]] for column in declared.columns(mode)]

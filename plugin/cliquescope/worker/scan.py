@@ -15,6 +15,7 @@ from cliquescope.stores.neo4j.layout import Layout, primary_first
 from cliquescope.worker.channel import Channel, decoded
 
 _TYPE_SHIFT = 48
+_TABLE_SPREAD = 16
 
 
 class Scan:
@@ -91,9 +92,25 @@ class Scan:
     @cached_property
     def _links(self) -> dict[tuple[str, str, str], Int32s]:
         """For each type and two labels, a row per relationship with the places of its ends."""
-        records = self._take(-1)
-        places = locate(pl.Series(records & (1 << _TYPE_SHIFT) - 1), self._ids).reshape(-1, 2)
-        keys, starts, ends = _grouped(records, places, self._owners, len(self._primary))
+        ids, table = self._ids.to_numpy(), np.empty(0, np.int32)
+        if len(ids) and ids[-1] < _TABLE_SPREAD * len(ids):  # As usual, ids are dense.
+            table = np.full(ids[-1] + 1, -1, np.int32)
+            table[ids] = np.arange(len(ids), dtype=np.int32)
+        records, self._frames[-1] = self._frames[-1], []
+        places = np.empty((sum(map(len, records)) // 16, 2), np.int32)
+        keys, start = np.empty(len(places), np.int64), 0
+        for frame in records:
+            start = _place(
+                np.frombuffer(frame, "<i8"),
+                ids,
+                table,
+                self._owners,
+                len(self._primary),
+                places,
+                keys,
+                start,
+            )
+        keys, starts, ends = _grouped(keys, places)
         names = (
             np.unravel_index(key, (len(self._types), *[len(self._primary)] * 2)) for key in keys
         )
@@ -120,18 +137,41 @@ class Scan:
 
 
 @kernel
-def _grouped(
-    records: Int64s, places: Int32s, owners: Int32s, tables: int
-) -> tuple[list[int], Int64s, Int32s]:
-    """Sort relationships by their type and tables, without those that have an end in none."""
+def _place(
+    records: Int64s,
+    ids: Int64s,
+    table: Int32s,
+    owners: Int32s,
+    tables: int,
+    places: Int32s,
+    keys: Int64s,
+    row: int,
+) -> int:
+    """Find the ends of some relationships, and key each by its type and their tables, or by -1."""
+    for start in range(0, len(records), 2):
+        key = records[start + 1] >> _TYPE_SHIFT
+        for end in range(2):
+            id = records[start + end] & (1 << _TYPE_SHIFT) - 1
+            if len(table):
+                place = table[id] if id < len(table) else -1
+            else:
+                place = np.searchsorted(ids, id)
+                place = place if place < len(ids) and ids[place] == id else -1
+            places[row, end] = place
+            key = (
+                key * tables + owners[place] if min(key, place) >= 0 and owners[place] >= 0 else -1
+            )
+        keys[row] = key
+        row += 1
+    return row
+
+
+@kernel
+def _grouped(own: Int64s, places: Int32s) -> tuple[Int64s, Int64s, Int32s]:
+    """Sort relationships by their keys, without those that have an end in no table."""
     numbers, keys, sizes = {-1: -1}, [-1], [0]
     groups, last, group = np.empty(len(places), np.int32), -1, -1
-    for row in range(len(places)):
-        key = -1
-        if places[row, 0] >= 0 and places[row, 1] >= 0:
-            source, target = owners[places[row, 0]], owners[places[row, 1]]
-            if source >= 0 and target >= 0:
-                key = ((records[2 * row + 1] >> _TYPE_SHIFT) * tables + source) * tables + target
+    for row, key in enumerate(own):
         if key != last:
             if key not in numbers:
                 numbers[key] = len(keys) - 1
@@ -147,4 +187,4 @@ def _grouped(
         if group >= 0:
             ends[cursors[group], 0], ends[cursors[group], 1] = places[row, 0], places[row, 1]
             cursors[group] += 1
-    return keys[1:], starts, ends
+    return np.array(keys[1:]), starts, ends

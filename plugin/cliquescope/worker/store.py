@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,11 +13,10 @@ import polars as pl
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.columns import column_of, take
 from cliquescope.graph.derived import Derived
-from cliquescope.graph.errors import QueryError, StoreError
+from cliquescope.graph.errors import QueryError
 from cliquescope.graph.nodes import NodeId
 from cliquescope.graph.schema import VOLATILE, Edges, EdgeSchema, NodeSchema, Property
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL
 from cliquescope.stores.neo4j.layout import read_records
 from cliquescope.stores.neo4j.reader import Neo4jReader
@@ -156,15 +154,6 @@ class TransactionStore:
             memory.key_stamps |= {each.label: each.stamp for each in reader.node_tables if each.key}
         memory.forget_all_but(reader.stamp)
         self.current = Snapshot(reader, memory.derived)
-
-    def exists(self) -> bool:
-        return True
-
-    def snapshot(self, *, pinned: bool = False) -> AbstractContextManager[Snapshot]:
-        return nullcontext(self.current)
-
-    def load(self, load: Load) -> LoadReport:
-        raise StoreError("The plugin loads no files", "use the Python client or the command line.")
 
     def write(self, write: WriteBack) -> int:
         if self._if_too_large is None:

@@ -87,8 +87,18 @@ class Neo4jReader:
         return json.loads(kept[0][0])
 
     def written(self, table: NodeSchema) -> set[str]:
+        return self._recorded(table, "property")
+
+    def unscored(self, table: NodeSchema) -> set[str]:
+        return self._recorded(table, "unscored")
+
+    def _recorded(self, table: NodeSchema, field: str) -> set[str]:
         labels = table.label, *table.further_labels
-        return {each["property"] for each in self.layout.records if each.get("label") in labels}
+        return {
+            each[field]
+            for each in self.layout.records
+            if field in each and each.get("label") in labels
+        }
 
     def owners(self, name: str) -> dict[str, bool]:
         return {

@@ -9,13 +9,15 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from cliquescope.graph.columns import Kind
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.errors import LoadError, StoreError
 from cliquescope.graph.schema import VOLATILE, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.changes import plan_changes
+from cliquescope.stores.checks import Finding, check_data
+from cliquescope.stores.dropping import Drop, Droppable, plan_drop
+from cliquescope.stores.extract import is_usable_key
 from cliquescope.stores.neo4j.attribute_copy import AttributeCopy
 from cliquescope.stores.neo4j.bolt import Bolt, Revision, TooLargeError
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
@@ -103,6 +105,12 @@ class Neo4jStore:
     def load(self, load: Load) -> LoadReport:
         labels = {end.label for each in load.edges for end in (each.source, each.target)}
         labels |= {each.label for each in load.nodes}
+        labels |= {
+            label
+            for each in load.nodes
+            if each.labels is not None
+            for label in each.labels.explode(empty_as_null=True).unique()
+        }
         if RESERVED_LABEL in labels:
             raise LoadError(f"The label {RESERVED_LABEL} is reserved", "choose another.")
         lease = Lease(self._bolt)
@@ -126,6 +134,37 @@ class Neo4jStore:
             self._copy_tables(dict.fromkeys(extended))
         return changes.report
 
+    def drop(self, what: Droppable, name: str) -> dict[str, int]:
+        lease = Lease(self._bolt)
+        with lease.hold():
+            snapshot, reader = self._open()
+            work = f"drop of the {what} {name}"
+            resumed = work in reader.unfinished() and name not in (
+                snapshot.labels if what == "label" else snapshot.types
+            )
+            planned = (
+                Drop(name if what == "label" else None, [], {})
+                if resumed
+                else plan_drop(snapshot, what, name)
+            )
+            Neo4jWriter(lease.transact, snapshot, reader.layout).drop(planned, work)
+            listing = """SHOW CONSTRAINTS YIELD name, entityType, labelsOrTypes
+                WHERE entityType = 'NODE' AND labelsOrTypes = [$label] RETURN name"""
+            for (constraint,) in self._bolt.once(listing, label=name) if planned.label else ():
+                self._bolt.once("DROP CONSTRAINT $name IF EXISTS", name=constraint)
+        return planned.counts
+
+    def check(self) -> Iterator[Finding]:
+        return check_data(self._open()[1])
+
+    def backup(self, target: Path) -> None:
+        raise StoreError(
+            "`backup` is for database files", "use neo4j-admin, or `copy` the network to a file."
+        )
+
+    def beside(self, suffix: str) -> Path:
+        return Path(f"{self._copy.path}{suffix}")
+
     def write(self, write: WriteBack) -> int:
         snapshot, reader = self._open()
         changes = plan_write(snapshot, write)
@@ -137,7 +176,10 @@ class Neo4jStore:
             if lease.met_others or not current:  # What was planned may no longer hold.
                 snapshot, reader = self._open()
                 changes = plan_write(snapshot, write)
-            if all(_has_keys(snapshot, each.table) for each in changes.tables):
+            if all(
+                each.table.key and is_usable_key(snapshot.keys(each.table))
+                for each in changes.tables
+            ):
                 writer = Neo4jWriter(lease.transact, snapshot, reader.layout)
                 writer.write_property(changes, by_key=True)
             else:
@@ -164,9 +206,3 @@ class Neo4jStore:
         changes = plan_write(snapshot, write)
         Neo4jWriter(transact, snapshot, reader.layout).write_property(changes, by_key=False)
         return changes
-
-
-def _has_keys(snapshot: Snapshot, table: NodeSchema) -> bool:
-    keys = snapshot.keys(table)
-    plain = table.key is not None and Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
-    return plain and not keys.has_nulls() and keys.n_unique() == len(keys)

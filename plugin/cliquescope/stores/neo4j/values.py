@@ -58,11 +58,16 @@ def to_driver(column: pl.Series, variable: str) -> tuple[list[Any], str]:
     """
     if column.dtype == pl.Date:
         return column.dt.to_string("%Y-%m-%d").to_list(), f"date({variable})"
-    if isinstance(
-        column.dtype, pl.Duration
-    ):  # The driver would give a negative one a positive time.
-        parts = [None if each is None else parts_of(each) for each in column]
-        return [
-            each and Duration(days=each.days, microseconds=each.microseconds) for each in parts
-        ], variable
-    return column.to_list(), variable
+    values = column.to_list()
+    return (
+        list(map(_for_driver, values)) if column.dtype in (pl.Object, pl.Duration) else values
+    ), variable
+
+
+def _for_driver(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_for_driver, value))
+    if isinstance(value, durations.Duration | dt.timedelta):
+        months, days, microseconds = parts_of(value)  # The driver would mix their signs.
+        return Duration(months=months, days=days, microseconds=microseconds)
+    return value.text if isinstance(value, Unsupported) else value

@@ -13,6 +13,7 @@ from cliquescope.graph.errors import StoreError
 from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
+from cliquescope.stores.dropping import Drop
 from cliquescope.stores.merge_edges import EdgeChanges
 from cliquescope.stores.merge_nodes import NodeChanges
 from cliquescope.stores.neo4j.batches import (
@@ -125,7 +126,20 @@ class Neo4jWriter:
         columns = list(nodes.added.values())
         statement = f"CREATE (n:{label}) {assignments('n', list(nodes.added), columns)}"
         created = send(self._transact, statement, parameters(columns), returning="id(n)")
-        return pl.concat([ids, pl.Series(created, dtype=pl.Int64)])
+        ids = pl.concat([ids, pl.Series(created, dtype=pl.Int64)])
+        for further, keys in nodes.memberships.items():
+            found = {"ids": take(ids, locate(keys, nodes.keys)), "keys": keys}
+            send(self._transact, f"{match} SET n:{quote(further)}", found)
+        for name, role in nodes.roles.items():
+            record = (
+                _RECORD % f"label: $label, {'property' if role == 'written' else 'unscored'}: $name"
+            )
+            self._run(
+                f"MATCH {record} DELETE r" if role == "attribute" else f"MERGE {record}",
+                label=nodes.label,
+                name=name,
+            )
+        return ids
 
     def _load_edges(
         self,
@@ -154,6 +168,23 @@ class Neo4jWriter:
             by_id.append(f"MATCH ({end}) WHERE id({end}) = ${end}_ids[i]")
         create = f"CREATE (a)-[r:{kind}]->(b) {assignments('r', list(added.properties), columns)}"
         send(self._transact, lambda: " ".join([*(by_id if ids_hold() else by_key), create]), values)
+
+    def drop(self, drop: Drop, work: str) -> None:
+        record, pattern = _RECORD % "unfinished: $work", self._layout.pattern
+        self._run(f"MERGE {record}", work=work)
+        for kind, source, target in (each.name for each in drop.edge_tables):
+            self._until_done(
+                f"MATCH (:{pattern(source)})-[x:{quote(kind)}]->(:{pattern(target)})", "DELETE x"
+            )
+        if drop.label:
+            self._until_done(f"MATCH (x:{pattern(drop.label)})", "DETACH DELETE x")
+            self._until_done(f"MATCH (x:{quote(drop.label)})", f"REMOVE x:{quote(drop.label)}")
+            self._run(f"MATCH {_RECORD % 'label: $label'} DELETE r", label=drop.label)
+        loads = ["load of ({1})-[{0}]->({2})".format(*each.name) for each in drop.edge_tables]
+        self._run(
+            f"UNWIND $all AS work MATCH {_RECORD % 'unfinished: work'} DELETE r",
+            all=[work, *loads, f"load of {drop.label or ''}"],
+        )
 
     # Write-backs
 

@@ -23,10 +23,12 @@ CATALOG_TABLES = (
         keys_token TEXT NOT NULL, values_token TEXT NOT NULL)""",
     """CREATE TABLE cliquescope_columns (
         table_name TEXT, name TEXT, property TEXT NOT NULL, kind TEXT NOT NULL,
-        written INTEGER NOT NULL, token TEXT NOT NULL, PRIMARY KEY (table_name, name))""",
+        role TEXT NOT NULL, token TEXT NOT NULL, PRIMARY KEY (table_name, name))""",
 )
 NEW_TOKEN = "hex(randomblob(12))"
 ENDS = ("source", "target")
+LABELS = ""
+"""The property name of the column that lists each node's further labels."""
 
 
 class Table(NamedTuple):
@@ -53,7 +55,7 @@ class Table(NamedTuple):
 class Column(NamedTuple):
     name: str
     kind: Kind | None
-    written: bool = False
+    role: str = "attribute"
     token: str = ""
 
 
@@ -128,10 +130,10 @@ class Catalog:
     @cached_property
     def declared_columns(self) -> dict[str, dict[str, tuple[str, Column]]]:
         declared: dict[str, dict[str, tuple[str, Column]]] = {}
-        for table, name, logical, kind, written, token in self.connection.execute(
+        for table, name, logical, kind, role, token in self.connection.execute(
             "SELECT * FROM cliquescope_columns"
         ):
-            column = Column(name, Kind(kind), bool(written), token)
+            column = Column(name, Kind(kind), role, token)
             declared.setdefault(table, {})[name.lower()] = logical, column
         return declared
 

@@ -13,6 +13,12 @@ from cliquescope.stores.sqlite.writer import create_catalog
 
 _BUSY_SECONDS = 120
 _FINE_TICK, _COARSE_TICK = 10**8, 3 * 10**9
+_HINTS = {
+    sqlite3.SQLITE_CORRUPT: "the file is damaged, and was left as it is. Restore a backup.",
+    sqlite3.SQLITE_NOTADB: "it is no SQLite file, and was left as it is. Check the path.",
+    sqlite3.SQLITE_FULL: "nothing was changed. Free some space, and run this again.",
+    sqlite3.SQLITE_IOERR: "nothing was changed. The disk may be full or failing.",
+}
 
 
 def is_sqlite(path: Path) -> bool:
@@ -55,7 +61,8 @@ def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         ) as connection:
             yield connection
     except sqlite3.Error as error:
-        raise StoreError(f"Cannot use {path}: {error}") from None
+        hint = _HINTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+        raise StoreError(f"Cannot use {path}: {error}", hint) from None
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from cliquescope.graph.columns import Kind, locate, stack
 from cliquescope.graph.errors import StoreError
 from cliquescope.graph.limits import check_time
 from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
-from cliquescope.stores.sqlite.catalog import ENDS, Catalog, Column, Table, quote
+from cliquescope.graph.tables import Role
+from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Catalog, Column, Table, quote
 from cliquescope.stores.sqlite.values import from_sql
 
 _CELLS_PER_FETCH = 500_000
@@ -29,9 +30,30 @@ class SqliteReader:
         self.edge_tables: list[EdgeSchema] = []
         for holds, table in catalog.tables.items():
             if isinstance(holds, str):
-                self.node_tables.append(NodeSchema(holds, table.key, catalog.stamp(table)))
+                self.node_tables.append(self._node_schema(holds, table))
             elif holds[1] in catalog.tables and holds[2] in catalog.tables:
                 self.edge_tables.append(EdgeSchema(*holds, catalog.stamp(table)))
+
+    def _node_schema(self, label: str, table: Table) -> NodeSchema:
+        stamp, declared = (
+            self.catalog.stamp(table),
+            self.catalog.declared_columns.get(table.name, {}),
+        )
+        if LABELS not in dict(declared.values()) or not (
+            column := self.catalog.columns(table).get(LABELS)
+        ):
+            return NodeSchema(label, table.key, stamp)
+        rows = self.catalog.connection.execute(
+            f"SELECT DISTINCT {quote(column.name)} FROM {quote(table.name)}"
+        )
+        lists = from_sql([each for (each,) in rows], Kind.SET).to_list()
+        further = {each for labels in lists if isinstance(labels, list) for each in labels} - {
+            label,
+            "",
+        }
+        return NodeSchema(
+            label, table.key, stamp + table.values_token + column.token, tuple(sorted(further))
+        )
 
     def _table(self, schema: NodeSchema | EdgeSchema) -> Table:
         return self.catalog.tables[schema.label if isinstance(schema, NodeSchema) else schema.name]
@@ -58,8 +80,16 @@ class SqliteReader:
         return []
 
     def written(self, table: NodeSchema) -> set[str]:
+        return self._with_role(table, "written")
+
+    def unscored(self, table: NodeSchema) -> set[str]:
+        return self._with_role(table, "unscored")
+
+    def _with_role(self, table: NodeSchema, role: Role) -> set[str]:
         return {
-            name for name, each in self.catalog.columns(self._table(table)).items() if each.written
+            name
+            for name, each in self.catalog.columns(self._table(table)).items()
+            if each.role == role
         }
 
     def owners(self, name: str) -> dict[str, bool]:
@@ -70,6 +100,7 @@ class SqliteReader:
         return {
             name: Property(column.kind, stored.values_token + column.token)
             for name, column in self.catalog.columns(stored).items()
+            if name != LABELS
         }
 
     def _select(self, table: Table, columns: Sequence[tuple[str, Decoder]]) -> list[pl.Series]:
@@ -113,8 +144,10 @@ class SqliteReader:
         return keys, columns
 
     def read_members(self, table: NodeSchema, label: str) -> pl.Series:
-        """The embedded store gives each node one label."""
-        return self.read_keys(table)[0].clear()
+        keys, (lists,) = self.read_columns(table, [LABELS])
+        if lists.dtype == pl.Object:  # Another client wrote something else there.
+            return keys.filter([isinstance(each, list) and label in each for each in lists])
+        return keys.filter(lists.list.contains(label))
 
     def read_edges(
         self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool

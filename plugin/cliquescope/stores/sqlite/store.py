@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -14,8 +15,11 @@ from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.changes import Changes, plan_changes
+from cliquescope.stores.checks import Finding, check_data
+from cliquescope.stores.dropping import Droppable, plan_drop
 from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, signature, writing
 from cliquescope.stores.sqlite.reader import SqliteReader
+from cliquescope.stores.sqlite.upkeep import FILE, check_file, copy_file
 from cliquescope.stores.sqlite.writer import Writer
 from cliquescope.stores.write_back import WriteBack, plan_write
 
@@ -54,16 +58,41 @@ class SqliteStore:
         self.derived = derived = self.derived.at(reader.stamps)
         return Snapshot(reader, derived)
 
-    def write(self, write: WriteBack) -> int:
-        if not self.path.exists():
+    @contextmanager
+    def _changing(self) -> Iterator[tuple[Snapshot, Writer]]:
+        if not self.exists():
             raise StoreError(f"There is no database at {self.path}")
         with writing(self.path) as connection:
             snapshot = self._over(SqliteReader(connection))
-            changes = plan_write(snapshot, write)
-            writer = Writer(connection)
-            writer.write_property(changes, snapshot)
+            yield snapshot, (writer := Writer(connection))
             writer.finish()
+
+    def write(self, write: WriteBack) -> int:
+        with self._changing() as (snapshot, writer):
+            changes = plan_write(snapshot, write)
+            writer.write_property(changes, snapshot)
         return changes.size
+
+    def drop(self, what: Droppable, name: str) -> dict[str, int]:
+        with self._changing() as (snapshot, writer):
+            writer.drop(planned := plan_drop(snapshot, what, name))
+        return planned.counts
+
+    def check(self) -> Iterator[Finding]:
+        with self.snapshot() as snapshot:
+            reader = cast(SqliteReader, snapshot.reader)
+            faults = list(check_file(reader.catalog))
+            yield from faults
+            if not any(each.place == FILE for each in faults):
+                yield from check_data(reader)
+
+    def backup(self, target: Path) -> None:
+        with self.snapshot() as snapshot:
+            reader = cast(SqliteReader, snapshot.reader)
+            copy_file(reader.catalog.connection, self.path, target)
+
+    def beside(self, suffix: str) -> Path:
+        return Path(f"{self.path}{suffix}")
 
     def load(self, load: Load) -> LoadReport:
         changes = None
@@ -89,7 +118,8 @@ class SqliteStore:
         self.derived.sweep()
         for table in after.tables:
             if table.label in changes.nodes and table.label not in before.table_number:
-                after.columns(table, list(changes.nodes[table.label].added))
+                added = changes.nodes[table.label].added
+                after.columns(table, [name for name in added if added[name].dtype != pl.Object])
         new = {each.name for each in changes.edges} - {each.name for each in before.edge_tables}
         after.edges([table for table in after.edge_tables if table.name in new])
 

@@ -11,11 +11,14 @@ from cliquescope.graph.columns import Kind, take
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.changes import Changes
+from cliquescope.stores.dropping import Drop
+from cliquescope.stores.merge_nodes import NodeChanges
 from cliquescope.stores.sqlite.catalog import (
     APPLICATION_ID,
     CATALOG_TABLES,
     ENDS,
     FORMAT_VERSION,
+    LABELS,
     NEW_TOKEN,
     Catalog,
     Table,
@@ -80,11 +83,43 @@ class Writer:
             table = self.node_table(label, nodes.key, Kind.of(nodes.stored_keys))
             self.insert(table, nodes.added)
             self.update(table, nodes.updated)
+            self._add_labels(table, nodes)
+            self.connection.executemany(
+                "UPDATE cliquescope_columns SET role = ? WHERE table_name = ? AND property = ?",
+                [(role, table.name, name) for name, role in nodes.roles.items()],
+            )
+            self.catalog.forget_columns()
         for edges in changes.edges:
             ends = [changes.nodes[label].keys for label in edges.name[1:]]
             table = self._edge_table(edges.name, ends, replace=edges.clear)
             keys = ends[0].gather(edges.added.source), ends[1].gather(edges.added.target)
             self.insert(table, edges.added.properties, keys)
+
+    def _add_labels(self, table: Table, nodes: NodeChanges) -> None:
+        for label, keys in nodes.memberships.items():
+            key, labels = self._prepare(
+                table, {nodes.key: keys, LABELS: pl.Series(dtype=Kind.SET.dtype)}
+            )
+            self.connection.executemany(
+                f"UPDATE {quote(table.name)} SET {labels} = "
+                f"json_insert(coalesce({labels}, '[]'), '$[#]', ?) WHERE {key} = ?",
+                ((label, each) for each in keys.to_list()),
+            )
+
+    def drop(self, drop: Drop) -> None:
+        for holds, table in list(self.catalog.tables.items()):
+            if holds == drop.label or holds in [each.name for each in drop.edge_tables]:
+                self.connection.execute(f"DROP TABLE {quote(table.name)}")
+                self._forget(table)
+                self._unwatched.discard(holds)
+            elif drop.label and LABELS in self.catalog.columns(table):
+                (labels,) = self._prepare(table, {LABELS: pl.Series(dtype=Kind.SET.dtype)})
+                rest = f"SELECT json_group_array(value) FROM json_each({labels}) WHERE value <> ?"
+                self.connection.execute(
+                    f"UPDATE {quote(table.name)} SET {labels} = nullif(({rest}), '[]') "
+                    f"WHERE json_valid({labels})",
+                    [drop.label],
+                )
 
     def write_property(self, changes: PropertyChanges, snapshot: Snapshot) -> None:
         for schema, rows, values, emptied in changes.tables:
@@ -104,16 +139,20 @@ class Writer:
 
     # Tables and columns
 
-    def _create(self, wanted: Table, definition: str) -> Table:
-        name = free_table_name(wanted.name, self.catalog.names)
-        table = wanted._replace(name=name)
-        # A table that another client dropped leaves its description behind.
+    def _forget(self, table: Table) -> None:
         self.connection.execute(
             "DELETE FROM cliquescope_tables WHERE name = ? OR "
             "(label IS ? AND type IS ? AND source IS ? AND target IS ?)",
-            [name, table.label, table.type, table.source, table.target],
+            [table.name, table.label, table.type, table.source, table.target],
         )
-        self.connection.execute("DELETE FROM cliquescope_columns WHERE table_name = ?", [name])
+        self.connection.execute(
+            "DELETE FROM cliquescope_columns WHERE table_name = ?", [table.name]
+        )
+
+    def _create(self, wanted: Table, definition: str) -> Table:
+        name = free_table_name(wanted.name, self.catalog.names)
+        table = wanted._replace(name=name)
+        self._forget(table)  # A table that another client dropped leaves its description behind.
         self.connection.execute(f"CREATE TABLE {quote(name)} ({definition})")
         self.connection.execute(
             f"INSERT INTO cliquescope_tables VALUES (?, ?, ?, ?, ?, ?, {NEW_TOKEN}, {NEW_TOKEN})",
@@ -128,7 +167,7 @@ class Writer:
         if (table := self.catalog.tables.get(label)) is None:
             definition = f"{quote(key)} {sql_type(kind)} NOT NULL PRIMARY KEY"
             table = self._create(Table(label, label, key), definition)
-            self._declare(table, key, key, kind, written=False)
+            self._declare(table, key, key, kind, "attribute")
         return table
 
     def _edge_table(
@@ -148,10 +187,10 @@ class Writer:
             self.connection.execute(f"DELETE FROM {quote(table.name)}")
         return table
 
-    def _declare(self, table: Table, name: str, logical: str, kind: Kind, written: bool) -> None:
+    def _declare(self, table: Table, name: str, logical: str, kind: Kind, role: str) -> None:
         self.connection.execute(
             f"INSERT OR REPLACE INTO cliquescope_columns VALUES (?, ?, ?, ?, ?, {NEW_TOKEN})",
-            [table.name, name, logical, kind.value, written],
+            [table.name, name, logical, kind.value, role],
         )
         self.catalog.forget_columns()
 
@@ -181,11 +220,14 @@ class Writer:
                 self._alter(table, f"DROP COLUMN {quote(column.name)}")
                 column = None
             name = (
-                column.name if column else free_name(logical, self.catalog.physical_columns(table))
+                column.name
+                if column
+                else free_name(logical or "_labels", self.catalog.physical_columns(table))
             )
             if column is None:
                 self._alter(table, f"ADD COLUMN {quote(name)} {sql_type(kind)}")
-            self._declare(table, name, logical, kind, written)
+            role = "unscored" if column and column.role == "unscored" else "attribute"
+            self._declare(table, name, logical, kind, "written" if written else role)
             names.append(quote(name))
         return names
 

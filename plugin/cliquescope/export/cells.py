@@ -1,0 +1,61 @@
+"""Values as text, for the formats that have nothing else."""
+
+import datetime as dt
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.durations import parts_of
+
+FORMULA = r"^[=+\-@\t\r]"
+SIGNED_NUMBER = r"^[+-][0-9.]+$"
+_MOMENTS = {
+    Kind.DATETIME: "%Y-%m-%dT%H:%M:%S%.f",
+    Kind.INSTANT: "%Y-%m-%dT%H:%M:%S%.fZ",
+    Kind.TIME: "%H:%M:%S%.f",
+}
+
+
+def text_of(value: Any) -> str | None:
+    if isinstance(value, list | bool):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return (
+        value
+        if value is None
+        else str(parts_of(value) if isinstance(value, dt.timedelta) else value)
+    )
+
+
+def spelt(column: pl.Series) -> pl.Series:
+    kind = Kind.of(column)
+    if kind in _MOMENTS:
+        return column.dt.to_string(_MOMENTS[kind])
+    if kind in (Kind.SET, Kind.DURATION, Kind.OTHER):
+        return pl.Series(list(map(text_of, column.to_list())), dtype=pl.String)
+    return column.cast(pl.String)
+
+
+def inert(text: pl.Series) -> pl.Series:
+    """With an apostrophe before what a spreadsheet would run as a formula."""
+    formula = text.str.contains(FORMULA) & ~text.str.contains(SIGNED_NUMBER)
+    return pl.select(pl.when(formula).then("'" + text).otherwise(text)).to_series()
+
+
+def write_table(path: Path, columns: dict[str, pl.Series], for_spreadsheets: bool = True) -> None:
+    names = pl.Series(list(columns), dtype=pl.String)
+    cells = [
+        inert(spelt(each))
+        if for_spreadsheets and Kind.of(each) in (Kind.TEXT, Kind.OTHER)
+        else spelt(each)
+        for each in columns.values()
+    ]
+    header = inert(names) if for_spreadsheets else names
+    # Polars reads some names as patterns, so the header goes in as a row.
+    frame = pl.DataFrame(
+        {str(at): pl.concat([header.slice(at, 1), each]) for at, each in enumerate(cells)}
+    )
+    with path.open("wb") as file:
+        frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)

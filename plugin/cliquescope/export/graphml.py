@@ -1,0 +1,88 @@
+"""GraphML, with labels and types as TinkerPop writes them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from cliquescope.export.cells import spelt
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.tables import EdgeTable, Load, NodeTable
+
+_TYPES = {Kind.INTEGER: "long", Kind.FLOAT: "double", Kind.BOOLEAN: "boolean"}
+_ESCAPES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    '"': "&quot;",
+    "\r": "&#13;",
+    "\n": "&#10;",
+    "\t": "&#9;",
+}
+_NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+_ROWS_PER_WRITE = 50_000
+
+
+def _escaped(column: pl.Series) -> pl.Series:
+    return spelt(column).str.replace_many(_ESCAPES).str.replace_all(_NOT_IN_XML, "\ufffd")
+
+
+def _ids(label: str, keys: pl.Series) -> pl.Series:
+    return _escaped(label.replace("\\", "\\\\").replace(":", "\\:") + ":" + keys.cast(pl.String))
+
+
+def _data(table: NodeTable | EdgeTable) -> Iterator[tuple[tuple[str, str, str], pl.Series]]:
+    """Each column under its domain, name and type."""
+    if isinstance(table, NodeTable):
+        labels = pl.repeat(table.label, len(table.keys), eager=True)
+        if table.labels is not None:
+            labels = (labels + "::" + table.labels.list.join("::")).str.strip_suffix("::")
+        domain, columns = "node", {"labelV": labels, table.key: table.keys, **table.attributes}
+    else:
+        domain, columns = (
+            "edge",
+            {
+                "labelE": pl.repeat(table.type, len(table.source.keys), eager=True),
+                **table.properties,
+            },
+        )
+    return (
+        ((domain, name, _TYPES.get(Kind.of(each), "string")), each)
+        for name, each in columns.items()
+    )
+
+
+def write_graphml(load: Load, path: Path) -> None:
+    tables: list[NodeTable | EdgeTable] = [*load.nodes, *load.edges]
+    keys = dict.fromkeys(key for table in tables for key, _ in _data(table))
+    ids = {
+        key: key[1] if key[1] in ("labelV", "labelE") else f"d{at}" for at, key in enumerate(keys)
+    }
+    with path.open("w", encoding="utf-8") as file:
+        file.write(
+            '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
+        )
+        for (domain, name, kind), id in ids.items():
+            about = f'attr.name="{_escaped(pl.Series([name]))[0]}" attr.type="{kind}"'
+            file.write(f'<key id="{id}" for="{domain}" {about}/>\n')
+        file.write('<graph edgedefault="directed">\n')
+        for table in tables:
+            if isinstance(table, NodeTable):
+                start, end = '<node id="' + _ids(table.label, table.keys) + '">', "</node>\n"
+            else:
+                source, target = (
+                    _ids(each.label, each.keys) for each in (table.source, table.target)
+                )
+                start, end = '<edge source="' + source + '" target="' + target + '">', "</edge>\n"
+            for first in range(0, len(start), _ROWS_PER_WRITE):
+                rows = slice(first, first + _ROWS_PER_WRITE)
+                data = (
+                    f'<data key="{ids[key]}">' + _escaped(each[rows]) + "</data>"
+                    for key, each in _data(table)
+                )
+                file.write(
+                    pl.select(
+                        pl.concat_str(start[rows], *data, pl.lit(end), ignore_nulls=True).str.join()
+                    ).item()
+                )
+        file.write("</graph>\n</graphml>\n")

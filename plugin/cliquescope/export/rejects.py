@@ -1,0 +1,39 @@
+"""The file that lists the rows which a load skipped."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cliquescope.export.cells import write_table
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import LoadReport
+
+_HEADER = "\ufeffsource,line,table,reason".encode()
+
+
+def require_room_for_rejects(path: Path) -> None:
+    """Only an earlier such list is replaced."""
+    if not path.absolute().parent.is_dir():
+        raise LoadError(f"There is no folder {path.parent}")
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_HEADER)) in (_HEADER, b""):
+                return
+    except FileNotFoundError:
+        return
+    except OSError:
+        pass
+    raise LoadError(f"{path} exists, and is no list of rejects", "choose another name.")
+
+
+def with_rejects_file(report: LoadReport, path: Path, always: bool) -> LoadReport:
+    """The load is stored by now, so a file that cannot be written gives only a note."""
+    if report.skipped_rows.is_empty() and not always:
+        return report
+    try:
+        require_room_for_rejects(path)
+        write_table(path, report.skipped_rows.to_dict())
+    except (OSError, LoadError) as error:
+        return replace(
+            report, notes=[*report.notes, f"The skipped rows could not be listed: {error}"]
+        )
+    return replace(report, rejects=str(path) if len(report.skipped_rows) else None)

@@ -1,0 +1,54 @@
+"""Pandas and polars frames, whose columns have their types."""
+
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import Origin
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.sheet import Sheet, checked_names
+
+
+def frame_columns(frame: Any) -> list[pl.Series]:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect().get_columns()
+    if not type(frame).__module__.startswith("pandas") or not hasattr(frame, "columns"):
+        raise LoadError(
+            f"Cannot load a {type(frame).__name__}", "pass a path, a data frame or a graph."
+        )
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return [
+        _from_pandas(each).alias(str(name))
+        for name, each in (frame.reset_index(named) if named else frame).items()
+    ]
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """A column that polars cannot take is refused only if it is to be loaded."""
+    try:
+        zoned = getattr(column.dtype, "tz", None)
+        return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
+    except ImportError:
+        raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        return pl.Series(column.tolist(), dtype=pl.Object)
+
+
+def typed_sheet(columns: list[pl.Series], name: str, options: ReadOptions) -> Sheet:
+    names = checked_names([column.name for column in columns], name)
+    # Polars reads some names, such as `*`, as patterns, so no series carries a user's name.
+    cleaned = [_blank(column.alias(""), options.get("null", [])) for column in columns]
+    return Sheet(
+        dict(zip(names, cleaned, strict=True)),
+        Origin.numbered(name, len(columns[0]) if columns else 0, "row"),
+        options,
+    )
+
+
+def _blank(column: pl.Series, spellings: list[str]) -> pl.Series:
+    if not spellings or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+        return column
+    spelt = column.cast(pl.String)
+    spelt = spelt.str.strip_suffix(".0") if column.dtype.is_float() else spelt
+    return pl.select(pl.when(~spelt.is_in(spellings)).then(column)).to_series().alias("")

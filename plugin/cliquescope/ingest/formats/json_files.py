@@ -1,0 +1,144 @@
+"""JSON and JSON lines: tables of objects, APOC's exports, and node-link graphs."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import Origin
+from cliquescope.ingest.files import File
+from cliquescope.ingest.graph_parts import Part, loose_links, loose_nodes
+from cliquescope.ingest.loose import MAX_DEPTH, columns_of
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.records import decode
+from cliquescope.ingest.sheet import Sheet
+
+_BLANKS = re.compile(r"\s*")
+_LINK_LISTS = ("links", "edges", "rels", "relationships")
+
+Records = list[dict[str, Any]]
+
+
+def read_values(file: File, options: ReadOptions) -> tuple[list[Any], Origin]:
+    """The values that follow each other in the file, or the items of its only list."""
+    text, decoder = decode(file, options.get("encoding"))[0], json.JSONDecoder()
+    values: list[Any] = []
+    lines, place, line = [], 0, 1
+    while (start := _BLANKS.match(text, place).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", place, start)
+        try:
+            value, place = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise LoadError(
+                f"{file.name}, line {line} nests too deep; the limit is {MAX_DEPTH}"
+            ) from None
+        except ValueError as error:
+            at = line if values else getattr(error, "lineno", line)
+            raise LoadError(
+                f"{file.name}, line {at} is not valid JSON: {getattr(error, 'msg', error)}"
+            ) from None
+        values.append(value)
+        lines.append(line)
+        line += text.count("\n", start, place)
+    if not values:
+        raise LoadError(f"{file.name} is empty")
+    if len(values) == 1 and isinstance(values[0], list):
+        return values[0], Origin.numbered(file.name, len(values[0]), "item")
+    return values, Origin(file.name, pl.Series(lines))
+
+
+def _objects(values: Any, origin: Origin) -> Records:
+    for row, each in enumerate(values):
+        if not isinstance(each, dict):
+            raise LoadError(
+                f"{origin.place(row)} is no JSON object", "give each row as {name: value}."
+            )
+    return list(values)
+
+
+def table(values: list[Any], origin: Origin, options: ReadOptions) -> Sheet:
+    """One object whose only list holds objects, as APIs send them, stands for that list."""
+    if len(values) == 1 and origin.unit == "line" and isinstance(values[0], dict):
+        lists = {
+            name: each
+            for name, each in values[0].items()
+            if isinstance(each, list) and each and isinstance(each[0], dict)
+        }
+        if (name := options.get("table")) in lists or (len(lists) == 1 and name is None):
+            values = lists[name or next(iter(lists))]
+            origin = Origin.numbered(origin.source, len(values), "item")
+        elif lists:
+            raise LoadError(
+                f"{origin.source} holds the lists `{'`, `'.join(lists)}`",
+                "choose one with `table`.",
+            )
+    return Sheet.loose(columns_of(_objects(values, origin), origin.source), origin, options)
+
+
+def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part] | None:
+    """None if the values are only a table."""
+    first = values[0] if values and isinstance(values[0], dict) else {}
+    if (
+        first.get("type") in ("node", "relationship")
+        and {"labels", "start", "properties"} & first.keys()
+    ):
+        is_node = pl.Series([each.get("type") == "node" for each in _objects(values, origin)])
+        nodes, links = (
+            [each for each, node in zip(values, is_node, strict=True) if node == kept]
+            for kept in (True, False)
+        )
+        return _apoc(nodes, origin.filter(is_node), links, origin.filter(~is_node), options)
+    whole: Any = first.get("elements") if isinstance(first.get("elements"), dict) else first
+    name = next((each for each in _LINK_LISTS if isinstance(whole.get(each), list)), None)
+    if len(values) > 1 or name is None or not isinstance(whole.get("nodes"), list):
+        return None
+    node_origin = Origin.numbered(origin.source, len(whole["nodes"]), "node")
+    link_origin = Origin.numbered(origin.source, len(whole[name]), "link")
+    nodes, links = _objects(whole["nodes"], node_origin), _objects(whole[name], link_origin)
+    if any("properties" in each or "labels" in each for each in nodes) and all(
+        "start" in each for each in links
+    ):
+        return _apoc(nodes, node_origin, links, link_origin, options)
+    if whole is not first:  # Cytoscape
+        nodes, links = (
+            _objects([each.get("data") for each in own], at)
+            for own, at in ((nodes, node_origin), (links, link_origin))
+        )
+    # D3's links may give the names of nodes, or their places in the list.
+    by_place = all(type(each.get("source")) is int for each in links)
+    key = next(
+        (
+            each
+            for each in ["id"] + ["name"] * (not by_place)
+            if any(each in node for node in nodes)
+        ),
+        "",
+    )
+    ids = [each.pop(key, None) for each in nodes] if key else list(range(len(nodes)))
+    sources, targets = ([each.pop(end, None) for each in links] for end in ("source", "target"))
+    return [
+        loose_nodes(ids, None, nodes, node_origin, options),
+        loose_links(sources, targets, None, links, link_origin, options),
+    ]
+
+
+def _apoc(
+    nodes: Records, node_origin: Origin, links: Records, link_origin: Origin, options: ReadOptions
+) -> list[Part]:
+    def properties(records: Records, origin: Origin) -> Records:
+        return _objects([each.get("properties") or {} for each in records], origin)
+
+    def end(link: dict[str, Any], name: str) -> Any:
+        return link[name].get("id") if isinstance(link.get(name), dict) else link.get(name)
+
+    ids, labels = ([each.get(name) for each in nodes] for name in ("id", "labels"))
+    ends = ([end(each, name) for each in links] for name in ("start", "end"))
+    types = [each.get("label") for each in links]
+    return [
+        loose_nodes(ids, labels, properties(nodes, node_origin), node_origin, options),
+        loose_links(
+            next(ends), next(ends), types, properties(links, link_origin), link_origin, options
+        ),
+    ]

@@ -1,0 +1,52 @@
+"""Tables and queries of any database that SQLAlchemy can reach."""
+
+from pathlib import Path
+
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import Origin
+from cliquescope.ingest.loose import columns_of
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.sheet import Sheet, checked_names
+
+
+def sql_sheet(text: str, options: ReadOptions) -> Sheet:
+    """The transaction is never committed, and messages leave the password out."""
+    import sqlalchemy as sql
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        url = sql.make_url(text)
+    except (SQLAlchemyError, ValueError):
+        raise LoadError(
+            "The database URL is not valid", "write it like postgresql://user@host/name."
+        ) from None
+    place = url.set(query={}).render_as_string(hide_password=True)
+    if ("table" in options) == ("query" in options):
+        raise LoadError(
+            f"Give either `table` or `query` for {place}", "download a file first, if it is one."
+        )
+    is_sqlite = url.get_backend_name() == "sqlite"
+    if is_sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
+        raise LoadError(f"There is no file {url.database}")
+    try:
+        with sql.create_engine(url, poolclass=sql.NullPool).connect() as connection:
+            if is_sqlite:  # Its driver would commit a statement that changes the schema.
+                connection.exec_driver_sql("PRAGMA query_only = ON")
+            if "query" in options:
+                result = connection.execution_options(no_parameters=True).exec_driver_sql(
+                    options["query"]
+                )
+            else:
+                schema, _, name = options["table"].rpartition(".")
+                result = connection.execute(
+                    sql.select(sql.text("*")).select_from(sql.table(name, schema=schema or None))
+                )
+            names = checked_names(list(result.keys()), place)
+            rows = [dict(zip(names, row, strict=True)) for row in result]
+    except ImportError as error:
+        raise LoadError(f"Reading {place} needs the package {error.name}", "install it.") from None
+    except SQLAlchemyError as error:
+        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        raise LoadError(f"Cannot read {place}: {cause}") from None
+    origin = Origin.numbered(f"{place}, {options.get('table', 'the query')}", len(rows), "row")
+    return Sheet.loose(columns_of(rows, place), origin, options, names)

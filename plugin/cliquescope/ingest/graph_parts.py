@@ -1,0 +1,205 @@
+"""What graph formats hold: nodes with ids and labels, and typed links between ids."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, OnMissing, Origin
+from cliquescope.ingest.kinds import attribute_column, key_column
+from cliquescope.ingest.loose import columns_of
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.sheet import Sheet
+
+MAX_TABLES = 2000
+KINDS = {
+    **dict.fromkeys(["int", "integer", "long", "short", "byte"], Kind.INTEGER),
+    **dict.fromkeys(["float", "double"], Kind.FLOAT),
+    **dict.fromkeys(["bool", "boolean"], Kind.BOOLEAN),
+    **dict.fromkeys(["string", "char", "point"], Kind.TEXT),
+}
+"""The formats' names of types. The kinds of others, such as dates, are found from the values."""
+
+
+class Field(NamedTuple):
+    name: str
+    column: str
+    kind: Kind | None = None
+
+
+class Nodes(NamedTuple):
+    sheet: Sheet
+    fields: list[Field]
+    ids: pl.Series
+    labels: pl.Series | None
+    """A list for each node."""
+    space: str | None = None
+    """Where ids are unique, if not in the whole load."""
+    key: str = ""
+
+
+class Links(NamedTuple):
+    sheet: Sheet
+    fields: list[Field]
+    sources: pl.Series
+    targets: pl.Series
+    types: pl.Series | None
+    source_space: str | None = None
+    target_space: str | None = None
+    on_missing: OnMissing = "error"
+
+
+Part = Nodes | Links
+
+
+def _loose(
+    records: Sequence[Mapping[Any, Any]], origin: Origin, options: ReadOptions
+) -> tuple[Sheet, list[Field]]:
+    sheet = Sheet.loose(columns_of(records, origin.source), origin, options)
+    return sheet, [Field(name, name) for name in sheet.columns]
+
+
+def _column(values: list[Any], name: str, origin: Origin, as_key: bool = True) -> pl.Series:
+    sheet = Sheet.loose(
+        columns_of(({name: each} for each in values), origin.source), origin, {}, [name]
+    )
+    return key_column(sheet, name) if as_key else attribute_column(sheet, name, Kind.SET)
+
+
+def loose_nodes(
+    ids: list[Any],
+    labels: list[Any] | None,
+    records: Sequence[Mapping[Any, Any]],
+    origin: Origin,
+    options: ReadOptions,
+) -> Nodes:
+    listed = None if labels is None else _column(labels, "labels", origin, as_key=False)
+    return Nodes(*_loose(records, origin, options), _column(ids, "id", origin), listed)
+
+
+def loose_links(
+    sources: list[Any],
+    targets: list[Any],
+    types: list[Any] | None,
+    records: Sequence[Mapping[Any, Any]],
+    origin: Origin,
+    options: ReadOptions,
+) -> Links:
+    ends = _column(sources, "source", origin), _column(targets, "target", origin)
+    return Links(
+        *_loose(records, origin, options),
+        *ends,
+        None if types is None else _column(types, "type", origin),
+    )
+
+
+def with_name(part: Part, label: str | None, type: str | None, on_missing: OnMissing) -> Part:
+    """A label that all the nodes have, or a type for the links that have none."""
+    if isinstance(part, Links):
+        return part._replace(
+            types=_names(part.types, len(part.sources), type or "LINK"), on_missing=on_missing
+        )
+    lists = (
+        pl.Series([[]], dtype=Kind.SET.dtype).new_from_index(0, len(part.ids))
+        if part.labels is None
+        else part.labels
+    )
+    member = pl.element().str.strip_chars()
+    lists = lists.cast(Kind.SET.dtype).fill_null([]).list.eval(member.filter(member != ""))
+    if label:
+        lists = lists.list.concat(pl.Series([[label]]))
+    return part._replace(labels=lists.list.unique().list.sort())
+
+
+def _names(given: pl.Series | None, count: int, default: str) -> pl.Series:
+    return (
+        pl.repeat(default, count, eager=True)
+        if given is None
+        else given.cast(pl.String).fill_null(default)
+    )
+
+
+def _groups(names: pl.Series, sheet: Sheet, noun: str) -> Iterator[tuple[str, pl.Series]]:
+    groups = names.to_frame("name").with_row_index().group_by("name").agg("index").sort("name")
+    if len(groups) > MAX_TABLES:
+        raise LoadError(
+            f"{sheet.origin.source} has {len(groups):,} {noun}; the limit is {MAX_TABLES:,}"
+        )
+    return zip(groups["name"], groups["index"], strict=True)
+
+
+def _values(sheet: Sheet, fields: list[Field]) -> dict[str, pl.Series]:
+    values = {}
+    for name, column, kind in fields:
+        if sheet.columns[column].null_count() < len(sheet.columns[column]):
+            while name in values:
+                name += "_"
+            values[name] = attribute_column(sheet, column, kind)
+    return values
+
+
+def _require_ids(sheet: Sheet, ids: pl.Series, what: str) -> None:
+    if ids.has_nulls():
+        raise LoadError(f"{sheet.origin.place(ids.is_null().arg_true()[0])}: {what} is missing")
+
+
+def _primary_labels(parts: list[Nodes]) -> dict[tuple[str, ...], str]:
+    """Of a node's labels, the commonest names its table.
+
+    If several name tables, the first by name does, as it would once the nodes are in Neo4j.
+    """
+    sets: Counter[tuple[str, ...]] = Counter()
+    for part in parts:
+        assert part.labels is not None
+        sets.update(
+            {
+                tuple(labels): count
+                for labels, count in part.labels.alias("labels").value_counts().rows()
+                if labels
+            }
+        )
+    counts: Counter[str] = Counter()
+    for labels, count in sets.items():
+        counts.update(dict.fromkeys(labels, count))
+    spaces = {part.space for part in parts}
+    tables = {max(labels, key=lambda each: (each in spaces, counts[each])) for labels in sets}
+    return {labels: min(tables.intersection(labels)) for labels in sets}
+
+
+def add_parts(load: Load, parts: list[Part]) -> None:
+    """The parts have been through `with_name`. Links find their ends' labels by id."""
+    nodes = [each for each in parts if isinstance(each, Nodes)]
+    primary = {"\0".join(labels): label for labels, label in _primary_labels(nodes).items()}
+    for sheet, fields, ids, labels, space, key in nodes:
+        assert labels is not None
+        _require_ids(sheet, ids, "the node's id")
+        key = key or next(
+            each for each in ("id", "_id", "__id") if each not in {field.name for field in fields}
+        )
+        names = labels.list.join("\0").replace_strict(
+            primary | {"": space or "Node"}, return_dtype=pl.String
+        )
+        for label, rows in _groups(names, sheet, "labels"):
+            own = sheet.take(rows)
+            table = NodeTable(label, key, ids[rows], _values(own, fields), own.origin)
+            load.nodes.append(replace(table, labels=labels[rows], space=space or ""))
+    for sheet, fields, sources, targets, types, *spaces, on_missing in (
+        each for each in parts if isinstance(each, Links)
+    ):
+        assert types is not None
+        _require_ids(sheet, sources, "the link's source")
+        _require_ids(sheet, targets, "the link's target")
+        for kind, rows in _groups(types, sheet, "relationship types"):
+            own = sheet.take(rows)
+            start, end = (
+                End("", ids[rows], "id", space=space or "")
+                for ids, space in zip((sources, targets), spaces, strict=True)
+            )
+            load.edges.append(
+                EdgeTable(kind, start, end, _values(own, fields), own.origin, on_missing)
+            )
+    load.notes += [note for part in parts for note in dict.fromkeys(part.sheet.notes)]

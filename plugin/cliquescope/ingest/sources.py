@@ -1,0 +1,100 @@
+"""Chooses the reader for a source, by its type or its file's name."""
+
+import io
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.paths import expanded
+from cliquescope.ingest.files import File, read_file
+from cliquescope.ingest.formats import frames, json_files, libraries
+from cliquescope.ingest.formats.graph_csv import find_header, read_graph_csv
+from cliquescope.ingest.formats.graphml import read_graphml
+from cliquescope.ingest.formats.sql import sql_sheet
+from cliquescope.ingest.formats.workbooks import sheet_records
+from cliquescope.ingest.graph_parts import Part
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.sheet import Sheet, records_sheet, text_sheet
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+JSON = (".json", ".jsonl", ".ndjson", ".cyjs")
+GRAPHS = {
+    ".graphml": read_graphml,
+    ".xml": read_graphml,
+    ".gml": libraries.read_gml,
+    ".mtx": libraries.read_matrix_market,
+}
+UNREAD = (".gexf", ".ods", ".net", ".dot", ".gv")
+NOT_DELIMITED = (*PARQUET, *WORKBOOKS, *JSON, *GRAPHS, *UNREAD)
+
+
+def is_url(source: Any) -> bool:
+    return isinstance(source, str) and "://" in source
+
+
+def opened(source: Any) -> Any:
+    """A path becomes its file's content."""
+    return (
+        read_file(expanded(source))
+        if isinstance(source, str | os.PathLike) and not is_url(source)
+        else source
+    )
+
+
+def read_sheet(source: Any, options: ReadOptions, wanted: Sequence[str] = ()) -> Sheet:
+    """Read a table that has the `wanted` columns, or a plain edge list if none are named."""
+    if is_url(source):
+        return sql_sheet(source, options)
+    if not isinstance(file := opened(source), File):
+        return frames.typed_sheet(frames.frame_columns(file), "the frame", options)
+    if file.suffix in GRAPHS:
+        raise LoadError(
+            f"{file.name} holds a whole graph", "pass it to `load`, or list it under [[graphs]]."
+        )
+    if file.suffix in UNREAD:
+        raise LoadError(f"Cannot read {file.suffix} files", "save it as CSV, xlsx or GraphML.")
+    if file.suffix in JSON:
+        return json_files.table(*json_files.read_values(file, options), options)
+    if file.suffix in WORKBOOKS:
+        place, records = sheet_records(file, options.get("sheet"))
+        return records_sheet(
+            File(place, ".csv", b""), records, ",", options, wanted, [], unit="row"
+        )
+    if file.suffix not in PARQUET:
+        return text_sheet(file, options, wanted)
+    try:
+        frame = pl.read_parquet(io.BytesIO(file.data))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise LoadError(f"Cannot read {file.name} as Parquet: {error}") from None
+    columns = [each for each in frame if not each.name.startswith("__index_level_")]  # From pandas.
+    return frames.typed_sheet(columns, file.name, options)
+
+
+def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | Sheet]:
+    """The parts of whole graphs, and a sheet for each plain edge list."""
+    found: list[Part | Sheet] = []
+    header = None
+    for source in map(opened, sources):
+        if hasattr(source, "is_multigraph"):
+            found += libraries.from_networkx(source, "the graph", options)
+        elif hasattr(source, "tocoo"):
+            found += libraries.from_matrix(source, "the matrix")
+        elif not isinstance(source, File) or source.suffix in (*PARQUET, *WORKBOOKS, *UNREAD):
+            found.append(read_sheet(source, options))
+        elif source.suffix in GRAPHS:
+            found += GRAPHS[source.suffix](source, options)
+        elif source.suffix in JSON:
+            values = json_files.read_values(source, options)
+            found += json_files.graph(*values, options) or [json_files.table(*values, options)]
+        elif own := find_header(source, options):
+            found += read_graph_csv(source, own, True, options)
+            header = own if own.is_alone else None
+        elif header:
+            found += read_graph_csv(source, header, False, options)
+        else:
+            found.append(read_sheet(source, options))
+    return found

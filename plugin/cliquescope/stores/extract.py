@@ -1,0 +1,96 @@
+"""A whole snapshot as tables to load, for copies and exports."""
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.nodes import node_ids
+from cliquescope.graph.schema import NodeSchema
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, Origin, Role
+
+
+def extract(snapshot: Snapshot) -> Load:
+    load = Load()
+    tables = {each.label: _nodes(snapshot, each, load.notes) for each in snapshot.tables}
+    load.nodes += tables.values()
+    for table, edges in zip(
+        snapshot.edge_tables, snapshot.edges(snapshot.edge_tables, properties=True), strict=True
+    ):
+        if len(edges.source):
+            source, target = (
+                End(tables[label].label, tables[label].keys.gather(rows), tables[label].key)
+                for label, rows in ((table.source, edges.source), (table.target, edges.target))
+            )
+            origin = Origin.numbered(
+                f"the stored {table.type} relationships", len(edges.source), "row"
+            )
+            load.edges.append(
+                EdgeTable(table.type, source, target, _filled(edges.properties), origin)
+            )
+    columns = [(each.label, each.attributes) for each in load.nodes] + [
+        (each.type, each.properties) for each in load.edges
+    ]
+    load.notes += dict.fromkeys(
+        f"`{name}` of {owner} has mixed or unusual values, which a file may hold as text."
+        for owner, own in columns
+        for name, column in own.items()
+        if column.dtype == pl.Object and not all(map(_is_portable, column))
+    )
+    return load
+
+
+def _is_portable(value: object) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(type(each) is int and each >= 0 for each in value)
+    return value is None or type(value) in (int, float, str)
+
+
+def _filled(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    return {name: each for name, each in columns.items() if each.null_count() < len(each)}
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return name if name not in taken else _unused(f"_{name}", taken)
+
+
+def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable:
+    names, keys = list(snapshot.reader.properties(table)), snapshot.keys(table)
+    label, key = table.label or _unused("Unlabelled", snapshot.labels), table.key
+    if keys.is_empty() and keys.dtype != pl.Int64:
+        keys = keys.cast(pl.String)
+    if key is None or not is_usable_key(keys):
+        key, keys = _unused("neo4j_id", set(names)), snapshot.handles(table.label)
+        notes.append(
+            f"{label} has no key that every node has once, so Neo4j's ids serve as `{key}`."
+        )
+    names = [each for each in names if each != key]
+    attributes = _filled(dict(zip(names, snapshot.columns(table, names), strict=True)))
+    roles: dict[str, Role] = dict.fromkeys(snapshot.reader.unscored(table), "unscored")
+    roles |= dict.fromkeys(snapshot.reader.written(table), "written")
+    labels = None
+    if table.further_labels:
+        ids = node_ids(snapshot.table_number[table.label], np.arange(len(keys)))
+        carried = (
+            pl.when(pl.Series(snapshot.nodes([each]).number(ids) >= 0)).then(pl.lit(each))
+            for each in table.further_labels
+        )
+        labels = pl.select(pl.concat_list(carried).list.drop_nulls()).to_series()
+    origin = Origin.numbered(f"the stored {label} nodes", len(keys), "row")
+    return NodeTable(
+        label,
+        key,
+        keys,
+        attributes,
+        origin,
+        labels=labels,
+        roles={name: roles[name] for name in attributes if name in roles},
+    )
+
+
+def is_usable_key(keys: pl.Series) -> bool:
+    return (
+        Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
+        and not keys.has_nulls()
+        and keys.n_unique() == len(keys)
+    )

@@ -1,0 +1,57 @@
+"""Checks the database file itself, and copies it while it is in use."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.stores.checks import Finding
+from cliquescope.stores.sqlite.catalog import Catalog
+
+FILE = "the file"
+
+
+def check_file(catalog: Catalog) -> Iterator[Finding]:
+    try:
+        damage = [
+            each
+            for (each,) in catalog.connection.execute("PRAGMA integrity_check(5)")
+            if each != "ok"
+        ]
+    except sqlite3.DatabaseError as error:
+        damage = [str(error)]
+    if damage:
+        yield Finding(
+            FILE, f"It is damaged, so restore a backup: {' '.join(damage[0].split())[:200]}"
+        )
+        return
+    present = {each.name for each in catalog.tables.values()}
+    for (name,) in catalog.connection.execute("SELECT name FROM cliquescope_tables").fetchall():
+        if name not in present:
+            yield Finding(name, "Another client dropped or renamed this table.")
+    for table in catalog.tables.values():
+        if not catalog.is_watched(table):
+            yield Finding(
+                table.name,
+                "It has lost its triggers, so every call reads it again until the next load.",
+                is_fault=False,
+            )
+
+
+def copy_file(connection: sqlite3.Connection, source: Path, target: Path) -> None:
+    """The copy is the state that the connection is reading, and appears only once it is whole."""
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            with closing(sqlite3.connect(draft := Path(scratch) / "draft")) as copy:
+                connection.backup(copy)
+                if copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                    raise sqlite3.DatabaseError(f"{source} is damaged")
+            shutil.copymode(source, draft)
+            draft.rename(target)
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(
+            f"Cannot write {target}: {getattr(error, 'strerror', None) or error}"
+        ) from None
