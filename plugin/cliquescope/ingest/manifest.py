@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph import tasks
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Load, PathTable
@@ -27,7 +27,6 @@ from cliquescope.ingest.specs import (
     NodeSpec,
     PathSpec,
     SourceSpec,
-    TableSpec,
     WideSpec,
     validated,
 )
@@ -89,7 +88,18 @@ def _found(name: str, folder: Path) -> list[Any]:
     return [folder / each for each in matches] or [path]
 
 
-def _sheet(spec: TableSpec, keys: list[Any], kinds: dict[str, Kind], options: ReadOptions) -> Sheet:
+def _sheet(spec: SourceSpec | PathSpec) -> Sheet | None:
+    keys: list[Any]
+    if isinstance(spec, WideSpec):
+        keys = [entity.key for entity in spec.entities.values() if entity.key]
+        kinds = {name: kind for each in spec.entities.values() for name, kind in each.kinds.items()}
+    elif isinstance(spec, NodeSpec | EdgeSpec):
+        keys, kinds = (
+            [spec.key] if isinstance(spec, NodeSpec) else [spec.source[1], spec.target[1]],
+            spec.kinds,
+        )
+    else:
+        return None
     names = [name for key in keys for name in _listed(key)]
     names += [
         each
@@ -103,37 +113,24 @@ def _sheet(spec: TableSpec, keys: list[Any], kinds: dict[str, Kind], options: Re
         if how.column not in (None, name) or how.join or how.each
     }
     wanted = [name for name in dict.fromkeys(names) if name not in made]
-    if not wanted:
-        options = {"header": "columns" not in options, **options}
+    options: ReadOptions = {"header": "columns" not in spec.options, **spec.options}
     return shaped(read_sheet(spec.file, options, wanted), spec.derive, spec.where, kinds)
 
 
 def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
     load, parts = Load(), []
     listed = {spec.label for spec in specs if isinstance(spec, NodeSpec)}
-    for spec in specs:
-        sheets, settings = [], spec.model_dump(exclude={"file", "options", "derive", "where"})
+    for spec, sheet in zip(specs, tasks.run(_sheet, specs), strict=True):
+        sheets, settings = (
+            [sheet] if sheet else [],
+            spec.model_dump(exclude={"file", "options", "derive", "where"}),
+        )
         match spec:
             case NodeSpec():
-                sheets.append(_sheet(spec, [spec.key], spec.kinds, spec.options))
                 load.nodes.append(roles.node_table(sheets[0], stored, **settings))
             case EdgeSpec():
-                sheets.append(
-                    _sheet(spec, [spec.source[1], spec.target[1]], spec.kinds, spec.options)
-                )
                 load.edges.append(roles.edge_table(sheets[0], stored, **settings))
             case WideSpec():
-                keys = [entity.key for entity in spec.entities.values() if entity.key]
-                kinds = {
-                    name: kind
-                    for each in spec.entities.values()
-                    for name, kind in each.kinds.items()
-                }
-                sheets.append(
-                    _sheet(
-                        spec, keys, kinds, {"header": "columns" not in spec.options, **spec.options}
-                    )
-                )
                 _add_wide_table(load, sheets[0], spec, stored, listed)
             case GraphSpec():
                 for each in read_graphs(_listed(spec.file), spec.options):

@@ -71,17 +71,25 @@ def split_records(text: str, separator: str, name: str, first_line: int = 1) -> 
     """A row per record that is not blank: its `line` and its untrimmed `cells`."""
     text = text.replace("\u00a0", " ")  # Copied from the web, and alike to the eye.
     if '"' in text:
-        records = _split_quoted(text, separator, name, first_line)
-    else:
-        lines = pl.Series([text]).str.split("\n").explode()
-        cells = lines.str.extract_all("[^ \t]+") if separator == " " else lines.str.split(separator)
-        records = cells.to_frame("cells").with_row_index("line", offset=first_line)
-    return without_blank(records, separator)
+        return without_blank(_split_quoted(text, separator, name, first_line), separator)
+    lines = (
+        pl.Series("text", [text])
+        .str.split("\n")
+        .explode()
+        .to_frame()
+        .with_row_index("line", first_line)
+    )
+    line = pl.col("text")
+    cells = line.str.extract_all("[^ \t]+") if separator == " " else line.str.split(separator)
+    return lines.filter(_is_filled(line, separator)).select("line", cells=cells)
+
+
+def _is_filled(text: pl.Expr, separator: str) -> pl.Expr:
+    return text.str.strip_chars_start(separator + BLANKS) != ""
 
 
 def without_blank(records: pl.DataFrame, separator: str) -> pl.DataFrame:
-    filled = f"[^{re.escape(separator)}{BLANKS}]"
-    return records.filter(pl.col("cells").list.join("").str.contains(filled))
+    return records.filter(_is_filled(pl.col("cells").list.join(""), separator))
 
 
 def _split_quoted(text: str, separator: str, name: str, first_line: int) -> pl.DataFrame:

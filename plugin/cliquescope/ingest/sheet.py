@@ -163,6 +163,10 @@ def without_comments(
     comment = first.str.head(1).is_in(["#", "%"]) & misfit
     if width is None:
         comment &= pl.int_range(pl.len()) > 0
+    if not records.select(
+        first.str.starts_with("#").any() | first.str.starts_with("%").any()
+    ).item():
+        return records
     kept = records.filter(~comment)
     if dropped := len(records) - len(kept):
         notes.append(f"{file.name}: {dropped:,} comment lines were passed over.")
@@ -185,7 +189,10 @@ def cell_columns(cells: pl.Series, width: int, origin: Origin, null: list[str]) 
     return (
         cells.to_frame("cells")
         .select(
-            pl.when(~each.is_in(null)).then(each).alias(str(at)) for at, each in enumerate(column)
+            pl.when(pl.all_horizontal(each != spelling for spelling in null))
+            .then(each)
+            .alias(str(at))
+            for at, each in enumerate(column)
         )
         .get_columns()
     )

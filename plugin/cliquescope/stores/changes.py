@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from cliquescope.graph import tasks
+from cliquescope.graph.arrays import Int32s
 from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable
 from cliquescope.stores.ends import by_attribute, by_id, through_path
-from cliquescope.stores.merge_edges import EdgeChanges, create_missing, merge_edges
+from cliquescope.stores.merge_edges import EdgeChanges, create_missing, find_ends, merge_edges
 from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, refuse_twins, unchanged_label
 
 _REJECTS = pl.Schema(
@@ -49,13 +51,14 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
         labels[label] = unchanged_label(snapshot, label, "", pl.String())
     for each in labels.values():
         refuse_twins(snapshot, each)
-    edge_parts: dict[tuple[str, str, str], list[EdgeTable]] = {}
+    edge_parts: dict[tuple[str, str, str], list[tuple[EdgeTable, list[Int32s]]]] = {}
     edges: dict[tuple[str, str, str], EdgeChanges] = {}
 
     def merge(tables: list[EdgeTable]) -> None:
         names = [(each.type, each.source.label, each.target.label) for each in tables]
-        for name, table in zip(names, tables, strict=True):
-            edge_parts.setdefault(name, []).append(table)
+        ends = tasks.run(lambda table: find_ends(table, labels), tables)
+        for name, table, own in zip(names, tables, ends, strict=True):
+            edge_parts.setdefault(name, []).append((table, own))
         for name in dict.fromkeys(names):
             edges[name] = merge_edges(snapshot, edge_parts[name], labels, load.replace)
 

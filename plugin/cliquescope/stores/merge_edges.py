@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.arrays import Int32s
 from cliquescope.graph.columns import Kind, locate, nulls, stack
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.schema import Edges
@@ -37,15 +38,24 @@ def create_missing(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> None:
         nodes.add_bare(keys.filter(locate(keys, nodes.keys) < 0))
 
 
+def find_ends(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> list[Int32s]:
+    """The positions of each row's ends in `NodeChanges.keys`, or -1."""
+    return [
+        locate(
+            conform_keys(end.keys, labels[end.label].stored_keys.dtype, end.label, None),
+            labels[end.label].keys,
+        )
+        for end in (table.source, table.target)
+    ]
+
+
 def _resolve(
-    table: EdgeTable, labels: Mapping[str, NodeChanges], rejects: list[pl.DataFrame]
+    table: EdgeTable,
+    ends: list[Int32s],
+    labels: Mapping[str, NodeChanges],
+    rejects: list[pl.DataFrame],
 ) -> pl.DataFrame:
     """The rows of the table that are to be stored, with their ends as positions."""
-    ends = []
-    for end in (table.source, table.target):
-        nodes = labels[end.label]
-        keys = conform_keys(end.keys, nodes.stored_keys.dtype, end.label, None)
-        ends.append(locate(keys, nodes.keys))
     missing = (ends[0] < 0) | (ends[1] < 0)
     if table.on_missing == "error" and missing.any():
         row = int(missing.argmax())
@@ -72,13 +82,17 @@ def _resolve(
 
 
 def merge_edges(
-    snapshot: Snapshot, parts: list[EdgeTable], labels: Mapping[str, NodeChanges], replace: bool
+    snapshot: Snapshot,
+    found: list[tuple[EdgeTable, list[Int32s]]],
+    labels: Mapping[str, NodeChanges],
+    replace: bool,
 ) -> EdgeChanges:
     """A row that the load has n times is stored n times, counting the copies already there."""
+    parts = [part for part, _ in found]
     name = (parts[0].type, parts[0].source.label, parts[0].target.label)
     report = TableReport(f"({name[1]})-[{name[0]}]->({name[2]})")
     rejects: list[pl.DataFrame] = []
-    resolved = [_resolve(part, labels, rejects) for part in parts]
+    resolved = [_resolve(part, ends, labels, rejects) for part, ends in found]
     report.skipped = sum(map(len, rejects))
     report.read = report.skipped + sum(map(len, resolved))
     ends = pl.concat(resolved).select("source", "target")

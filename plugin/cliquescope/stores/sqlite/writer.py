@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -253,9 +252,10 @@ class Writer:
             return
         key, *names = self._prepare(table, columns, written)
         settings = ", ".join(f"{name} = ?" for name in names)
-        for rows in _chunks([*values[1:], values[0]]):
+        for lists in _chunks([*values[1:], values[0]]):
             self.connection.executemany(
-                f"UPDATE {quote(table.name)} SET {settings} WHERE {key} = ?", rows
+                f"UPDATE {quote(table.name)} SET {settings} WHERE {key} = ?",
+                zip(*lists, strict=True),
             )
 
 
@@ -269,8 +269,10 @@ def insert_rows(
     """Many rows per statement take half the time of one each. `names` are quoted."""
     marks = f"({', '.join('?' * len(names))})"
     many = max(1, _VARIABLES_PER_STATEMENT // len(names))
-    for rows in _chunks(columns):
-        cells = list(chain.from_iterable(rows))
+    for lists in _chunks(columns):
+        cells = [None] * (len(lists[0]) * len(lists))
+        for place, values in enumerate(lists):
+            cells[place :: len(lists)] = values
         whole = len(cells) - len(cells) % (many * len(names))
         for count, start, stop in ((many, 0, whole), (1, whole, len(cells))):
             width = count * len(names)
@@ -289,7 +291,7 @@ def _can_hold(declared: Kind | None, kind: Kind, written: bool) -> bool:
     return declared is None or widened or sql_type(declared) == sql_type(kind)
 
 
-def _chunks(columns: Sequence[pl.Series]) -> Iterator[Iterator[tuple[Any, ...]]]:
+def _chunks(columns: Sequence[pl.Series]) -> Iterator[list[list[Any]]]:
     size = _CELLS_PER_CHUNK // len(columns)
     for start in range(0, len(columns[0]), size):
-        yield zip(*(to_sql(column.slice(start, size)) for column in columns), strict=True)
+        yield [to_sql(column.slice(start, size)) for column in columns]
