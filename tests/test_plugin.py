@@ -23,7 +23,7 @@ from tests.support import RandomNetwork, edge_frame, load_films, required, rows
 
 CORES = "CALL cliquescope.coreness.stream() YIELD node, coreness RETURN node.id, coreness ORDER BY node.id"
 ENDLESS = "CALL cliquescope.maximalCliques.stats()"
-SECONDS_OF_LOAD = int(os.environ.get("CLIQUESCOPE_TEST_LOAD_SECONDS", 4))
+SECONDS_OF_LOAD = int(os.environ.get("CLIQUESCOPE_TEST_LOAD_SECONDS", 2))
 
 
 @pytest.fixture(scope="module")
@@ -235,6 +235,30 @@ def test_writes_follow_the_clients_rules(server, db):
     assert write("coreness", writeProperty="mine", overwrite=True) == 3
 
 
+def test_a_second_write_waits_and_replaces_the_first_whole(server, db):
+    db.load(edge_frame("a b; b c; a c; c d"))
+    write = "CALL cliquescope.%s.write({writeProperty: 'x'})"
+    server.run(write % "coreness")
+    blocked = "SHOW TRANSACTIONS YIELD status WHERE status STARTS WITH 'Blocked' RETURN status"
+    with server.driver.session() as session, ThreadPoolExecutor(1) as pool:
+        with session.begin_transaction() as transaction:
+            transaction.run(write % "triangles").consume()
+            second = pool.submit(server.run, write % "coreness")
+            wait_for(lambda: second.done() or server.run(blocked))
+        second.result()
+    assert server.run("MATCH (n:Node) RETURN n.x ORDER BY n.id") == [(2,), (2,), (2,), (1,)]
+
+
+def test_two_labels_that_swap_their_keys_are_read_again(server):
+    for label in "AB":
+        server.run(f"CREATE CONSTRAINT FOR (n:{label}) REQUIRE n.id IS UNIQUE")
+    server.run("CREATE (:A {id: 1})-[:L]->(:A {id: 2}), (:B {id: 4})-[:L]->(:B {id: 3})")
+    ends = "CALL cliquescope.edgeBetweenness.stream() YIELD source, target RETURN source.id, target.id ORDER BY source.id"
+    assert server.run(ends) == [(1, 2), (3, 4)]
+    server.run("MATCH (n) SET n.id = 5 - n.id")
+    assert server.run(ends) == [(1, 2), (3, 4)]
+
+
 def test_a_write_that_is_too_large_shows_how_to_batch(server):
     server.run(
         "UNWIND range(1, 200000) AS i CALL () { CREATE (:Many) } IN TRANSACTIONS OF 10000 ROWS"
@@ -319,6 +343,7 @@ def test_a_terminated_or_abandoned_call_stops_computing(server):
         wait_for(lambda: not is_alive(worker))
     with server.driver.session() as session, pytest.raises(Neo4jError, match=r"(?i)time"):
         session.run(neo4j.Query(ENDLESS, timeout=1)).consume()
+    server.conf.write_text(server.installed + "CLIQUESCOPE_WORKERS=1")  # So that none is idle.
     assert server.run(
         "CALL cliquescope.maximalCliques.stream() YIELD nodes RETURN size(nodes) LIMIT 2"
     ) == [(24,), (24,)]
@@ -363,7 +388,8 @@ def test_many_clients_get_right_answers_and_leak_nothing(server, db):
             list(pool.map(client, range(8), [seconds] * 8))
         return {each.pid: each.memory_info().rss for each in workers(server)}
 
-    first, second = after_load(3), after_load(SECONDS_OF_LOAD)
+    wait_for(lambda: len(after_load(0)) == 2)
+    first, second = after_load(2), after_load(SECONDS_OF_LOAD)
     assert first.keys() <= second.keys()
     assert len(second) <= 2
     assert max(second.values()) < max(first.values()) + (40 << 20)

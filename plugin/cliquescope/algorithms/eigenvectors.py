@@ -71,4 +71,5 @@ def core_periphery_score(graph: Csr) -> float | None:
     cells, squares = graph.row_count**2, float(vector @ vector)
     links, products = len(graph.neighbors) / cells, float(vector.sum()) ** 2 / cells
     variances = (links - links**2) * (squares**2 / cells - products**2)
-    return (value * squares / cells - links * products) / math.sqrt(variances)
+    # The last digits depend on the BLAS at hand.
+    return round((value * squares / cells - links * products) / math.sqrt(variances), _DIGITS)

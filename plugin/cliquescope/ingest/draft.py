@@ -184,6 +184,8 @@ def _readable(table: _Table, names: Sequence[str], notes: list[str]) -> list[str
 def _entries(table: _Table) -> Iterator[tuple[str, list[str], dict[str, Any]]]:
     """Each entry's section, comments and settings."""
     references, notes = table.references, [f"{table.name}: {table.size:,} rows."]
+    if table.sheet.separator and "header" not in table.entry:
+        notes.append("The first row is taken for the header. If it is data, set `columns`.")
     rest = [name for name in table.sheet.columns if name not in references and name != table.key]
     if table.key is None and len(references) == 2:
         source, target = ([other.label, name] for name, (other, _) in references.items())

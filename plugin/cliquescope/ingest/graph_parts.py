@@ -1,7 +1,7 @@
 """What graph formats hold: nodes with ids and labels, and typed links between ids."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -40,6 +40,8 @@ class Nodes(NamedTuple):
     space: str | None = None
     """Where ids are unique, if not in the whole load."""
     key: str = ""
+    main: str | None = None
+    """The label that the user gave them, which names their table."""
 
 
 class Links(NamedTuple):
@@ -101,7 +103,10 @@ def with_name(part: Part, label: str | None, type: str | None, on_missing: OnMis
     """A label that all the nodes have, or a type for the links that have none."""
     if isinstance(part, Links):
         return part._replace(
-            types=_names(part.types, len(part.sources), type or "LINK"), on_missing=on_missing
+            types=_names(part.types, len(part.sources), type or "LINK"),
+            on_missing=on_missing,
+            source_space=part.source_space or label,
+            target_space=part.target_space or label,
         )
     lists = (
         pl.Series([[]], dtype=Kind.SET.dtype).new_from_index(0, len(part.ids))
@@ -112,7 +117,9 @@ def with_name(part: Part, label: str | None, type: str | None, on_missing: OnMis
     lists = lists.cast(Kind.SET.dtype).fill_null([]).list.eval(member.filter(member != ""))
     if label:
         lists = lists.list.concat(pl.Series([[label]]))
-    return part._replace(labels=lists.list.unique().list.sort())
+    return part._replace(
+        labels=lists.list.unique().list.sort(), space=part.space or label, main=label
+    )
 
 
 def _names(given: pl.Series | None, count: int, default: str) -> pl.Series:
@@ -147,8 +154,10 @@ def _require_ids(sheet: Sheet, ids: pl.Series, what: str) -> None:
         raise LoadError(f"{sheet.origin.place(ids.is_null().arg_true()[0])}: {what} is missing")
 
 
-def _primary_labels(parts: list[Nodes]) -> dict[tuple[str, ...], str]:
-    """Of a node's labels, the commonest names its table.
+def _primary_labels(
+    parts: list[Nodes], is_stored: Callable[[str], bool]
+) -> dict[tuple[str, ...], str]:
+    """Of a node's labels, the given one names its table, or else a stored one, or the commonest.
 
     If several name tables, the first by name does, as it would once the nodes are in Neo4j.
     """
@@ -165,16 +174,21 @@ def _primary_labels(parts: list[Nodes]) -> dict[tuple[str, ...], str]:
     counts: Counter[str] = Counter()
     for labels, count in sets.items():
         counts.update(dict.fromkeys(labels, count))
-    spaces = {part.space for part in parts}
-    tables = {max(labels, key=lambda each: (each in spaces, counts[each])) for labels in sets}
+    spaces, given = {part.space for part in parts}, {part.main for part in parts}
+    tables = {
+        max(labels, key=lambda each: (each in given, is_stored(each), each in spaces, counts[each]))
+        for labels in sets
+    }
     return {labels: min(tables.intersection(labels)) for labels in sets}
 
 
-def add_parts(load: Load, parts: list[Part]) -> None:
+def add_parts(load: Load, parts: list[Part], is_stored: Callable[[str], bool]) -> None:
     """The parts have been through `with_name`. Links find their ends' labels by id."""
     nodes = [each for each in parts if isinstance(each, Nodes)]
-    primary = {"\0".join(labels): label for labels, label in _primary_labels(nodes).items()}
-    for sheet, fields, ids, labels, space, key in nodes:
+    primary = {
+        "\0".join(labels): label for labels, label in _primary_labels(nodes, is_stored).items()
+    }
+    for sheet, fields, ids, labels, space, key, _ in nodes:
         assert labels is not None
         _require_ids(sheet, ids, "the node's id")
         key = key or next(

@@ -1,6 +1,7 @@
 """Reads the sources that a manifest, or one call of the client, describes."""
 
 import glob
+import os
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -64,7 +65,7 @@ def _read_manifest(path: Path, data: Path | None = None) -> Specs:
             each for name in _listed(spec.file) for each in _found(str(name), data or path.parent)
         ]
         specs += [
-            spec.model_copy(update={"file": each})
+            spec.model_copy(update={"file": each} | _default_name(spec, each, data or path.parent))
             for each in ([files] if isinstance(spec, GraphSpec) else files)
         ]
     if not specs and not manifest.paths:
@@ -72,6 +73,15 @@ def _read_manifest(path: Path, data: Path | None = None) -> Specs:
             f"{path} names nothing to load", "add [[nodes]], [[edges]], [[tables]] or [[graphs]]."
         )
     return [*specs, *manifest.paths]
+
+
+def _default_name(spec: SourceSpec, file: Any, folder: Path) -> dict[str, str]:
+    """Rows of different files or sheets must not share a key."""
+    if not isinstance(spec, WideSpec):
+        return {}
+    place = [] if is_url(file) else [Path(os.path.relpath(file, folder)).as_posix()]
+    parts = [spec.name, *place, *map(spec.options.get, ("sheet", "table", "query"))]
+    return {"name": ":".join(map(str, filter(None, parts)))}
 
 
 def _listed(source: Any) -> list[Any]:
@@ -142,7 +152,7 @@ def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
             case PathSpec():
                 load.paths.append(PathTable(**settings))
         load.notes += [note for sheet in sheets for note in sheet.notes]
-    add_parts(load, parts)
+    add_parts(load, parts, lambda label: bool(stored(label)))
     load.notes = list(dict.fromkeys(load.notes))
     return load
 
@@ -151,8 +161,9 @@ def _add_wide_table(
     load: Load, sheet: Sheet, spec: WideSpec, stored: roles.StoredKinds, listed: set[str]
 ) -> None:
     """A row's entities become nodes, unless the manifest lists their label under [[nodes]]."""
-    rows = pl.int_range(1, len(sheet.origin.numbers) + 1, eager=True)
-    sheet = replace(sheet, columns=sheet.columns | {_ROW_NUMBER: rows})
+    if any(each.row for each in spec.entities.values()):
+        rows = f"{spec.name}:" + sheet.origin.numbers.cast(pl.String)
+        sheet = replace(sheet, columns=sheet.columns | {_ROW_NUMBER: rows})
     ends = {
         name: (each.label, each.key or _ROW_NUMBER, each.by) for name, each in spec.entities.items()
     }

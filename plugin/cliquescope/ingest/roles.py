@@ -205,13 +205,25 @@ def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
         raise LoadError(
             f"{sheet.origin.source} has only one column of nodes, `{usual[0] or usual[1]}`"
         )
-    return (usual[0], usual[1]) if usual[0] and usual[1] else (names[0], names[1])
+    if usual[0] and usual[1]:
+        return usual[0], usual[1]
+    if squash(names[0]) == "id":
+        raise LoadError(
+            f"{sheet.origin.source} looks like a table of nodes, and not like an edge list",
+            "pass it to `load_nodes`, or draft a manifest with `cliquescope init`.",
+        )
+    return names[0], names[1]
 
 
 def edge_list(sheet: Sheet, stored: StoredKinds, label: str | None, type: str | None) -> EdgeTable:
     """A plain edge list: `LINK` relationships between `Node`s, unless they are named."""
     names = list(sheet.columns)
     source, target = edge_list_ends(sheet)
+    if sheet.separator == " " and str(next(iter(sheet.columns.get("column3", "")), ""))[:1] == "{":
+        raise LoadError(
+            f"{sheet.origin.place(0)}: the link's properties are a Python dict",
+            "pass the NetworkX graph itself, or write it with data=False or data=['weight'].",
+        )
     properties = {
         "weight" if name == "column3" or name.casefold() == "weight" else name: name
         for name in names

@@ -28,7 +28,7 @@ GRAPHS = {
     ".gml": libraries.read_gml,
     ".mtx": libraries.read_matrix_market,
 }
-UNREAD = (".gexf", ".ods", ".net", ".dot", ".gv")
+UNREAD = (".gexf", ".ods", ".net", ".dot", ".gv", ".sif")
 NOT_DELIMITED = (*PARQUET, *WORKBOOKS, *JSON, *GRAPHS, *UNREAD)
 
 
@@ -60,7 +60,7 @@ def read_sheet(source: Any, options: ReadOptions, wanted: Sequence[str] = ()) ->
     if file.suffix in JSON:
         return json_files.table(*json_files.read_values(file, options), options)
     if file.suffix in WORKBOOKS:
-        place, records = sheet_records(file, options.get("sheet"))
+        place, records = sheet_records(file, options)
         return records_sheet(
             File(place, ".csv", b""), records, ",", options, wanted, [], unit="row"
         )

@@ -126,6 +126,8 @@ class Link(Spec):
 
 
 class WideSpec(TableSpec):
+    name: Name | None = None
+    """Starts the keys of the nodes that rows are."""
     entities: dict[str, Entity]
     links: list[Link] = []
     on_conflict: OnConflict = "error"

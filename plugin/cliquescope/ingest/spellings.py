@@ -118,7 +118,14 @@ def sets(cells: pl.Series, separator: str) -> pl.Series:
 
 def bracketed_sets(cells: pl.Series) -> pl.Series:
     """Lists of strings as JSON or pandas write them: `["a", "b"]` or `['a', 'b']`."""
-    text = r"""("[^"\\]*"|'[^'\\]*')"""
-    members = pl.col("cell").str.extract_all(text).list.eval(pl.element().str.slice(1).str.head(-1))
+    text = r"""("([^"\\]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"|'[^'\\]*')"""
+    member = pl.element()
+    escaped = member.str.contains("\\", literal=True)
+    unquoted = (
+        pl.when(escaped)
+        .then(member.str.json_path_match("$"))
+        .otherwise(member.str.slice(1).str.head(-1))
+    )
+    members = pl.col("cell").str.extract_all(text).list.eval(unquoted)
     fits = pl.col("cell").str.contains(rf"^\[\s*({text}\s*(,\s*{text}\s*)*)?\]$")
     return _first(cells, pl.when(fits).then(members))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -22,9 +23,8 @@ def by_id(
 ) -> Iterator[EdgeTable]:
     """Split links between bare ids by the labels of their ends.
 
-    An id is looked for among the load's nodes, and else among the stored ones.
+    An id is looked for among the load's nodes of its space, then its others, then the stored ones.
     """
-    spaces: dict[str, list[tuple[pl.Series, Int32s]]] = {}
     labels = sorted({*(each.label for each in nodes), *snapshot.table_number, "Node"})
 
     def indexed(parts: Sequence[tuple[str, pl.Series]]) -> tuple[pl.Series, Int32s]:
@@ -42,26 +42,27 @@ def by_id(
         )
         return found["id"], found["label"].to_numpy()
 
+    @cache
+    def index(space: str, stage: int) -> tuple[pl.Series, Int32s]:
+        own = [each for each in nodes if each.space == space]
+        if stage == 0:
+            return indexed([(each.label, each.keys) for each in own])
+        if stage == 1:
+            others = [] if own and space else [each for each in nodes if each.space is not None]
+            return indexed([(each.label, each.keys) for each in others])
+        keyed = [
+            each
+            for each in snapshot.tables
+            if each.key and snapshot.keys(each).dtype in (pl.String, pl.Int64)
+        ]
+        named = [each for each in keyed if space in (each.label, *each.further_labels)]
+        return indexed([(each.label, snapshot.keys(each)) for each in named or keyed])
+
     def labels_of(end: End, origin: Origin) -> Int32s:
         space, found = end.space or "", np.full(len(end.keys), -1, np.int32)
-        indexes = spaces.setdefault(
-            space,
-            [indexed([(each.label, each.keys) for each in nodes if each.space == space])]
-            if space not in spaces
-            else [],
-        )
-        for stage in (0, 1):
-            if stage == len(indexes):
-                keyed = [
-                    each
-                    for each in snapshot.tables
-                    if each.key and snapshot.keys(each).dtype in (pl.String, pl.Int64)
-                ]
-                named = [each for each in keyed if space in (each.label, *each.further_labels)]
-                indexes.append(
-                    indexed([(each.label, snapshot.keys(each)) for each in named or keyed])
-                )
-            ids, numbers = indexes[stage]
+        is_stored = space in snapshot.labels
+        for stage in (0, 2) if is_stored else (0, 1, 2):
+            ids, numbers = index(space, stage)
             found = np.where(
                 found == -1, np.append(numbers, -1)[locate(end.keys.cast(pl.String), ids)], found
             )

@@ -1,5 +1,6 @@
 """Runs what the jar asks for, and gives the rows as columns."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -75,12 +76,13 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
 
 
 def _if_too_large(declared: Procedure, written: str) -> str:
+    problem = "The write does not fit in the transaction's memory, so nothing was changed\nHint: "
     nodes, value = list(declared.yields)[:2]
-    rows = f"YIELD {nodes}, {value}" + " UNWIND nodes AS node" * (nodes == "nodes")
+    if nodes != "node" or not re.match("the (?!list)", declared.writes or ""):  # No column has it.
+        return problem + "write it with the Python client or the command line, which use batches."
     return (
-        "The write does not fit in the transaction's memory, so nothing was changed\n"
-        "Hint: write in batches, with the same options (in Browser, after `:auto`):\n"
-        f"CALL cliquescope.{declared.name}.stream() {rows} "
+        f"{problem}write in batches, with the same options (in Browser, after `:auto`):\n"
+        f"CALL cliquescope.{declared.name}.stream() YIELD node, {value} "
         f"CALL (node, {value}) {{ SET node.{quote(written)} = {value} }} IN TRANSACTIONS"
     )
 

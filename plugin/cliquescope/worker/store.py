@@ -74,7 +74,11 @@ class _Reader(Neo4jReader):
         if not (table.key and self._needs.keys and chosen):
             return replace(table, key=None, stamp=self._scan.stamp)
         self._keys[table.label] = frames = self._fetch(table, table.key)
-        return replace(table, stamp=self._scan.stamp + hashlib.sha256(b"".join(frames)).hexdigest())
+        digest = hashlib.sha256(b"".join([repr(table.label).encode(), *frames]))
+        return replace(table, stamp=self._scan.stamp + digest.hexdigest())
+
+    def first_id(self) -> int | None:
+        return min((int(ids[0]) for ids in self._scan.tables.values()), default=None)
 
     def _ids_of(self, table: NodeSchema) -> pl.Series:
         return self._scan.tables.get(table.label, pl.Series(dtype=pl.Int64))
@@ -161,9 +165,11 @@ class TransactionStore:
                 "`cliquescope.query` only reads", "call the `.write` procedure itself."
             )
         refuse_unique(write, self.current, self._unique)
+        # Writers queue on one node. Each then compares with what the last one committed.
+        self._channel.send("writing", self._if_too_large, self._reader.first_id())
+        self._reader.layout.records[:] = read_records(self._channel.run)
         changes = plan_write(self.current, write)
         if changes.size or self._reader.owners(write.name) != dict.fromkeys(changes.labels, True):
-            self._channel.send("writing", self._if_too_large)
             _Writer(self._channel, self.current, self._reader).write_property(changes, by_key=False)
         return changes.size
 

@@ -88,7 +88,7 @@ def _sheet(
     )
     require_size(file.name, len(elements), len(used))
     columns: dict[str, pl.Series] = {}
-    fields = []
+    fields: dict[str, Field] = {}
     for key in used:
         about = declared.get(key) or _Element(
             "key", {"attr.name": "label"} if key == _DRAWN_LABEL else {}, 0
@@ -99,12 +99,17 @@ def _sheet(
             [each.data.get(key, about.data.get("")) for each in elements], dtype=pl.String
         )
         values = values if kind is Kind.TEXT else values.str.strip_chars()
-        while column in columns:
-            column += " "
-        columns[column] = values.replace("", None)
-        fields.append(Field(name, column, None if "attr.list" in about.attributes else kind))
+        values, kind = values.replace("", None), None if "attr.list" in about.attributes else kind
+        if name in columns and not (columns[name].is_not_null() & values.is_not_null()).any():
+            # NetworkX declares a key for each type that an attribute's values have.
+            values, kinds = values.fill_null(columns[name]), {kind, fields[name].kind}
+            kind = Kind.FLOAT if kinds <= {Kind.INTEGER, Kind.FLOAT} else Kind.TEXT
+        else:
+            while column in columns:
+                column += " "
+        columns[column], fields[column] = values, Field(name, column, kind)
     origin = Origin(file.name, pl.Series([each.line for each in elements], dtype=pl.Int64))
-    return Sheet(columns, origin, {"decimal": ".", **options}, ","), fields
+    return Sheet(columns, origin, {"decimal": ".", **options}, ","), list(fields.values())
 
 
 def read_graphml(file: File, options: ReadOptions) -> list[Part]:

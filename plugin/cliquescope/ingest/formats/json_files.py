@@ -17,6 +17,7 @@ from cliquescope.ingest.sheet import Sheet
 
 _BLANKS = re.compile(r"\s*")
 _LINK_LISTS = ("links", "edges", "rels", "relationships")
+_DOCUMENT = "document"
 
 Records = list[dict[str, Any]]
 
@@ -46,6 +47,8 @@ def read_values(file: File, options: ReadOptions) -> tuple[list[Any], Origin]:
         raise LoadError(f"{file.name} is empty")
     if len(values) == 1 and isinstance(values[0], list):
         return values[0], Origin.numbered(file.name, len(values[0]), "item")
+    if len(values) == 1 and file.suffix not in (".jsonl", ".ndjson"):
+        return values, Origin.numbered(file.name, 1, _DOCUMENT)
     return values, Origin(file.name, pl.Series(lines))
 
 
@@ -60,7 +63,15 @@ def _objects(values: Any, origin: Origin) -> Records:
 
 def table(values: list[Any], origin: Origin, options: ReadOptions) -> Sheet:
     """One object whose only list holds objects, as APIs send them, stands for that list."""
-    if len(values) == 1 and origin.unit == "line" and isinstance(values[0], dict):
+    if origin.unit == _DOCUMENT and isinstance(values[0], dict):
+        parts = list(values[0].values())
+        if {"columns", "data"} <= values[0].keys() or (
+            len(parts) > 1 and all(type(each) is dict for each in parts)
+        ):
+            raise LoadError(
+                f"{origin.source} does not list its rows as objects",
+                'in pandas, save it with to_json(orient="records").',
+            )
         lists = {
             name: each
             for name, each in values[0].items()
@@ -90,7 +101,16 @@ def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part]
             for kept in (True, False)
         )
         return _apoc(nodes, origin.filter(is_node), links, origin.filter(~is_node), options)
-    whole: Any = first.get("elements") if isinstance(first.get("elements"), dict) else first
+    whole: Any = first.get("elements", first)
+    if first.keys() & {"data", "group"} == first.keys() and first:
+        whole = values
+    if isinstance(whole, list) and all(
+        isinstance(each, dict) and isinstance(each.get("data"), dict) for each in whole
+    ):  # Cytoscape's one list of both.
+        links = [each for each in whole if "source" in each["data"]]
+        nodes = [each for each in whole if "source" not in each["data"]]
+        values, whole = (values[:1], {"nodes": nodes, "edges": links}) if links else (values, first)
+    whole = whole if isinstance(whole, dict) else first
     name = next((each for each in _LINK_LISTS if isinstance(whole.get(each), list)), None)
     if len(values) > 1 or name is None or not isinstance(whole.get("nodes"), list):
         return None
@@ -111,7 +131,7 @@ def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part]
     key = next(
         (
             each
-            for each in ["id"] + ["name"] * (not by_place)
+            for each in ["id", "key"] + ["name"] * (not by_place)
             if any(each in node for node in nodes)
         ),
         "",

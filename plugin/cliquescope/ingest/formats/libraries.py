@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from cliquescope.ingest.records import decode
 from cliquescope.ingest.sheet import Sheet
 
 _MAX_NODES = 50_000_000
+_LOOSE_REALS = re.compile(r'(?P<text>"[^"]*")|(?<=\s)[+-]?(\d+[eE][+-]?\d+|Inf|NaN)(?=[\s\]])')
 
 
 def from_networkx(graph: Any, name: str, options: ReadOptions, as_text: bool = False) -> list[Part]:
@@ -23,6 +25,9 @@ def from_networkx(graph: Any, name: str, options: ReadOptions, as_text: bool = F
         node: node if not as_text and isinstance(node, int | str | np.integer) else str(node)
         for node in graph
     }
+    for spelling, count in Counter(map(str, ids.values())).most_common(1):
+        if count > 1:
+            raise LoadError(f"{name} has several nodes that are spelt {spelling}", "relabel them.")
     edges = list(graph.edges(data=True))
     ends = [[ids[each[end]] for each in edges] for end in (0, 1)]
     node_origin, link_origin = (
@@ -35,12 +40,18 @@ def from_networkx(graph: Any, name: str, options: ReadOptions, as_text: bool = F
     ]
 
 
+def _strict_real(found: re.Match[str]) -> str:
+    """igraph writes 1e-05 and Inf, where the format has 1.e-05 and INF."""
+    return found["text"] or re.sub(r"(?<=\d)E", ".E", found[0].upper())
+
+
 def read_gml(file: File, options: ReadOptions) -> list[Part]:
     import networkx as nx
 
     text = decode(file, options.get("encoding"))[0].encode("ascii", "xmlcharrefreplace").decode()
     # So that every edge is kept as it is written.
     text = re.sub(r"\bgraph\s*\[", r"\g<0> directed 1 multigraph 1 ", text, count=1)
+    text = _LOOSE_REALS.sub(_strict_real, text)
     try:
         graph = nx.parse_gml(text, label=None)
     except RecursionError:

@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from cliquescope.graph.durations import parts_of
 from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.ingest.files import File
 from cliquescope.ingest.loose import require_size
+from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.records import plain_text, without_blank
 
 _MAX_BYTES = 1 << 30
@@ -30,17 +32,16 @@ def _opened(file: File) -> Iterator[CalamineWorkbook]:
         raise LoadError(f"Cannot read {file.name} as a workbook: {error}") from None
 
 
-def sheet_records(file: File, wanted: str | None) -> tuple[str, pl.DataFrame]:
+def sheet_records(file: File, options: ReadOptions) -> tuple[str, pl.DataFrame]:
     """The place of a sheet, and its rows like those of a text file."""
     with _opened(file) as book:
-        name = _chosen(book, file, wanted)
+        name = _chosen(book, file, options.get("sheet"))
         rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
             skip_empty_area=False
         )
     place = f"{file.name}, sheet `{name}`"
-    lines = [
-        plain_text("\x1f".join(map(_spelt, row)), place).replace("\u00a0", " ") for row in rows
-    ]
+    spelt = partial(_spelt, decimal=options.get("decimal", "."))
+    lines = [plain_text("\x1f".join(map(spelt, row)), place).replace("\u00a0", " ") for row in rows]
     cells = pl.Series("cells", lines, pl.String).str.split("\x1f")
     return place, without_blank(cells.to_frame().with_row_index("line", offset=1), " ")
 
@@ -92,7 +93,8 @@ def _require_sane(file: File) -> None:
                 require_size(file.name, 4 * max(rows, default=0), max(widths, default=0))
 
 
-def _spelt(value: Any) -> str:
+def _spelt(value: Any, decimal: str) -> str:
     if isinstance(value, float):  # A spreadsheet shows 15 digits, and has no integers.
-        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+        whole = value.is_integer() and abs(value) < 1e18
+        return str(int(value)) if whole else f"{value:.15g}".replace(".", decimal)
     return str(parts_of(value) if isinstance(value, dt.timedelta) else value)

@@ -85,7 +85,7 @@ final class Call<Row> extends Spliterators.AbstractSpliterator<Row> {
             case "get" -> worker.send(graph.get((String) message.get(1), (List<?>) message.get(2)));
             case "run" -> worker.send(graph.run((String) message.get(1), (Map<?, ?>) message.get(2)));
             case "set" -> graph.set((String) message.get(1), (List<?>) message.get(2), (List<?>) message.get(3));
-            case "writing" -> write((String) message.get(1));
+            case "writing" -> write((String) message.get(1), (Long) message.get(2));
             case "log" -> log.warn("%s", message.get(1));
             case "rows" -> batches.add((List<?>) message.get(1));
             default -> {
@@ -98,9 +98,10 @@ final class Call<Row> extends Spliterators.AbstractSpliterator<Row> {
         }
     }
 
-    private void write(String ifTooLarge) {
+    private void write(String ifTooLarge, Long lockedNode) {
         endTurn(); // Whoever holds a lock that it needs may be waiting for a turn.
         try {
+            new Graph(transaction, guard).lock(lockedNode);
             while (worker != null) {
                 step();
             }

@@ -112,6 +112,16 @@ record Graph(Transaction transaction, TerminationGuard guard) {
         return values;
     }
 
+    void lock(Long id) {
+        try {
+            if (id != null) {
+                transaction.acquireWriteLock(transaction.getNodeById(id));
+            }
+        } catch (NotFoundException deletedSince) {
+            throw new RuntimeException("The graph has changed during the call; run it again");
+        }
+    }
+
     void set(String name, List<?> ids, List<?> values) {
         for (int row = 0; row < ids.size(); row++) {
             try {

@@ -8,6 +8,7 @@ import java.time.LocalTime;
 import java.time.ZonedDateTime;
 import java.time.temporal.ChronoUnit;
 import java.time.temporal.TemporalAmount;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -50,7 +51,9 @@ final class Json {
                 add(item, depth + 1);
             }
             text.append(']');
-        } else if (value.getClass().isArray() && !(value instanceof byte[])) {
+        } else if (value instanceof byte[] bytes) {
+            tagged("other", HexFormat.of().formatHex(bytes), depth);
+        } else if (value.getClass().isArray()) {
             var places = IntStream.range(0, Array.getLength(value));
             add(places.mapToObj(place -> Array.get(value, place)).toList(), depth);
         } else if (value instanceof TemporalAmount amount) {
