@@ -70,7 +70,9 @@ def new_york() -> RowNetwork:
     return RowNetwork.of(nodes, flights.select(Airline="carrier", Plane="tailnum", Airport="dest"))
 
 
-def openflights() -> RowNetwork:
+def openflights(third: str = "Country") -> RowNetwork:
+    """Airline, airport, and either its `Country` or the route's `Aircraft`."""
+
     def read(name: str, columns: dict[int, str]) -> pl.DataFrame:
         path = SHARED_DATA / "hetero" / "openflights" / name
         frame = pl.read_csv(path, has_header=False, null_values=["\\N", ""], infer_schema=False)
@@ -89,13 +91,18 @@ def openflights() -> RowNetwork:
     airports = read("airports.dat", columns).with_columns(
         pl.col("latitude", "longitude", "altitude").cast(pl.Float64)
     )
-    rows = pl.concat(read("routes.dat", {1: "Airline", end: "Airport"}) for end in (3, 5))
+    rows = pl.concat(
+        read("routes.dat", {1: "Airline", end: "Airport", 8: "Aircraft"}) for end in (3, 5)
+    )
     rows = rows.join(airports.select("Country", Airport="key"), "Airport")
+    rows = rows.with_columns(pl.col("Aircraft").str.extract(r"\w+", 0)).select(
+        "Airline", "Airport", third
+    )
     return RowNetwork.of({"Airline": airlines, "Airport": airports.drop("Country")}, rows)
 
 
 def films(third: str) -> RowNetwork:
-    """Film, director, and either `Country` or `Actor`."""
+    """Film, director, and `Country`, `Actor` or `Genre`."""
     path = SHARED_DATA / "hetero" / "imdb5000" / "movie_metadata.csv"
     table = pl.read_csv(path, infer_schema_length=None).unique(
         "movie_imdb_link", keep="first", maintain_order=True
@@ -109,9 +116,13 @@ def films(third: str) -> RowNetwork:
         "language",
         "content_rating",
     ]
-    columns = (
-        ["country"] if third == "Country" else [f"actor_{number}_name" for number in (1, 2, 3)]
-    )
+    columns = {
+        "Country": ["country"],
+        "Actor": [f"actor_{number}_name" for number in (1, 2, 3)],
+        "Genre": [
+            pl.col("genres").str.split("|").list.get(each, null_on_oob=True) for each in range(8)
+        ],
+    }[third]
     rows = pl.concat(
         table.select(Film="movie_imdb_link", Director="director_name", **{third: each})
         for each in columns
@@ -122,6 +133,8 @@ def films(third: str) -> RowNetwork:
 NETWORKS = {
     "New York": new_york,
     "OpenFlights": openflights,
+    "OpenFlights, aircraft": lambda: openflights("Aircraft"),
     "Films, country": lambda: films("Country"),
     "Films, actor": lambda: films("Actor"),
+    "Films, genre": lambda: films("Genre"),
 }

@@ -1,7 +1,7 @@
 """The association scores, written down as slowly and plainly as their definitions."""
 
 from collections import Counter
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 from math import log
 
 
@@ -57,3 +57,42 @@ def clique_scorer(nodes, links, score):
         return total / len(pairs)
 
     return lambda clique: sum(edge(u, v) for u, v in combinations(clique, 2))
+
+
+def entities(nodes, clique):
+    total = 0
+    for node in clique:
+        for name, value in nodes[node].items():
+            peers = [each[name] for own, each in nodes.items() if own[0] == node[0]]
+            if value is not None:
+                total += (1 - peers.count(value) / (len(peers) - peers.count(None))) / len(
+                    nodes[node]
+                )
+    return total
+
+
+def divergence(links, community, clique):
+    def mix(node):
+        found = Counter(community[each] for each in (node, *(v for u, v in links if u == node)))
+        return [found[each] / found.total() + 1e-9 for each in set(community.values())]
+
+    return (
+        sum(
+            p * log(p / q)
+            for u, v in permutations(clique, 2)
+            for p, q in zip(mix(u), mix(v), strict=True)
+        )
+        / 2
+    )
+
+
+def left_out(nodes, links, node):
+    """For the attribute `x`, against each of the neighbors' attributes and their keys."""
+    total, readers = 0, [lambda v: nodes[v]["x"], lambda v: nodes[v]["y"], lambda v: v]
+    for read in readers if nodes[node]["x"] is not None else ():
+        table = Table([(nodes[u]["x"], read(v)) for u, v in links if u != node])
+        row = table.row(nodes[node]["x"])
+        for y in (read(v) for u, v in links if u == node and read(v) is not None):
+            q, alpha = (sum(table.flipped().row(y).values()) + 0.5) / table.total, 0.5 + len(row)
+            total -= log((row.get(y, 0) + alpha * q) / (sum(row.values()) + alpha) / q)
+    return total / len(readers)

@@ -94,6 +94,26 @@ def load_films(db):
     return db
 
 
+def load_shops(db, name="s7"):
+    """Shops sell in their own region. `name` is filed in the wrong one; s1 has a stray sale."""
+    rng, regions = random.Random(0), ["north", "south", "east", "west"]
+    shops = [{"id": f"s{at}", "region": regions[at % 4]} for at in range(80)]
+    shops[7] = {"id": name, "region": "north"}
+    customers = [
+        {"id": at, "region": regions[at % 4], "van": at % 4, "age": rng.randrange(80)}
+        for at in range(600)
+    ]
+    customers[10]["van"] = 0
+    sales = {
+        (shops[at]["id"], rng.randrange(at % 4, 600, 4)) for at in range(80) for _ in range(25)
+    }
+    db.load_nodes(pl.DataFrame(shops), label="Shop", key="id")
+    db.load_nodes(pl.DataFrame(customers), label="Customer", key="id")
+    frame = pl.DataFrame(sorted({*sales, ("s1", 20)}), ["shop", "to"], orient="row")
+    db.load_edges(frame, type="SOLD", source=("Shop", "shop"), target=("Customer", "to"))
+    return db
+
+
 @dataclass
 class RandomNetwork:
     """Nodes are (label, key) pairs. Edges repeat, loop and run both ways, and there is a hub."""

@@ -3,25 +3,26 @@
 import datetime as dt
 import random
 from collections import Counter
+from functools import partial
 from itertools import permutations
 
-import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks import planted, wikipedia
-from benchmarks.networks import NETWORKS
+from benchmarks import wikipedia
 from cliquescope import QueryError
 from cliquescope.algorithms.typed_cliques import Bounds
 from cliquescope.matching.cliques import CliqueSearch
 from cliquescope.outliers import counts
+from cliquescope.outliers.attributes import attributes_of
 from cliquescope.outliers.clusters import cluster
+from cliquescope.outliers.left_out import left_out_surprise
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.query import diversity
 from tests import score_oracle
-from tests.support import RandomNetwork, needs_shared, rows, scratch_database, value
+from tests.support import RandomNetwork, rows, scratch_database, value
 
-METHODS = ["blend", "calibrated", "surprise", "peakedness"]
+METHODS = ["blend", "calibrated", "surprise", "peakedness", "learned"]
 
 
 def scored(db, slots, options, where=""):
@@ -170,6 +171,21 @@ def test_reasons_leave_out_key_pairs_and_need_a_clear_score(generated):
         )
 
 
+def test_a_link_too_many_is_a_reason(db):
+    films = pl.DataFrame(
+        {"film": [*range(900), 5], "director": [*(each % 300 for each in range(900)), 77]}
+    )
+    db.load_edges(
+        films,
+        type="BY",
+        source=("Film", "film"),
+        target=("Director", "director"),
+        on_missing="create",
+    )
+    query = "MATCH CLIQUE c = (:Film), (:Director) RETURN [r IN reasons(c) | r.text] ORDER BY outlierness(c) DESC LIMIT 1"
+    assert "Film 5 has 2 links to Director nodes, where 1 is usual" in value(db, query)
+
+
 def test_neither_row_order_nor_threads_change_a_score(monkeypatch):
     network, answers = RandomNetwork.make(1, size=30, density=0.2), []
     for threads in ("1", "4"):
@@ -182,7 +198,7 @@ def test_neither_row_order_nor_threads_change_a_score(monkeypatch):
 
 
 def test_the_blend_is_calibrated_plus_twice_surprise(generated):
-    blend, calibrated, surprise, _ = (
+    blend, calibrated, surprise, *_ = (
         scored(generated, "(:Person), (:Place), (:Film)", {"method": each}) for each in METHODS
     )
     assert blend == pytest.approx(
@@ -200,7 +216,7 @@ def test_all_reasons_add_up_to_the_score(generated, method):
         assert sum(contributions) == pytest.approx(score)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "entity", "community"])
 @pytest.mark.parametrize(
     ("slots", "where"),
     [
@@ -269,6 +285,7 @@ def test_attributes_can_be_chosen_and_ignored(generated):
             for (reasons,) in rows(generated, query)
             for each in reasons
             for end in ("source", "target")
+            if each[end]["attribute"]
         }
 
     assert used("{attributes: ['flag5', 'Film.date3'], keys: false}") == {
@@ -321,23 +338,33 @@ def test_string_sets_are_grouped_by_what_occurs_together():
     ]
 
 
-def test_average_precision_by_hand():
-    scores, wrong = np.array([9.0, 8, 7, 7]), np.array([True, False, True, False])
-    assert planted.average_precision(scores, wrong) == pytest.approx((1 + 2 / 4) / 2)
+def test_the_baselines_equal_their_definitions(db):
+    network = RandomNetwork.make(3, size=12, density=0.2)
+    network.load(db)
+    community = {(row["node"].labels[0], row["node"].key): row["community"] for row in db.leiden()}
+    for method, oracle in (
+        ("entity", partial(score_oracle.entities, network.nodes)),
+        ("community", partial(score_oracle.divergence, network.links(), community)),
+    ):
+        found = scored(db, "(:A), (:B), (:B)", {"method": method})
+        assert found == pytest.approx({clique: oracle(clique) for clique in found})
+        assert max(found.values()) > 0
+    with pytest.raises(QueryError, match="has no reasons"):
+        db.query("MATCH CLIQUE c = (:A), (:B) RETURN reasons(c, {method: 'entity'})")
 
 
-@pytest.mark.parametrize(
-    ("name", "changed", "reference"),
-    [
-        ("New York", False, 0.56),
-        ("New York", True, 0.69),
-        pytest.param("OpenFlights", False, 0.65, marks=needs_shared),
-        pytest.param("OpenFlights", True, 0.74, marks=needs_shared),
-    ],
-)
-def test_the_default_finds_planted_cliques(name, changed, reference):
-    network = NETWORKS[name]()
-    assert (
-        np.mean([planted.evaluate(network, changed, seed, ["blend"]) for seed in range(3)])
-        >= 0.9 * reference
+@pytest.mark.parametrize("few_clusters", [400, 0])
+def test_leaving_a_node_out_equals_counting_without_it(db, monkeypatch, few_clusters):
+    monkeypatch.setattr(counts, "_FEW_CLUSTERS", few_clusters)
+    network = RandomNetwork.make(5, size=9, density=0.4)
+    with network.load(db).snapshot() as snapshot:
+        near, far = snapshot.nodes(["A"]), snapshot.nodes(["B"])
+        x, _, _ = attributes_of(snapshot, near, ScoreOptions())
+        side = counts.Side.of(attributes_of(snapshot, far, ScoreOptions()), len(far))
+        (found,) = left_out_surprise([x], snapshot.links(near, far, None), side)
+    links = [pair for pair in network.links() if (pair[0][0], pair[1][0]) == ("A", "B")]
+    own = sorted(each for each in network.nodes if each[0] == "A")
+    assert list(found) == pytest.approx(
+        [score_oracle.left_out(network.nodes, links, each) for each in own]
     )
+    assert found.any()

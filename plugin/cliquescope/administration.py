@@ -8,7 +8,9 @@ from cliquescope.graph.errors import StoreError, suggest
 from cliquescope.graph.paths import new_path
 from cliquescope.graph.summary import describe
 from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.ingest.synthetic import generate
 from cliquescope.procedures.host import Host
+from cliquescope.results.result import Result
 from cliquescope.stores import Store
 from cliquescope.stores.dropping import erasure
 from cliquescope.stores.extract import extract
@@ -66,6 +68,24 @@ class Administration(Host):
     def copy_to(self, target: "Administration") -> LoadReport:
         """Load the whole network into another database. What that already holds stays."""
         return target._store.load(self._extract())
+
+    def generate(
+        self,
+        *,
+        nodes: int = 10_000,
+        labels: int = 5,
+        attributes: int = 6,
+        outliers: float = 0.05,
+        seed: int = 0,
+    ) -> Result:
+        """Fill an empty database with a synthetic network, and list its planted outliers."""
+        if self._store.exists() and self.info()["labels"]:
+            raise StoreError("The database holds nodes already", "generate into a new one.")
+        made = generate(
+            nodes=nodes, labels=labels, attributes=attributes, outliers=outliers, seed=seed
+        )
+        self._store.load(made.load)
+        return Result(made.outliers.to_dict(), {})
 
     def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Copy a database file to a new one, even while others read and write it."""

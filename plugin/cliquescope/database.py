@@ -15,11 +15,11 @@ from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.summary import stored_kinds
 from cliquescope.graph.tables import MANIFEST, LoadReport
 from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
-from cliquescope.procedures import Procedures
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse, parse_script
 from cliquescope.query.scope import Context
 from cliquescope.query.syntax import Query
+from cliquescope.report import Reporting
 from cliquescope.results.result import Result
 from cliquescope.stores import Store
 from cliquescope.stores.sqlite.store import SqliteStore
@@ -57,7 +57,7 @@ def connect(
     return Database(Neo4jStore(location, auth, database, keys or {}, copy))
 
 
-class Database(Procedures, Administration):
+class Database(Reporting, Administration):
     """A network in a store. Every call sees the changes that any client made before it."""
 
     def __init__(self, store: Store) -> None:

@@ -14,6 +14,7 @@ from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
 from cliquescope.cli.procedures import add_procedures
 from cliquescope.cli.reading import DEFAULT_READING, Reading
+from cliquescope.cli.review import add_review
 from cliquescope.graph.errors import CliquescopeError
 from cliquescope.graph.paths import new_path
 from cliquescope.graph.tables import OnMissing
@@ -25,6 +26,7 @@ app = App(
 )
 app.command(run_demo, name="demo")
 app.command(plugin.app)
+add_review(app)
 add_administration(app)
 add_procedures(app)
 
@@ -100,6 +102,37 @@ def init(
         target.write_text(draft_manifest(files, target.parent, reading.options), "utf-8")
     except OSError as error:
         raise CliquescopeError(f"Cannot write {target}: {error.strerror}") from None
+
+
+@app.command
+def generate(
+    db: Db,
+    /,
+    *,
+    nodes: int = 10_000,
+    labels: int = 5,
+    attribute_count: int = 6,
+    outliers: float = 0.05,
+    seed: int = 0,
+    format: Format = "csv",
+    location: Location = DEFAULT_LOCATION,
+) -> None:
+    """Fill a new database with a synthetic network, and print its planted outlier triangles.
+
+    Parameters
+    ----------
+    labels
+        How many there are. They are named A, B, C and so on, and the first three hold triangles.
+    attribute_count
+        Attributes per node.
+    outliers
+        The share of planted triangles in which one member does not belong.
+    """
+    with location.connect(db) as database:
+        planted = database.generate(
+            nodes=nodes, labels=labels, attributes=attribute_count, outliers=outliers, seed=seed
+        )
+    output.print_result(planted, format)
 
 
 @app.command

@@ -18,10 +18,11 @@ from rich.text import Text
 from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
 from cliquescope.graph.columns import column_of
 from cliquescope.graph.tables import LoadReport
-from cliquescope.query.spelling import to_text
+from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
+from cliquescope.results.spelling import to_text
 
 Format = Literal["table", "csv", "json"]
 
@@ -63,41 +64,6 @@ def to_json(value: Any) -> str:
     return json.dumps(_jsonable(value))
 
 
-def _shown(value: Any, nested: bool = False) -> str:
-    """A value for people to read."""
-    match value:
-        case None:
-            return "null"
-        case float() if math.isfinite(value):
-            return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
-        case [{"text": _, "observed": _}, *_] if all(
-            isinstance(each, dict) and "text" in each for each in value
-        ):
-            return "\n".join(f"- {_shown(each['text'])}" for each in value)
-        case Path(nodes, relationships):
-            arrows = (
-                ("-{}->" if each.start is node else "<-{}-").format(_shown(each))
-                for node, each in zip(nodes, relationships, strict=False)
-            )
-            return "".join(
-                _shown(node) + arrow for node, arrow in zip(nodes, [*arrows, ""], strict=True)
-            )
-        case Relationship():
-            return f"[:{value.type}{f' {_shown(dict(value))}' if value else ''}]"
-        case list():
-            return f"[{', '.join(_shown(each, nested=True) for each in value)}]"
-        case dict():
-            entries = ", ".join(
-                f"{name}: {_shown(each, nested=True)}" for name, each in value.items()
-            )
-            return (
-                f"({''.join(f':{each}' for each in value.labels)} {{{entries}}})"
-                if isinstance(value, Node)
-                else f"{{{entries}}}"
-            )
-    return repr(value) if nested and isinstance(value, str) else to_text(value)
-
-
 def _csv_cell(value: Any) -> str:
     if isinstance(value, str):
         formula = re.match(FORMULA, value) and not re.fullmatch(SIGNED_NUMBER, value)
@@ -116,11 +82,11 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
         columns = (Column(Text(printable(name)), overflow="fold") for name in names)
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in page:
-            table.add_row(*(Text(printable(_shown(each))) for each in row))
+            table.add_row(*(Text(printable(shown(each))) for each in row))
         console.print(table)
 
 
-def _warn(summary: dict[str, Any]) -> None:
+def warn(summary: dict[str, Any]) -> None:
     if not summary.get("consistent", True):
         print("Note: other clients committed while this was read.", file=sys.stderr)
     if summary.get("truncated"):
@@ -148,7 +114,7 @@ def print_result(result: Result, format: Format, most: int | None = None) -> Non
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(map(_csv_cell, first.columns))
         writer.writerows(map(_csv_cell, row.values()) for row in rows)
-    _warn(result.remarks())
+    warn(result.remarks())
     if result.plan is not None:
         with redirect_stdout(sys.stdout if format == "table" else sys.stderr):
             print()

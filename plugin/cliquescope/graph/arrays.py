@@ -46,6 +46,11 @@ def kernel(function: Function) -> Function:
     return _compiled(function, nogil=True)
 
 
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may reorder its sums, which lets them use vector instructions."""
+    return _compiled(function, nogil=True, fastmath={"reassoc", "contract"})
+
+
 def inlined(function: Function) -> Function:
     """A kernel's helper for inner loops. It cannot allocate, and so counts no references."""
     return _compiled(function, _nrt=False, forceinline=True)

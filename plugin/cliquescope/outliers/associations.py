@@ -10,6 +10,7 @@ from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Floats, Int32s
 from cliquescope.outliers import counts
 from cliquescope.outliers.counts import Block, Formula, Side
+from cliquescope.outliers.regression import Features
 
 _LINKS_WORTH_THREADS = 500
 
@@ -33,7 +34,7 @@ class Associations:
         # An attribute with many clusters must be the near one, whose rows are recounted.
         plan = [(each, False, self.shape[1]) for each in range(first.few, self.shape[0])]
         plan += [(each, True, first.few) for each in range(second.few, self.shape[1])]
-        plan += [(each, False, second.few) for each in range(first.few)]
+        plan += [(each, False, second.plain) for each in range(first.plain)]
         plan = [step for step in plan if step[2]]
         reverse = links
         if any(flipped for _, flipped, _ in plan):
@@ -49,6 +50,10 @@ class Associations:
             )
 
         self._parts = list(tasks.run(count, plan))
+        self.counted = np.zeros(self.shape, np.bool_)
+        """Coarse copies are paired only with attributes that have many clusters."""
+        for part in self._parts:
+            self.counted[part.pairs] = True
 
     def sums(self, first: Int32s, second: Int32s, formula: Formula, weights: Floats) -> Floats:
         """For each link, the sum of its positive terms and the weighted sum of all its terms."""
@@ -73,3 +78,11 @@ class Associations:
 
         runner = tasks.run if len(first) >= _LINKS_WORTH_THREADS else map
         return zip((part.pairs for part in self._parts), runner(detail, self._parts), strict=True)
+
+    def features(self, first: Int32s, second: Int32s, kind: int, spare: int = 0) -> Features:
+        """A row per link: the signed term of each counted pair, and some spare columns."""
+        places = np.cumsum(self.counted).reshape(self.shape) - 1
+        features = np.zeros((len(first), self.counted.sum() + spare), np.float32)
+        for pairs, details in self.details(first, second, Formula(kind)):
+            features[:, places[pairs]] = details[0]
+        return features

@@ -9,11 +9,11 @@ import polars as pl
 
 from cliquescope.graph import tasks
 from cliquescope.graph.arrays import Int32s
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, stack
 from cliquescope.graph.errors import QueryError, suggest
 from cliquescope.graph.nodes import NodeSet
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.outliers.clusters import cluster
+from cliquescope.outliers.clusters import cluster, spelt_at
 from cliquescope.outliers.options import ScoreOptions
 
 _UNIQUE_SHARE = 0.9
@@ -27,6 +27,7 @@ class Attribute:
     codes: Int32s
     size: int
     descriptions: pl.Series | None = None
+    is_ordered: bool = False
 
 
 def _label_names(snapshot: Snapshot, nodes: NodeSet) -> set[str]:
@@ -76,6 +77,15 @@ def choose(
 
 
 def attributes_of(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> list[Attribute]:
+    names, _, stamps = choose(snapshot, nodes, options)
+    return snapshot.derived.remember(
+        ("attributes", nodes.labels, names, options.preparation),
+        stamps,
+        lambda: _clustered(snapshot, nodes, options),
+    )
+
+
+def _clustered(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> list[Attribute]:
     names, identity, _ = choose(snapshot, nodes, options)
     named = options.attributes is not None
 
@@ -102,8 +112,25 @@ def attributes_of(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> 
         ):
             return None
         clusters = cluster(values, options)
-        return Attribute(name, clusters.codes, len(clusters.descriptions), clusters.descriptions)
+        ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
+        return Attribute(
+            name, clusters.codes, len(clusters.descriptions), clusters.descriptions, ordered
+        )
 
     columns = list(zip(names, snapshot.set_values(nodes, names), strict=True))
     found = [each for each in tasks.run(prepare, columns) if each and each.size]
     return found + [Attribute(None, np.arange(len(nodes), dtype=np.int32), len(nodes))] * identity
+
+
+def column_of_set(snapshot: Snapshot, nodes: NodeSet, name: str | None) -> pl.Series:
+    """The values behind an attribute."""
+    if name is not None:
+        return snapshot.set_values(nodes, [name])[0]
+    return stack([snapshot.set_keys(nodes, each) for each in nodes.tables])
+
+
+def cluster_name(snapshot: Snapshot, nodes: NodeSet, attribute: Attribute, code: int) -> str:
+    if attribute.descriptions is not None and (group := attribute.descriptions[int(code)]):
+        return str(group)
+    holder = int((attribute.codes == code).argmax())
+    return spelt_at(column_of_set(snapshot, nodes, attribute.name), holder)

@@ -145,3 +145,8 @@ def spell(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value))
     return str(value)
+
+
+def spelt_at(column: pl.Series, row: int) -> str:
+    value = column[int(row)]
+    return spell(value.to_list() if isinstance(value, pl.Series) else value)

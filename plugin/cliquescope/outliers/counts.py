@@ -26,7 +26,8 @@ from cliquescope.graph.arrays import (
 )
 from cliquescope.outliers.attributes import Attribute
 
-_FEW_CLUSTERS = 400
+_FEW_CLUSTERS, _COARSE = 400, 3
+_LARGEST_TABLE = 1 << 24
 
 SURPRISE, DECOY_SURPRISE, PEAKEDNESS = range(3)
 
@@ -44,8 +45,10 @@ class Side(NamedTuple):
     """A label's attributes, with a column for each cluster and one more for a missing value."""
 
     attributes: list[Attribute]
-    """Those with few clusters come first."""
+    """Those with few clusters, then any coarse copies of them, and then those with many."""
+    plain: int
     few: int
+    """Where the first two of these parts end."""
     columns: Int32s
     """A row per node: its column for each attribute."""
     starts: Int64s
@@ -53,16 +56,36 @@ class Side(NamedTuple):
     """Each column's attribute, or -1 for the columns of missing values."""
 
     @classmethod
-    def of(cls, attributes: Sequence[Attribute], nodes: int) -> Self:
-        ordered = sorted(attributes, key=lambda each: each.size > _FEW_CLUSTERS)
+    def of(cls, attributes: Sequence[Attribute], nodes: int, coarse: bool = False) -> Self:
+        """A node with three links says little about ten clusters, but much about three."""
+        few = [each for each in attributes if each.size <= _FEW_CLUSTERS]
+        many = [each for each in attributes if each.size > _FEW_CLUSTERS]
+        copies = [
+            Attribute(each.name, each.codes * _COARSE // each.size, _COARSE)
+            for each in few
+            if coarse and each.is_ordered and each.size >= 2 * _COARSE
+        ]
+        ordered = [*few, *copies, *many]
         starts = offsets_of(np.array([each.size + 1 for each in ordered], np.int64))
         columns = np.empty((len(ordered), nodes), np.int32)
         for index, attribute in enumerate(ordered):
             np.add(attribute.codes, starts[index] + 1, out=columns[index], casting="unsafe")
         owners = np.repeat(np.arange(len(ordered), dtype=np.int32), np.diff(starts))
         owners[starts[:-1]] = -1
-        few = sum(each.size <= _FEW_CLUSTERS for each in ordered)
-        return cls(ordered, few, np.ascontiguousarray(columns.T), starts, owners)
+        table = np.ascontiguousarray(columns.T)
+        return cls(ordered, len(few), len(few) + len(copies), table, starts, owners)
+
+    @property
+    def originals(self) -> list[int]:
+        """The attributes that are no copies."""
+        return [*range(self.plain), *range(self.few, len(self.attributes))]
+
+    def folded(self, values: Floats, axis: int) -> Floats:
+        """Add the values of each copy to those of its original, and leave the copies out."""
+        names, moved = [each.name for each in self.attributes], np.moveaxis(values, axis, 0).copy()
+        for copy in range(self.plain, self.few):
+            moved[names.index(names[copy])] += moved[copy]
+        return np.moveaxis(moved[self.originals], 0, axis)
 
 
 class Block(NamedTuple):
@@ -81,7 +104,8 @@ class Block(NamedTuple):
 def count(attribute: Attribute, links: Csr, far: Side, width: int, gamma: float) -> Block:
     columns = int(far.starts[width])
     starts, ends = np.zeros(attribute.size + 1, np.int64), np.empty(0, np.int32)
-    table = np.zeros((attribute.size * (attribute.size <= _FEW_CLUSTERS), columns), np.int32)
+    stored = attribute.size <= _FEW_CLUSTERS and attribute.size * columns <= _LARGEST_TABLE
+    table = np.zeros((attribute.size * stored, columns), np.int32)
     if len(table):
         _count_table(*links, attribute.codes, far.columns, width, table)
     elif attribute.name is None:
@@ -148,7 +172,7 @@ def _count_table(
 
 
 @inlined
-def _load_row(
+def load_row(
     table: Int32s,
     starts: Int64s,
     ends: Int32s,
@@ -181,7 +205,7 @@ def _load_row(
 
 
 @inlined
-def _row_margins(
+def row_margins(
     owners: Int32s, row: Int32s, filled: Int32s, size: int, gamma: float, margins: Int64s
 ) -> None:
     """The row's sum and peaks per far attribute, one place on: missing values take place 0."""
@@ -204,7 +228,7 @@ def _count_margins(block: Block, thresholds: Floats) -> None:
     sums[:] = peaks[:] = totals[:] = 0
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0
     for code in range(len(starts) - 1):
-        size = _load_row(table, starts, ends, columns, width, code, row, filled, size)
+        size = load_row(table, starts, ends, columns, width, code, row, filled, size)
         for index in range(size):
             column = np.uint32(filled[index])
             sums[column] += row[column]
@@ -215,7 +239,7 @@ def _count_margins(block: Block, thresholds: Floats) -> None:
 
 
 @inlined
-def _odds(real: bool, joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
+def odds(real: bool, joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
     """How much likelier the other cluster is beside this one than anywhere, smoothed.
 
     A real link is left out of its own counts. A decoy was never in them.
@@ -231,8 +255,8 @@ def _term(
 ) -> float:
     if formula.kind != PEAKEDNESS:
         real = formula.kind == SURPRISE
-        forth = _odds(real, joint, near, near_peaks, far, total)
-        return -0.5 * math.log(forth * _odds(real, joint, far, far_peaks, near, total))
+        forth = odds(real, joint, near, near_peaks, far, total)
+        return -0.5 * math.log(forth * odds(real, joint, far, far_peaks, near, total))
     usual_elsewhere = near_peaks > (joint > formula.gamma * near) and far_peaks > (
         joint > formula.gamma * far
     )
@@ -272,8 +296,8 @@ def _score_links(
             continue
         if code != loaded:
             loaded = code
-            size = _load_row(table, starts, ends, columns, width, code, row, filled, size)
-            _row_margins(owners, row, filled, size, formula.gamma, margins)
+            size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+            row_margins(owners, row, filled, size, formula.gamma, margins)
             for index in range(size):
                 column = np.uint32(filled[index])
                 if owners[column] >= 0:
@@ -312,8 +336,8 @@ def _detail_links(
             continue
         if code != loaded:
             loaded = code
-            size = _load_row(table, starts, ends, columns, width, code, row, filled, size)
-            _row_margins(owners, row, filled, size, formula.gamma, margins)
+            size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+            row_margins(owners, row, filled, size, formula.gamma, margins)
         for attribute in range(width):
             column, total = columns[far[link], attribute], totals[attribute]
             if owners[column] >= 0 and total:

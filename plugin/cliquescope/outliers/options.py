@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from cliquescope.graph.options import About, Seed
 
-Method = Literal["blend", "surprise", "calibrated", "peakedness"]
+Method = Literal["learned", "blend", "surprise", "calibrated", "peakedness", "entity", "community"]
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    method: Annotated[Method, About("The score.")] = "blend"
+    method: Annotated[Method, About("The score.")] = "learned"
     attributes: Annotated[tuple[str, ...] | None, About("The attributes to score.")] = None
     ignore: Annotated[tuple[str, ...], About("Attributes or keys to leave out.")] = ()
     keys: Annotated[bool, About("Score each node's key as a category.")] = True

@@ -55,9 +55,8 @@ class Scorer:
             for near, far in product(labels[first], labels[second])
         }
         scores = [self.between(*each) for each in pairs]
-        return repr(sorted({repr(each.name) for each in scores})), frozenset[str]().union(
-            *(each.stamps for each in scores)
-        )
+        name = repr((len(labels), sorted({repr(each.name) for each in scores})))
+        return name, frozenset[str]().union(*(each.stamps for each in scores))
 
     def _possible_labels(self, slot: int) -> list[str]:
         nodes = self.shape.slots[slot]
@@ -120,6 +119,8 @@ class Scorer:
         for rows, labels in self.by_labels([first, second], np.column_stack([near, far])):
             ends = (near[rows], far[rows]) if labels[0] <= labels[1] else (far[rows], near[rows])
             scores[rows] = self.between(labels[0], labels[1], self.shape.links[link][2]).of(*ends)
+        if self.options.method == "entity":  # Every link counts both its ends.
+            scores *= len(self.shape.slots) / (2 * len(self.shape.links))
         return scores
 
     def score(self, ids: Int64s) -> Floats:

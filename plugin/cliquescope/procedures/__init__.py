@@ -8,6 +8,7 @@ from cliquescope.procedures.cores import CoreProcedures
 from cliquescope.procedures.degeneracy import DegeneracyProcedures
 from cliquescope.procedures.divisive import DivisiveProcedures
 from cliquescope.procedures.spreading import SpreadingProcedures
+from cliquescope.procedures.suspects import SuspectProcedures
 
 
 class Procedures(
@@ -19,5 +20,6 @@ class Procedures(
     BetweennessProcedures,
     DivisiveProcedures,
     ComparingProcedures,
+    SuspectProcedures,
 ):
     """The client inherits these methods, and queries call them through the registry."""

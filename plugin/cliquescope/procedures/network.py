@@ -74,8 +74,8 @@ class Network:
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
         self.selection = selection
         self.summary: dict[str, Any] = {}
-        self.nodes = nodes = snapshot.nodes(_known(selection.labels, snapshot.labels, "label"))
-        types = _known(selection.types, snapshot.types, "relationship type")
+        self.nodes = nodes = snapshot.nodes(known_names(selection.labels, snapshot.labels, "label"))
+        types = known_names(selection.types, snapshot.types, "relationship type")
         if selection.weight is not None:  # Links and weights should come from one reading.
             snapshot.edges(snapshot.tables_between(nodes, nodes, types), properties=True)
         self.graph: Csr = snapshot.links(nodes, nodes, types)
@@ -183,7 +183,7 @@ class Network:
         )
 
 
-def _known(names: Sequence[str] | None, known: set[str], noun: str) -> Types:
+def known_names(names: Sequence[str] | None, known: set[str], noun: str) -> Types:
     if names is None or ("*" in names and "*" not in known):
         return None
     if not names:

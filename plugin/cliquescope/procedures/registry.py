@@ -38,6 +38,8 @@ class Procedure:
     """What `.write` stores, if the result can be a node property."""
     order_free: bool
     """Whether no value depends on the order of the nodes, so that keys need not be read."""
+    reads_attributes: bool
+    """Whether it reads properties that no option names."""
 
     @property
     def name(self) -> str:
@@ -75,6 +77,7 @@ def procedure(
     stats: Mapping[str, str],
     writes: str | None = None,
     order_free: bool = False,
+    reads_attributes: bool = False,
 ) -> Decorator:
     """Register a method. Without `yields`, its statistics are its only row."""
 
@@ -82,7 +85,9 @@ def procedure(
         method: Callable[Arguments, ProcedureResult],
     ) -> Callable[Arguments, ProcedureResult]:
         checked, summary = checked_options(method), {**stats, "nodeCount": "integer"}
-        declared = Procedure(checked, yields or summary, summary, writes, order_free)
+        declared = Procedure(
+            checked, yields or summary, summary, writes, order_free, reads_attributes
+        )
         PROCEDURES[declared.name] = declared
         return checked
 

@@ -1,30 +1,23 @@
-"""Binds function calls, among them `outlierness` and `reasons`."""
+"""Binds function calls."""
 
-from collections.abc import Callable
 from functools import cache, partial
-from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.graph.options import options_of, read_map
-from cliquescope.outliers.options import ScoreOptions
-from cliquescope.outliers.reasons import reasons
-from cliquescope.outliers.shapes import Scorer
 from cliquescope.query import entities, functions, temporal
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES
-from cliquescope.query.binder import applying, bind, bind_kind, constant, overloaded
+from cliquescope.query.binder import applying, bind, bind_kind, overloaded
 from cliquescope.query.overloads import FORMS
 from cliquescope.query.rows import Rows
-from cliquescope.query.scope import Bound, Matched, Scope, located
-from cliquescope.query.values import from_values, merge, type_of
+from cliquescope.query.scope import Bound, Scope
+from cliquescope.query.scoring import OF_MATCHES
+from cliquescope.query.values import from_values, merge
 
 __all__ = ["functions"]  # Importing it declares them.
 
-_DEFAULT_REASONS = 5
 _OPERATOR_WORDS = {
     "and",
     "or",
@@ -45,7 +38,7 @@ _OPERATOR_WORDS = {
 
 @cache
 def function_names() -> frozenset[str]:
-    special = "coalesce", "outlierness", "rand", "reasons"
+    special = "coalesce", "rand", *OF_MATCHES
     forms = (
         each for each in FORMS if each.replace(".", "").isalnum() and each not in _OPERATOR_WORDS
     )
@@ -62,8 +55,8 @@ def _call(call: s.Call, scope: Scope) -> Bound:
         )
     if call.distinct:
         raise QueryError("Only aggregates take DISTINCT")
-    if name in ("outlierness", "reasons"):
-        return _outlierness(call, scope) if name == "outlierness" else _reasons(call, scope)
+    if name in OF_MATCHES:
+        return OF_MATCHES[name](call, scope)
     operands = [bind(each, scope) for each in call.arguments]
     if name == "coalesce" and operands:
         return _coalesce(operands)
@@ -100,80 +93,3 @@ def _coalesce(operands: list[Bound]) -> Bound:
         return merge([*parts, (waiting, column)])
 
     return Bound(run)
-
-
-def _subject(call: s.Call, scope: Scope) -> tuple[Bound, Matched]:
-    subject = bind(call.arguments[0], scope)
-    if subject.matched is None:
-        raise QueryError(
-            f"`{call.name}` needs a named clique or pattern",
-            f"write `MATCH CLIQUE c = ...` or `MATCH c = ...`, and then `{call.name}(c)`.",
-            call.arguments[0].span,
-        )
-    return subject, subject.matched
-
-
-def _scorer(matched: Matched, settings: s.Expression | None, scope: Scope) -> Scorer:
-    """Calls with equal options share a scorer."""
-    if settings is None:
-        return matched.scorer(scope.context.snapshot, ScoreOptions())
-    with located(settings.span):
-        given = constant(settings, scope, "The options")
-        if not isinstance(given, dict):
-            raise QueryError("The options must be a map", "write them like {method: 'surprise'}.")
-        return matched.scorer(
-            scope.context.snapshot, ScoreOptions(**read_map(options_of(ScoreOptions), given))
-        )
-
-
-def _per_match(compute: Callable[[Int64s], pl.Series], matches: pl.Series) -> pl.Series:
-    """A path's ids are those of its nodes and its relationships in turn."""
-    step = 2 if type_of(matches) == "path" else 1
-    return entities.look_up(matches, lambda ids: compute(ids[:, ::step]))
-
-
-def _refuse_to_choose() -> NoReturn:
-    raise QueryError(
-        "The query has several scores", "pass `reasons` the options of the one to explain."
-    )
-
-
-def _outlierness(call: s.Call, scope: Scope) -> Bound:
-    if len(call.arguments) not in (1, 2):
-        raise QueryError("`outlierness` takes a clique and, if you like, options")
-    subject, matched = _subject(call, scope)
-    scorer = _scorer(matched, call.arguments[1] if len(call.arguments) > 1 else None, scope)
-    bound = applying(
-        partial(_per_match, lambda ids: pl.Series(scorer.score(ids))), [subject], call.span
-    )
-    return Bound(bound.run, "float", scorer=scorer)
-
-
-def _reasons(call: s.Call, scope: Scope) -> Bound:
-    if len(call.arguments) not in (1, 2, 3):
-        raise QueryError(
-            "`reasons` takes a clique and, if you like, a number of reasons and options"
-        )
-    count: object = _DEFAULT_REASONS
-    settings = call.arguments[2] if len(call.arguments) == 3 else None
-    if len(call.arguments) > 1:
-        count = constant(call.arguments[1], scope, "The number of reasons")
-        if isinstance(count, dict) and not settings:
-            count, settings = _DEFAULT_REASONS, call.arguments[1]
-    if type(count) is not int or count < 0:
-        raise QueryError(
-            "The number of reasons must be a whole number, 0 or more", span=call.arguments[1].span
-        )
-    subject, matched = _subject(call, scope)
-    named = _scorer(matched, settings, scope) if settings else None
-
-    def explain(column: pl.Series) -> pl.Series:
-        # Without options it explains the query's only score, which may be bound after this call.
-        scorer = (
-            named or next(iter(matched.scorers.values()), None) or _scorer(matched, None, scope)
-        )
-        if not named and len(matched.scorers) > 1:
-            scorer = matched.scorers.get(ScoreOptions()) or _refuse_to_choose()
-        return _per_match(lambda ids: from_values(reasons(scorer, ids, count)), column)
-
-    return applying(explain, [subject], call.span, "list")

@@ -14,7 +14,6 @@ from cliquescope.graph.limits import require_memory
 from cliquescope.query.operators import narrow
 from cliquescope.query.ordering import equal
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
-from cliquescope.query.spelling import to_text
 from cliquescope.query.values import (
     BYTES_PER_ITEM,
     MOMENT,
@@ -24,6 +23,7 @@ from cliquescope.query.values import (
     align,
     from_values,
 )
+from cliquescope.results.spelling import to_text
 
 # Numbers
 

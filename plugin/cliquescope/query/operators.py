@@ -14,7 +14,6 @@ from cliquescope.graph.limits import require_memory
 from cliquescope.query.ordering import compare, equal
 from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.regex import whole_match
-from cliquescope.query.spelling import to_text
 from cliquescope.query.values import (
     BYTES_PER_ITEM,
     NUMBER,
@@ -24,6 +23,7 @@ from cliquescope.query.values import (
     type_of,
     type_of_value,
 )
+from cliquescope.results.spelling import to_text
 
 Binary = Callable[[Any, Any], Any]
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,12 @@ from cliquescope.graph.columns import stack
 from cliquescope.graph.errors import QueryError
 from cliquescope.graph.limits import check_time, require_memory
 from cliquescope.graph.options import About, Option
+from cliquescope.results.display import html_table, shown
 from cliquescope.results.node_keys import NodeKeys
-from cliquescope.results.result import Result
+from cliquescope.results.result import ROWS_IN_NOTEBOOK, Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 NODE_COLUMNS = {
     "node": "label",
@@ -96,11 +101,14 @@ class ProcedureResult(Result):
         return sum(len(next(iter(batch.values()))) for batch in self._held)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._rows(self.batches())
+
+    def _rows(self, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
         def listed(name: str, values: Any) -> Any:
             nodes = name in NODE_COLUMNS
             return self.node_keys.nodes(values) if nodes else series(values).to_list()
 
-        for batch in self.batches():
+        for batch in batches:
             for start in range(0, len(next(iter(batch.values()))), _ROWS_PER_CHUNK):
                 chunk = [
                     listed(name, values[start : start + _ROWS_PER_CHUNK])
@@ -133,6 +141,41 @@ class ProcedureResult(Result):
 
     def to_pandas(self) -> Any:
         return self.flat().to_pandas()
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """Draw what suits the rows: anomalies, communities, the best scores or a distribution."""
+        from cliquescope.results import plots
+
+        axes, names = axes or plots.new_axes(), self.columns
+        depth = next((each for each in ("coreness", "trussness") if each in names), None)
+        if depth and "degree" in names:
+            plots.depth_against_degree(axes, self.to_polars(), depth)
+        elif "community" in names:
+            plots.community_sizes(axes, self.to_polars())
+        elif len(names) == 2 and "score" not in names and "gain" not in names:
+            plots.distribution(
+                axes, series(np.hstack([each[names[1]] for each in self.batches()])).alias(names[1])
+            )
+        elif "score" in names:
+            (batch,) = self.batches()
+            best = np.argsort(-np.asarray(batch["score"]), kind="stable")[: plots.BARS]
+            top = {
+                name: values[best]
+                for name, values in batch.items()
+                if name in (*NODE_COLUMNS, "score")
+            }
+            plots.bars(axes, list(self._rows([top])))
+        else:
+            super().plot(axes)
+        return axes
+
+    def _repr_html_(self) -> str:
+        rows = (row.values() for row in islice(self, ROWS_IN_NOTEBOOK))
+        is_listing = "nodes" in self.columns  # There may be billions.
+        stats = {} if is_listing else self.stats
+        return html_table(
+            self.columns, rows, ", ".join(f"{name}: {shown(each)}" for name, each in stats.items())
+        )
 
     def __repr__(self) -> str:
         if "nodes" in self.columns and "_held" not in vars(self):  # There may be billions.

@@ -1,15 +1,20 @@
 """A finished table of rows."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from cliquescope.graph.errors import CliquescopeError
+from cliquescope.results.display import html_table
 from cliquescope.results.entities import Path
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 _ROWS_PER_CHUNK = 10_000
-_ROWS_SHOWN = 10
+_ROWS_SHOWN, ROWS_IN_NOTEBOOK = 10, 20
 
 
 class Result:
@@ -61,6 +66,17 @@ class Result:
                 for name, column in self._columns.items()
             }
         )
+
+    def plot(self, axes: "Axes | None" = None) -> "Axes":
+        """Draw the first rows as bars, with matplotlib."""
+        from cliquescope.results import plots
+
+        plots.bars(axes := axes or plots.new_axes(), list(islice(self, plots.BARS)))
+        return axes
+
+    def _repr_html_(self) -> str:
+        rows = (row.values() for row in islice(self, ROWS_IN_NOTEBOOK))
+        return html_table(self.columns, rows, f"{len(self):,} rows")
 
     def __repr__(self) -> str:
         head = Result({name: each.head(_ROWS_SHOWN) for name, each in self._columns.items()}, {})

@@ -47,7 +47,7 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
     declared = PROCEDURES[name]
     options = read_map(declared.options(mode), given or {})
     written, overwrite = options.pop("write_property", None), options.pop("overwrite", False)
-    reads = any(
+    reads = declared.reads_attributes or any(
         value and each.endswith(("_property", "properties")) for each, value in options.items()
     )
     needs = Needs(reads, not declared.order_free, options.get("node_labels"))

@@ -1,0 +1,81 @@
+"""The commands that list findings."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from cliquescope.cli import output
+from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
+from cliquescope.cli.output import Format
+from cliquescope.review import Of
+
+SCORE_ABOVE = 4
+
+Labels = Annotated[
+    str, Parameter(help="A label per member. By default, those with most triangles.")
+]
+Limit = Annotated[int, Parameter(help="How many to list.")]
+Reviewed = Annotated[
+    Path | None, Parameter(help="An earlier list, with `yes` under `dismissed` for those to hide.")
+]
+FailAbove = Annotated[
+    float | None, Parameter(help="Exit with code 4 if a listed finding scores more than this.")
+]
+
+
+def _judge(highest: float, bar: float | None) -> None:
+    if bar is not None and not highest <= bar:
+        sys.stdout.flush()
+        print(f"A finding scores {highest:.4g}, which is above {bar:g}.", file=sys.stderr)
+        sys.exit(SCORE_ABOVE)
+
+
+def findings(
+    db: Db,
+    /,
+    *labels: Labels,
+    of: Annotated[
+        Of, Parameter(help="What to rank. For nodes and links, labels narrow the list.")
+    ] = "cliques",
+    limit: Limit = 20,
+    reviewed: Reviewed = None,
+    fail_above: FailAbove = None,
+    format: Format = "table",
+    location: Location = DEFAULT_LOCATION,
+) -> None:
+    """List the oddest cliques, nodes or links, each with a stable id and its likely cause."""
+    with location.connect(db) as database:
+        found = database.findings(labels, of=of, limit=limit, reviewed=reviewed)
+    if format == "table":
+        names = ["finding", "score", "members", "reason"]
+        output.print_table(names, ([row[name] for name in names] for row in found))
+        output.warn(found.remarks())
+    else:
+        output.print_result(found, format)
+    _judge(max((row["score"] for row in found), default=0), fail_above)
+
+
+def report(
+    db: Db,
+    /,
+    *labels: Labels,
+    output_file: Annotated[
+        Path, Parameter(name=["--output", "-o"], help="The file to write.")
+    ] = Path("report.html"),
+    limit: Limit = 20,
+    reviewed: Reviewed = None,
+    fail_above: FailAbove = None,
+    location: Location = DEFAULT_LOCATION,
+) -> None:
+    """Write the findings and the network's structure as one HTML file that needs no network."""
+    with location.connect(db) as database:
+        written = database.report(output_file, labels, limit=limit, reviewed=reviewed)
+    output.write(written["path"])
+    _judge(written["maxScore"], fail_above)
+
+
+def add_review(app: App) -> None:
+    app.command(findings)
+    app.command(report)

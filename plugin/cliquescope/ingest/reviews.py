@@ -1,0 +1,24 @@
+"""Reads which findings a steward has dismissed."""
+
+from typing import Any
+
+from cliquescope.graph.columns import Kind
+from cliquescope.graph.errors import LoadError
+from cliquescope.ingest.kinds import attribute_column
+from cliquescope.ingest.sources import read_sheet
+
+_YES, _NO = ["x", "y", "yes", "true", "1", "dismissed", "ok"], ["", "n", "no", "false", "0"]
+
+
+def dismissed_ids(source: Any) -> set[str]:
+    """The `finding` of each row that has a mark under `dismissed`."""
+    names = ["finding", "dismissed"]
+    sheet = read_sheet(source, {"header": True}, names)
+    ids, marks = (attribute_column(sheet, sheet.find(each), Kind.TEXT) for each in names)
+    marks = marks.fill_null("").str.strip_chars().str.to_lowercase()
+    for row in (~marks.is_in(_YES + _NO)).arg_true()[:1]:
+        raise LoadError(
+            f"{sheet.origin.place(row)}: {marks[row]!r} under `dismissed` is neither yes nor no",
+            "write `yes` or `x` to hide a finding, and put remarks in another column.",
+        )
+    return set(ids.filter(marks.is_in(_YES)).drop_nulls().str.to_lowercase())

@@ -1,0 +1,69 @@
+"""Logistic regression with non-negative weights, in which both classes weigh the same."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cliquescope.graph import tasks
+from cliquescope.graph.arrays import Floats, summing_kernel
+
+_CELLS_PER_TASK = 2_000_000
+
+Features = NDArray[np.float32]
+
+
+def regress(decoys: Features, real: Features, penalty: float) -> Floats:
+    """The intercept, followed by the weights."""
+    from scipy.optimize import minimize
+
+    pairs = real.shape[1]
+    rows = _CELLS_PER_TASK // (pairs + 20) + 1
+    pieces = [
+        (features[start : start + rows], sign, 0.5 / len(features))
+        for features, sign in ((decoys, 1.0), (real, -1.0))
+        for start in range(0, len(features), rows)
+    ]
+
+    runner: Any = tasks.run if len(pieces) > 2 else map
+
+    def objective(solution: Floats) -> tuple[float, Floats]:
+        total = np.concatenate(
+            [[penalty * (solution[1:] ** 2).sum(), 0], 2 * penalty * solution[1:]]
+        )
+        for part in runner(
+            lambda each: _logistic_loss(each[0], each[1], each[2], solution), pieces
+        ):
+            total += part
+        return float(total[0]), total[1:]
+
+    bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * pairs
+    return minimize(
+        objective,
+        np.zeros(pairs + 1),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"ftol": 1e-7},
+    ).x
+
+
+@summing_kernel
+def _logistic_loss(features: Features, sign: float, share: float, solution: Floats) -> Floats:
+    """The loss of rows of one class, followed by its gradient."""
+    weights, gradient = solution[1:].copy(), np.zeros(features.shape[1])
+    result = np.zeros(len(solution) + 1)
+    for row in range(len(features)):
+        margin = solution[0]
+        for pair in range(len(weights)):
+            margin += weights[pair] * features[row, pair]
+        margin *= sign
+        small = math.exp(-abs(margin))
+        slope = -sign * share * (small if margin > 0 else 1.0) / (1 + small)
+        result[0] += share * (math.log1p(small) - min(margin, 0.0))
+        result[1] += slope
+        for pair in range(len(weights)):
+            gradient[pair] += slope * features[row, pair]
+    result[2:] = gradient
+    return result

@@ -1,0 +1,57 @@
+"""The HTML report."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cliquescope.graph.errors import StoreError
+from cliquescope.graph.paths import expanded
+from cliquescope.procedures.network import Selection
+from cliquescope.review import Review
+
+_OPENING = b"<!DOCTYPE html><!-- cliquescope report -->"
+
+
+def _require_room(path: Path) -> None:
+    """Only an earlier report is replaced."""
+    if not path.parent.is_dir():
+        raise StoreError(f"There is no folder {path.parent}")
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(_OPENING)) not in (_OPENING, b""):
+                raise StoreError(f"{path} exists, and is no report", "choose another name.")
+
+
+class Reporting(Review):
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        labels: Sequence[str] | None = None,
+        *,
+        limit: int = 20,
+        reviewed: Any = None,
+    ) -> dict[str, Any]:
+        """Write one HTML file that needs no network. The options are those of `findings`."""
+        from cliquescope.report import page  # Slow to import.
+
+        target = expanded(path).absolute()
+        try:
+            _require_room(target)
+            slots = labels or self._likely_labels()
+            cliques, summary = self._odd_cliques(slots, limit, reviewed)
+            content = page.render(
+                labels=slots,
+                summary=summary,
+                cliques=cliques,
+                nodes=self._odd_records(slots, "nodes", min(limit, 10), reviewed)[0],
+                anomalies=self.core_anomalies(),
+                patterns=self.core_patterns().stats,
+                communities=self.leiden(),
+                graph=self._network(Selection(None, None)).graph,
+            )
+            target.write_bytes(_OPENING + content.encode())
+        except OSError as error:
+            raise StoreError(f"Cannot write {target}: {error.strerror}") from None
+        highest = max((each["score"] for each in cliques), default=0.0)
+        return {"path": str(target), "findings": len(cliques), "maxScore": highest}
