@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import cliquescope
-from cliquescope.cli.demo import flights_folder
+from cliquescope.cli.flights import flights_folder
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -76,7 +76,7 @@ def generate(scale: float = 1.0, attributes: int = 28, seed: int = 1) -> Network
     communities = random.choice(len(popularity), count, p=popularity / popularity.sum())
     ids = np.split(np.arange(count), (np.cumsum(_SHARES)[:-1] * count).astype(int))
     nodes = {
-        label: _attributes(own, communities[own] % _TOPICS, attributes, random)
+        label: attributes_of(own, communities[own] % _TOPICS, attributes, random)
         for label, own in zip(LABELS, ids, strict=True)
     }
     return Network(nodes, _edges(communities, int(4_100_000 * scale), random))
@@ -114,7 +114,7 @@ def _edges(communities: np.ndarray, wanted: int, random: np.random.Generator) ->
     return frame.head(wanted).sample(fraction=1, shuffle=True, seed=0)
 
 
-def _attributes(
+def attributes_of(
     ids: np.ndarray, topics: np.ndarray, count: int, random: np.random.Generator
 ) -> pl.DataFrame:
     columns = {"id": pl.Series(ids)}

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.networks import SHARED_DATA
 from cliquescope import LoadError
 from cliquescope.cli import main
-from cliquescope.cli.demo import flights_folder
+from cliquescope.cli.flights import flights_folder
 from tests.support import facts, needs_shared, nodes, rows, value
 
 LOADERS = Path(__file__).parents[1] / "loaders"

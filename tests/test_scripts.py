@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from cliquescope.cli.demo import flights_folder
+from cliquescope.cli.flights import flights_folder
 from tests.support import scratch_database
 
 ROOT = Path(__file__).parents[1]

@@ -1,29 +1,19 @@
 """Find the linked groups in a typed network that do not belong together, and see why."""
 
-from cliquescope.database import Database, connect
-from cliquescope.graph.durations import Duration
-from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
-from cliquescope.graph.limits import QueryTimeoutError
-from cliquescope.graph.tables import LoadReport
-from cliquescope.procedures.degeneracy import estimate_degeneracy
-from cliquescope.results.entities import Node, Path, Relationship
-from cliquescope.results.procedure import ProcedureResult
-from cliquescope.results.result import Result
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
-__all__ = [
-    "CliquescopeError",
-    "Database",
-    "Duration",
-    "LoadError",
-    "LoadReport",
-    "Node",
-    "Path",
-    "ProcedureResult",
-    "QueryError",
-    "QueryTimeoutError",
-    "Relationship",
-    "Result",
-    "StoreError",
-    "connect",
-    "estimate_degeneracy",
-]
+if TYPE_CHECKING:
+    from cliquescope.public import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `cliquescope --help` does not wait for numba and polars."""
+    if (name == "__all__" or not name.startswith("_")) and not find_spec(f"{__name__}.{name}"):
+        return getattr(import_module("cliquescope.public"), name)
+    raise AttributeError(f"module 'cliquescope' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))

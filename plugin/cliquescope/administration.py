@@ -6,6 +6,7 @@ from typing import Any
 from cliquescope.export import WRITERS, ExportFormat, export
 from cliquescope.graph.errors import StoreError, suggest
 from cliquescope.graph.paths import new_path
+from cliquescope.graph.progress import progress
 from cliquescope.graph.summary import describe
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.ingest.synthetic import generate
@@ -19,11 +20,13 @@ from cliquescope.stores.extract import extract
 class Administration(Host):
     _store: Store
 
+    @progress("Reading")
     def info(self) -> dict[str, Any]:
         """The labels and relationship types, their sizes and attributes, and unfinished work."""
         with self._read() as snapshot:
             return describe(snapshot)
 
+    @progress("Checking")
     def check(self) -> dict[str, Any]:
         """Read everything afresh, and change nothing. `ok` is false if any finding is a fault."""
         findings = list(self._store.check())
@@ -47,6 +50,7 @@ class Administration(Host):
         ]
         return load
 
+    @progress("Exporting")
     def export(
         self, path: str | os.PathLike[str], format: ExportFormat | None = None
     ) -> dict[str, Any]:
@@ -65,10 +69,12 @@ class Administration(Host):
             "notes": load.notes,
         }
 
+    @progress("Copying")
     def copy_to(self, target: "Administration") -> LoadReport:
         """Load the whole network into another database. What that already holds stays."""
         return target._store.load(self._extract())
 
+    @progress("Generating")
     def generate(
         self,
         *,
@@ -87,15 +93,18 @@ class Administration(Host):
         self._store.load(made.load)
         return Result(made.outliers.to_dict(), {})
 
+    @progress("Copying")
     def backup(self, path: str | os.PathLike[str]) -> dict[str, Any]:
         """Copy a database file to a new one, even while others read and write it."""
         self._store.backup(target := new_path(path))
         return {"path": str(target), "bytes": target.stat().st_size}
 
+    @progress("Dropping")
     def drop_label(self, label: str) -> dict[str, int]:
         """Delete a label's nodes and their relationships. Nodes of other tables only lose it."""
         return self._store.drop("label", label)
 
+    @progress("Dropping")
     def drop_type(self, type: str) -> dict[str, int]:
         """Delete all relationships of a type."""
         return self._store.drop("type", type)
@@ -109,6 +118,7 @@ class Administration(Host):
         with self._read() as snapshot:
             return {"bytesFreed": snapshot.derived.delete()}
 
+    @progress("Deriving")
     def rebuild_derived(self) -> dict[str, int]:
         """Derive the columns and the adjacency anew. A clique's first query builds its index."""
         self.delete_derived()

@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, Self, Unpack
 
 from cliquescope.administration import Administration
 from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
+from cliquescope.graph.cluster import runner_for
 from cliquescope.graph.errors import LoadError, QueryError, StoreError
 from cliquescope.graph.limits import time_limit
 from cliquescope.graph.paths import expanded
+from cliquescope.graph.progress import progress
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.summary import stored_kinds
 from cliquescope.graph.tables import MANIFEST, LoadReport
+from cliquescope.graph.tasks import Runner
 from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse, parse_script
@@ -35,33 +38,38 @@ def connect(
     database: str | None = None,
     keys: Mapping[str, str] | None = None,
     attributes: str | os.PathLike[str] | None = None,
+    cluster: str | None = None,
+    partitions: int | None = None,
 ) -> "Database":
     """Open a database file or a Neo4j URI. This creates nothing; the first load does.
 
-    The other arguments are for Neo4j. `auth` and `database` default to NEO4J_USERNAME,
-    NEO4J_PASSWORD and NEO4J_DATABASE. `keys` names the key of labels that have no uniqueness
-    constraint. `attributes` is the SQLite file for the local copy of attributes.
+    For Neo4j, `auth` and `database` default to NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE.
+    `keys` names the key of labels that have no uniqueness constraint. `attributes` is the SQLite
+    file for the local copy of attributes.
+
+    `cluster` is the address of a Dask scheduler, and `partitions` how many shares a job has there.
     """
+    runner = runner_for(cluster, partitions)
     if not (isinstance(location, str) and "://" in location):
         if any(each is not None for each in (auth, database, keys, attributes)):
             raise StoreError("`auth`, `database`, `keys` and `attributes` are only for a Neo4j URI")
         if str(location) in ("", ":memory:"):
             raise StoreError("A database needs a file", "give a path, such as 'network.db'.")
-        return Database(SqliteStore(expanded(location)))
+        return Database(SqliteStore(expanded(location)), runner)
     from cliquescope.stores.neo4j.store import Neo4jStore  # The driver is slow to import.
 
     if auth is None and (password := os.environ.get("NEO4J_PASSWORD")):
         auth = os.environ.get("NEO4J_USERNAME") or "neo4j", password
     database = database or os.environ.get("NEO4J_DATABASE") or None
     copy = None if attributes is None else expanded(attributes)
-    return Database(Neo4jStore(location, auth, database, keys or {}, copy))
+    return Database(Neo4jStore(location, auth, database, keys or {}, copy), runner)
 
 
 class Database(Reporting, Administration):
     """A network in a store. Every call sees the changes that any client made before it."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, runner: Runner) -> None:
+        self._store, self._runner = store, runner
         self._pinned: ContextVar[Snapshot | None] = ContextVar("pinned", default=None)
 
     def __enter__(self) -> Self:
@@ -73,6 +81,7 @@ class Database(Reporting, Administration):
     def close(self) -> None:
         """Release memory and connections."""
         self._store.close()
+        self._runner.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -84,12 +93,16 @@ class Database(Reporting, Administration):
             finally:
                 self._pinned.reset(token)
 
-    def _read(self, *, pinned: bool = False) -> AbstractContextManager[Snapshot]:
+    @contextmanager
+    def _read(self, *, pinned: bool = False) -> Iterator[Snapshot]:
         held = self._pinned.get()
-        return nullcontext(held) if held else self._store.snapshot(pinned=pinned)
+        with nullcontext(held) if held else self._store.snapshot(pinned=pinned) as snapshot:
+            snapshot.runner = self._runner
+            yield snapshot
 
     def _write(self, write: WriteBack) -> int:
-        return self._store.write(write)
+        with progress(f"Writing {write.name}"):
+            return self._store.write(write)
 
     def query(
         self,
@@ -126,7 +139,7 @@ class Database(Reporting, Administration):
     ) -> Result:
         if not isinstance(parameters, Mapping | None):
             raise QueryError("The parameters must be a dict", "pass {'name': value} for `$name`.")
-        with time_limit(timeout), self._read() as snapshot:
+        with time_limit(timeout), progress("Query"), self._read() as snapshot:
             result = run_query(query, Context(self._store, snapshot, parameters or {}, strict))
         result.summary |= snapshot.summary()
         return result
@@ -191,6 +204,7 @@ class Database(Reporting, Administration):
         settings = {"file": rows, "type": type, "source": source, "target": target, **options}
         return self._load("load_edges", settings, rejects, replace)
 
+    @progress("Loading")
     def _load(
         self, call: str, settings: dict[str, Any], rejects: FilePath | None, replace: bool = False
     ) -> LoadReport:

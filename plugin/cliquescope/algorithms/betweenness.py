@@ -5,6 +5,7 @@ list counts the paths, and one pass back shares out their credit.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,12 @@ from cliquescope.graph.arrays import (
     kernel,
     offsets_of,
 )
+from cliquescope.graph.tasks import LOCAL, Runner
 
 MOST_PATHS = 1e280
 TIE = 1e-9
 """Scores within this share of each other count as equal."""
-_STEPS_PER_TASK = 2_000_000
+_TASKS, _STEPS_PER_TASK, _MOST_STEPS_PER_TASK = 128, 2_000_000, 500_000_000
 _SECONDS_PER_STEP = 2e-9
 _HEAP_SLOWDOWN = 5
 
@@ -78,25 +80,33 @@ class Search:
         slowdown = _HEAP_SLOWDOWN if len(self._roads.lengths) else 1
         return float(self._steps[-1]) * _SECONDS_PER_STEP * slowdown / tasks.thread_count()
 
-    def scores(self, of_links: bool, report: Callable[[float], None] = lambda _: None) -> Floats:
+    def scores(
+        self,
+        of_links: bool,
+        report: Callable[[float], None] = lambda _: None,
+        runner: Runner = LOCAL,
+    ) -> Floats:
         """Per node, or per link in the order of `Csr.links`. Each pair of nodes counts once."""
         roads = self._roads
-        size = len(roads.neighbors) if of_links else roads.graph.row_count
-
-        def search(span: tuple[int, int], stop: Flag) -> Floats:
-            chosen, credits = slice(*span), np.zeros(size)
-            _credit(roads, self._sources[chosen], self._reach[chosen], of_links, credits, stop)
-            return credits
-
-        total = np.zeros(size)
-        spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(roads.neighbors)))
-        for (_, done), credits in zip(spans, tasks.run_stoppable(search, spans), strict=True):
+        total = np.zeros(len(roads.neighbors) if of_links else roads.graph.row_count)
+        steps = min(int(self._steps[-1]) // _TASKS, _MOST_STEPS_PER_TASK)
+        spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(roads.neighbors), steps))
+        shares = [(self._sources[slice(*each)], self._reach[slice(*each)]) for each in spans]
+        parts = runner.sharing(roads).map(partial(_credits, of_links, len(total)), shares)
+        for (_, done), credits in zip(spans, parts, strict=True):
             total += credits
             report(done / len(self._sources))
         if of_links:
             entries = roads.graph.links()[2]
             total = total[entries] + total[roads.graph.reverse()[entries]]
         return total / 2
+
+
+def _credits(
+    of_links: bool, size: int, roads: Roads, share: tuple[Int64s, Int64s], stop: Flag
+) -> Floats:
+    _credit(roads, *share, of_links, credits := np.zeros(size), stop)
+    return credits
 
 
 def first_highest(scores: Floats) -> int:

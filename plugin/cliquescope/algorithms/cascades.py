@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel, offsets_of
 from cliquescope.graph.progress import progress
+from cliquescope.graph.tasks import Shared
 
 NO_NODE = -1
 _RUNS_PER_TASK = 250
@@ -50,23 +51,26 @@ def outbreaks(
     )
 
 
+def _simulate(
+    seed: int, contagion: Contagion, share: tuple[Int32s, int, int], stop: Flag
+) -> Int64s:
+    group, first, count = share
+    starts, seeds = offsets_of(np.full(count, len(group))), np.tile(group, count)
+    return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], stop)[0]
+
+
 def influences(
-    contagion: Contagion, groups: Sequence[Int32s], runs: int, seed: int
+    contagion: Shared[Contagion], groups: Sequence[Int32s], runs: int, seed: int
 ) -> Iterator[tuple[float, float]]:
     """For each group of seeds, the mean number ever infected and its standard error."""
     firsts = range(0, runs, _RUNS_PER_TASK)
 
-    def simulate(task: int, stop: Flag) -> Int64s:
-        group, first = groups[task // len(firsts)], firsts[task % len(firsts)]
-        count = min(_RUNS_PER_TASK, runs - first)
-        starts, seeds = offsets_of(np.full(count, len(group))), np.tile(group, count)
-        return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], stop)[0]
-
+    shares = [
+        (group, first, min(_RUNS_PER_TASK, runs - first)) for group in groups for first in firsts
+    ]
     parts = []
-    with progress("Simulating", len(groups) * len(firsts)) as report:
-        for task, part in enumerate(
-            tasks.run_stoppable(simulate, range(len(groups) * len(firsts)))
-        ):
+    with progress("Simulating", len(shares)) as report:
+        for task, part in enumerate(contagion.map(partial(_simulate, seed), shares)):
             report(task)
             parts.append(part)
             if len(parts) == len(firsts):

@@ -51,6 +51,12 @@ class _Lowest:
         if sum(map(len, self._parts)) > 2 * self._budget:
             self.rows()
 
+    def merge(self, other: "_Lowest") -> None:
+        rows = other.rows()
+        self._ceiling = min(self._ceiling, other._ceiling)
+        self._parts = [each.filter(pl.col("hash") < self._ceiling) for each in (*self._parts, rows)]
+        self.rows()
+
     def rows(self) -> pl.DataFrame:
         rows = pl.concat(self._parts).unique("hash")
         if len(rows) > self._budget:
@@ -73,6 +79,11 @@ class Sample:
         hashes = mix(mix(low ^ self._salt) + high)
         hashes[low == high] = 2**64 - 1  # No sample takes a loop.
         self._links.add(hashes, low=low, high=high)
+
+    def merge(self, other: "Sample") -> "Sample":
+        self._nodes.merge(other._nodes)
+        self._links.merge(other._links)
+        return self
 
     def counts(self) -> tuple[Counts, float]:
         """The estimates, and the share of links that they rest on."""

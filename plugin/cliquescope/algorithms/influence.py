@@ -5,6 +5,7 @@ A second sample judges them. Both grow until the two bounds prove the guarantee.
 """
 
 import math
+from functools import partial
 from itertools import count as counting
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from cliquescope.graph.arrays import (
 )
 from cliquescope.graph.limits import require_memory
 from cliquescope.graph.progress import progress
+from cliquescope.graph.tasks import Runner, Shared
 
 _PILOT_SETS = 256
 _GIANT_SET = 200
@@ -40,10 +42,20 @@ class Seeds(NamedTuple):
     samples: int
 
 
+def _draw(
+    sentinel: int, contagion: Contagion, share: tuple[list[int], int], stop: Flag
+) -> tuple[Int64s, Int32s]:
+    stream, count = share
+    roots = np.random.default_rng([*stream, 1]).integers(
+        len(contagion.offsets) - 1, size=count, dtype=np.int32
+    )
+    return outbreaks(contagion, np.arange(count + 1), roots, stream, stop, sentinel)
+
+
 class _Sets:
     """On an undirected graph, those who can reach a node are those whom it can reach."""
 
-    def __init__(self, contagion: Contagion, stream: list[int], sentinel: int) -> None:
+    def __init__(self, contagion: Shared[Contagion], stream: list[int], sentinel: int) -> None:
         self._contagion, self._stream, self._sentinel = contagion, stream, sentinel
         self.sizes, self.members = np.empty(0, np.int64), np.empty(0, np.int32)
 
@@ -52,28 +64,27 @@ class _Sets:
             self.grow(_PILOT_SETS)
         step = _MEMBERS_PER_TASK // int(self.sizes.mean()) + 1 if len(self.sizes) else 32
 
-        def draw(first: int, stop: Flag) -> tuple[Int64s, Int32s]:
-            stream, count = [*self._stream, first], min(step, total - first)
-            nodes = len(self._contagion.offsets) - 1
-            roots = np.random.default_rng([*stream, 1]).integers(nodes, size=count, dtype=np.int32)
-            return outbreaks(
-                self._contagion, np.arange(count + 1), roots, stream, stop, self._sentinel
-            )
-
+        shares = [
+            ([*self._stream, first], min(step, total - first))
+            for first in range(len(self.sizes), total, step)
+        ]
         parts, held = [(self.sizes, self.members)], len(self.members)
-        for part in tasks.run_stoppable(draw, range(len(self.sizes), total, step)):
+        for part in self._contagion.map(partial(_draw, self._sentinel), shares):
             parts.append(part)
             require_memory((held := held + len(part[1])) * _BYTES_PER_MEMBER, "raise `epsilon`")
         self.sizes, self.members = map(np.concatenate, zip(*parts, strict=True))
 
 
-def maximize_influence(contagion: Contagion, count: int, epsilon: float, seed: int) -> Seeds:
+def maximize_influence(
+    contagion: Contagion, count: int, epsilon: float, seed: int, runner: Runner
+) -> Seeds:
     """Within 1 - 1/e - epsilon of the best, except with a chance of 1 in max(nodes, 100)."""
     degrees = np.diff(contagion.offsets)
     nodes, sentinel, wanted = len(degrees), NO_NODE, 1 - 1 / math.e - epsilon
     if not nodes:
         return Seeds(np.empty(0, np.int32), np.empty(0), 1.0, 0)
-    pilot = _Sets(contagion, [seed, 0], NO_NODE)
+    shared = runner.sharing(contagion)
+    pilot = _Sets(shared, [seed, 0], NO_NODE)
     pilot.grow(_PILOT_SETS)
     if pilot.sizes.mean() > _GIANT_SET and count > 1 and epsilon >= 0.05:
         # Most of the work would go into giant sets that the first seed covers anyway. Choosing it
@@ -81,7 +92,7 @@ def maximize_influence(contagion: Contagion, count: int, epsilon: float, seed: i
         sentinel = int((np.bincount(pilot.members, minlength=nodes) << 32 | degrees).argmax())
     # The guarantee is met long before the choice settles, so cheap sets are drawn beyond it.
     ample = 100_000 if sentinel != NO_NODE else min(max(20 * nodes, 50_000), 2_000_000)
-    choosing, judging = (_Sets(contagion, [seed, each], sentinel) for each in (1, 2))
+    choosing, judging = (_Sets(shared, [seed, each], sentinel) for each in (1, 2))
     with progress("Sampling", wanted) as report:
         for attempt in counting():
             total = _PILOT_SETS << attempt

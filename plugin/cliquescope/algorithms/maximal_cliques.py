@@ -5,14 +5,13 @@ of them are bit rows. Its earlier neighbors only ever rule cliques out, and stay
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from cliquescope.algorithms.cores import peel
 from cliquescope.algorithms.triangles import ascending
-from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import (
     Bits,
@@ -24,11 +23,11 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
+from cliquescope.graph.tasks import LOCAL, Runner
 
 _NODES_PER_BATCH = 1 << 17
 _STEPS_PER_BATCH = 1 << 17
 _WORK_PER_SEARCH = 1 << 20
-_SEARCHES_AT_ONCE = 32
 _ONE = np.uint64(1)
 
 
@@ -64,37 +63,66 @@ class _Search(NamedTuple):
     clique: Int32s
 
 
-def maximal_cliques(graph: Csr, min_size: int = 1) -> Iterator[Cliques]:
+class _Job(NamedTuple):
+    graph: Csr
+    later: Csr
+    first: int
+    last: int
+    min_size: int
+    nodes: Int32s | None = None
+    """Set if the graphs are only the part around the roots."""
+
+
+def maximal_cliques(graph: Csr, min_size: int = 1, runner: Runner = LOCAL) -> Iterator[Cliques]:
     """Bounded batches, in an order that depends on the graph alone."""
     ranks = np.empty(graph.row_count, np.int32)
     ranks[peel(graph)[1]] = np.arange(graph.row_count, dtype=np.int32)
     later = ascending(graph, ranks)
-    degrees, widths = graph.degrees, later.degrees
+    widths = later.degrees
 
-    def search(first: int, last: int) -> Iterator[Cliques]:
-        degree, width = int(degrees[first:last].max()), int(widths[first:last].max())
-        words, depth = width // 64 + 1, width + 2
-        candidates, excluded, untried = np.empty((3, depth * words), np.uint64)
-        state = _Search(
-            position=np.array([first, 0]),
-            local=np.zeros(graph.row_count, np.int32),
-            rows=np.empty((degree + 1) * words, np.uint64),
-            earlier=np.empty(degree + 1, np.int32),
-            blockers=np.empty(depth, np.int32),
-            candidates=candidates,
-            excluded=excluded,
-            untried=untried,
-            clique=np.empty(depth, np.int32),
-        )
-        while state.position[0] < last or state.position[1]:
-            found = Cliques(*np.empty((2, _NODES_PER_BATCH + depth), np.int32))
-            count, size = _advance(*graph, *later, state, last, min_size, *found)
-            yield Cliques(found.sizes[:count], found.members[:size])
+    def job(first: int, last: int) -> _Job:
+        if not runner.is_remote:
+            return _Job(graph, later, first, last, min_size)
+        nodes, own, _ = graph.around(np.arange(first, last))
+        start = int(np.searchsorted(nodes, first))
+        stop = start + last - first
+        of_roots = own.only(np.arange(own.offsets[start], own.offsets[stop]))
+        return _Job(of_roots, later.among(nodes)[0], start, stop, min_size, nodes)
 
-    work = offsets_of(1 + 8 * degrees + widths**2 * (1 + widths // 8))
-    searches = (search(*span) for span in tasks.ranges(work, _WORK_PER_SEARCH))
-    while group := list(islice(searches, _SEARCHES_AT_ONCE)):
-        yield from tasks.interleave(group)
+    work = offsets_of(1 + 8 * graph.degrees + widths**2 * (1 + widths // 8))
+    return runner.search(
+        _step, starmap(job, runner.ranges(work, _WORK_PER_SEARCH, any_order=False))
+    )
+
+
+def _start(job: _Job) -> _Search:
+    degree, width = (
+        int(np.diff(each.offsets[job.first : job.last + 1]).max())
+        for each in (job.graph, job.later)
+    )
+    words, depth = width // 64 + 1, width + 2
+    candidates, excluded, untried = np.empty((3, depth * words), np.uint64)
+    return _Search(
+        position=np.array([job.first, 0]),
+        local=np.zeros(job.graph.row_count, np.int32),
+        rows=np.empty((degree + 1) * words, np.uint64),
+        earlier=np.empty(degree + 1, np.int32),
+        blockers=np.empty(depth, np.int32),
+        candidates=candidates,
+        excluded=excluded,
+        untried=untried,
+        clique=np.empty(depth, np.int32),
+    )
+
+
+def _step(job: _Job, state: _Search | None) -> tuple[Cliques, _Search | None]:
+    state = state or _start(job)
+    sizes, members = np.empty((2, _NODES_PER_BATCH + len(state.clique)), np.int32)
+    count, size = _advance(*job.graph, *job.later, state, job.last, job.min_size, sizes, members)
+    found = Cliques(
+        sizes[:count], members[:size] if job.nodes is None else job.nodes[members[:size]]
+    )
+    return found, state if state.position[0] < job.last or state.position[1] else None
 
 
 @inlined

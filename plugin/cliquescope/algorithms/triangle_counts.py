@@ -4,6 +4,8 @@ A triangle is counted from its node of lowest degree. Most work would go into th
 nodes of highest degree, the hubs, so those are held as bits and compared a word at a time.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,26 +13,53 @@ from cliquescope.algorithms.cores import narrow_degrees
 from cliquescope.algorithms.triangles import ascending
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bits, Int32s, Int64s, count_bits, kernel, prefetch
+from cliquescope.graph.arrays import Bits, Int32s, Int64s, Ints, count_bits, kernel, prefetch
+from cliquescope.graph.tasks import LOCAL, Runner
 
 _HUBS = 4096
 _ARCS_PER_RANGE = 50_000
 
 
-def triangles_per_node(graph: Csr) -> Int64s:
+def triangles_per_node(graph: Csr, runner: Runner = LOCAL) -> Int64s:
     degrees = narrow_degrees(graph)
     arcs = ascending(graph, degrees)
+    if not runner.is_remote:
+        return _from_roots(arcs, degrees, 0, graph.row_count)
+
+    def shares() -> Iterator[tuple[Int32s, Csr, Ints, int, int]]:
+        for first, last in runner.ranges(arcs.offsets, _ARCS_PER_RANGE):
+            nodes, own, _ = arcs.around(np.arange(first, last))
+            start = int(np.searchsorted(nodes, first))
+            yield nodes, own, degrees[nodes], start, start + last - first
+
+    total = np.zeros(graph.row_count, np.int64)
+    for nodes, counts in runner.map(_of_share, shares()):
+        total[nodes] += counts
+    return total
+
+
+def _of_share(share: tuple[Int32s, Csr, Ints, int, int]) -> tuple[Int32s, Int64s]:
+    return share[0], _from_roots(*share[1:])
+
+
+def _from_roots(arcs: Csr, degrees: Ints, first: int, last: int) -> Int64s:
+    """Each node's triangles, of those whose lowest node is in a range."""
     # Whole degrees, so that every arc from a hub leads to a hub.
     at_least = np.cumsum(np.bincount(degrees)[::-1])[::-1]
     hubs = np.flatnonzero(
         degrees >= np.count_nonzero(at_least > min(_HUBS, len(arcs.neighbors) ** 0.5 * 4))
     )
     hubs = hubs[np.argsort(degrees[hubs], kind="stable")]
-    bits = np.full(graph.row_count, -1, np.int16)
+    bits = np.full(arcs.row_count, -1, np.int16)
     bits[hubs] = np.arange(len(hubs))
     rows, counts = _hub_rows(*arcs, hubs, bits), np.zeros(len(arcs.neighbors), np.int32)
-    spans = tasks.ranges(arcs.offsets, max(_ARCS_PER_RANGE, graph.row_count // 4))
-    list(tasks.run(lambda span: _count(*arcs, bits, rows, *span, counts), spans))
+    work = arcs.offsets[first : last + 1] - arcs.offsets[first]
+    spans = tasks.ranges(work, max(_ARCS_PER_RANGE, arcs.row_count // 4))
+    list(
+        tasks.run(
+            lambda span: _count(*arcs, bits, rows, first + span[0], first + span[1], counts), spans
+        )
+    )
     return _add_to_ends(*arcs, counts)
 
 

@@ -9,14 +9,15 @@ bounds both its memory and the time between two looks at Ctrl-C.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, inlined, kernel
+from cliquescope.graph.tasks import LOCAL, Runner
 
 _MAX_SEARCHES = 16
 _ENTRIES_PER_SEARCH = 100_000
@@ -44,7 +45,7 @@ class Batch(NamedTuple):
 
 
 class _State(NamedTuple):
-    position: Int64s  # The current level, and the next root.
+    position: Int64s  # The current level, the next root, and the size of the next batch.
     depth: NDArray[np.int8]  # The deepest level at which each node is a candidate.
     candidates: Int32s  # All levels' lists, stacked.
     gains: Floats  # Each candidate's total weight to the members.
@@ -53,6 +54,16 @@ class _State(NamedTuple):
     members: Int32s
     totals: Floats  # The weight among the members, per level.
     reach: Floats  # The most that one more candidate can add, per level.
+
+
+class _Job(NamedTuple):
+    graph: Csr
+    allowed: Bools
+    roots: Int32s
+    weights: Floats
+    heaviest: Floats
+    nodes: Int32s | None = None
+    """Set if the graph is only the part around the roots."""
 
 
 def typed_cliques(
@@ -64,38 +75,55 @@ def typed_cliques(
     *,
     listing: bool = True,
     bounds: Bounds | None = None,
+    runner: Runner = LOCAL,
 ) -> Iterator[Batch]:
     """Find the cliques of `allowed` nodes. `slots` gives each one's type, and `roots` the first."""
     order = np.array(slots, np.int64)
     needed = np.array(
         [np.bincount(order[level:], minlength=types) for level in range(len(order) + 1)]
     )
-    none = np.empty(0)
-    weights = bounds or Bounds(none, none, none)
+    weights, heaviest, floor = bounds or [np.empty(0)] * 3
 
-    def search(share: Int32s) -> Iterator[Batch]:
-        room = (len(order) - 1) * _widest(graph.offsets, types, share) + 1
-        state = _State(
-            np.zeros(2, np.int64),
-            np.zeros(len(allowed), np.int8),
-            np.empty(room, np.int32),
-            np.empty(room if bounds else 0),
-            np.zeros((len(order) + 1, types + 1), np.int64),
-            np.zeros(len(order), np.int64),
-            np.zeros(len(order), np.int32),
-            np.zeros(len(order) + 1),
-            np.zeros(len(order) + 1),
+    def job(share: Int32s) -> _Job:
+        if not runner.is_remote:
+            return _Job(graph, allowed, share, weights, heaviest)
+        nodes, own, entries = graph.around(share, types)
+        bounding = (weights[entries], heaviest[nodes]) if bounds else (weights, heaviest)
+        return _Job(
+            own, allowed[nodes], np.searchsorted(nodes, share).astype(np.int32), *bounding, nodes
         )
-        size = _FIRST_BATCH if listing else 0
-        while state.position[0] >= 0:
-            cliques = np.empty((size, len(order)), np.int32)
-            count = _advance(graph, order, needed, allowed, share, weights, state, cliques)
-            yield Batch(count, cliques[:count])
-            size = min(4 * size, _LARGEST_BATCH)
 
-    searches = min(_MAX_SEARCHES, len(graph.neighbors) // _ENTRIES_PER_SEARCH + 1, len(roots))
-    shares = (np.ascontiguousarray(roots[first::searches]) for first in range(searches))
-    return tasks.interleave(map(search, shares))
+    planned = min(_MAX_SEARCHES, len(graph.neighbors) // _ENTRIES_PER_SEARCH + 1)
+    searches = min(runner.parts(planned, any_order=bool(bounds) or not listing), len(roots))
+    jobs = (job(np.ascontiguousarray(roots[first::searches])) for first in range(searches))
+    return runner.search(partial(_step, order, needed, listing, floor), jobs)
+
+
+def _start(job: _Job, slots: int, types: int) -> _State:
+    room = (slots - 1) * _widest(job.graph.offsets, types, job.roots) + 1
+    return _State(
+        np.array([0, 0, _FIRST_BATCH]),
+        np.zeros(len(job.allowed), np.int8),
+        np.empty(room, np.int32),
+        np.empty(room if len(job.heaviest) else 0),
+        np.zeros((slots + 1, types + 1), np.int64),
+        np.zeros(slots, np.int64),
+        np.zeros(slots, np.int32),
+        np.zeros(slots + 1),
+        np.zeros(slots + 1),
+    )
+
+
+def _step(
+    slots: Int64s, needed: Int64s, listing: bool, floor: Floats, job: _Job, state: _State | None
+) -> tuple[Batch, _State | None]:
+    state = state or _start(job, len(slots), needed.shape[1])
+    cliques = np.empty((state.position[2] * listing, len(slots)), np.int32)
+    bounds = Bounds(job.weights, job.heaviest, floor)
+    count = _advance(job.graph, slots, needed, job.allowed, job.roots, bounds, state, cliques)
+    state.position[2] = min(4 * state.position[2], _LARGEST_BATCH)
+    found = cliques[:count] if job.nodes is None else job.nodes[cliques[:count]]
+    return Batch(count, found), state if state.position[0] >= 0 else None
 
 
 @kernel

@@ -4,13 +4,13 @@ import os
 import sys
 from collections.abc import Sequence
 
-from cliquescope.cli.commands import app
+from cliquescope.cli.listing import make_app
 from cliquescope.graph.errors import CliquescopeError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     try:
-        app(arguments, result_action="return_value")
+        make_app()(arguments, result_action="return_value")
         sys.stdout.flush()
     except CliquescopeError as error:
         sys.exit(f"Error: {error}")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
@@ -154,8 +154,3 @@ def derived(
         _print(
             database.delete_derived() if action == "delete" else database.rebuild_derived(), format
         )
-
-
-def add_administration(app: App) -> None:
-    for command in (info, check, export, copy, backup, drop, derived):
-        app.command(command, group="Administration")

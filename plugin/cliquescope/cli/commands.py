@@ -5,35 +5,20 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
-from cliquescope.cli import output, plugin
-from cliquescope.cli.administration import Report, add_administration
-from cliquescope.cli.demo import run_demo
+from cliquescope.cli import output
+from cliquescope.cli.administration import Report
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
-from cliquescope.cli.procedures import add_procedures
 from cliquescope.cli.reading import DEFAULT_READING, Reading
-from cliquescope.cli.review import add_review
 from cliquescope.graph.errors import CliquescopeError
 from cliquescope.graph.paths import new_path
 from cliquescope.graph.tables import OnMissing
 
-app = App(
-    name="cliquescope",
-    help="Find the linked groups in a typed network that do not belong together, and see why.",
-    default_parameter=Parameter(negative_iterable=(), negative_none=()),
-)
-app.command(run_demo, name="demo")
-app.command(plugin.app)
-add_review(app)
-add_administration(app)
-add_procedures(app)
-
 Flag = Annotated[bool, Parameter(negative=())]
 
 
-@app.command
 def load(
     db: Db,
     /,
@@ -77,7 +62,6 @@ def load(
     output.print_report(report, format)
 
 
-@app.command
 def init(
     *files: Path,
     output_file: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
@@ -104,7 +88,6 @@ def init(
         raise CliquescopeError(f"Cannot write {target}: {error.strerror}") from None
 
 
-@app.command
 def generate(
     db: Db,
     /,
@@ -135,7 +118,6 @@ def generate(
     output.print_result(planted, format)
 
 
-@app.command
 def query(
     db: Db,
     text: str | None = None,
@@ -191,7 +173,6 @@ def _parameter(setting: str) -> tuple[str, Any]:
         return name, value
 
 
-@app.command
 def shell(db: Db, /, *, strict: bool = True, location: Location = DEFAULT_LOCATION) -> None:
     """Type queries, with history and completion.
 

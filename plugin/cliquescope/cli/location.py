@@ -17,7 +17,7 @@ Db = Annotated[
 ]
 
 
-@Parameter(name="*", group="Neo4j")
+@Parameter(name="*", group="Neo4j and Dask")
 @dataclass(frozen=True)
 class Location:
     key: Annotated[
@@ -26,6 +26,8 @@ class Location:
     attributes: Annotated[
         Path | None, Parameter(help="The SQLite file for the local copy of attributes.")
     ] = None
+    cluster: Annotated[str | None, Parameter(help="A Dask scheduler, as tcp://host:8786.")] = None
+    partitions: Annotated[int | None, Parameter(help="How many shares a job has there.")] = None
 
     def connect(self, db: str) -> Database:
         if wrong := [each for each in self.key if "=" not in each]:
@@ -33,7 +35,13 @@ class Location:
                 f"--key {wrong[0]} names no property", "write --key Label=property."
             )
         keys = dict(each.split("=", 1) for each in self.key)
-        return connect(db, keys=keys or None, attributes=self.attributes)
+        return connect(
+            db,
+            keys=keys or None,
+            attributes=self.attributes,
+            cluster=self.cluster,
+            partitions=self.partitions,
+        )
 
 
 DEFAULT_LOCATION = Location()

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 from cliquescope.cli import output
 from cliquescope.graph.errors import CliquescopeError
 
-app = App(name="plugin", help="Install or remove the procedures inside a Neo4j server.")
+app = App(name="plugin")
 
 Home = Annotated[Path, Parameter(help="The server's folder, which holds `plugins` and `lib`.")]
 Plugins = Annotated[Path | None, Parameter(help="The plugins folder, if it is elsewhere.")]

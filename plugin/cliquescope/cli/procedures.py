@@ -5,17 +5,16 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, get_origin
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
 from cliquescope.cli.reading import DEFAULT_READING, Reading
 from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.options import NamesNode, Option
+from cliquescope.graph.options import NamesNode, Option, camel_case
 from cliquescope.graph.paths import expanded
-from cliquescope.procedures import Procedures
-from cliquescope.procedures.degeneracy import estimate_degeneracy
+from cliquescope.procedures import Procedures, degeneracy
 from cliquescope.procedures.registry import PROCEDURES, Procedure
 from cliquescope.stores.sqlite.file import is_sqlite
 
@@ -49,11 +48,15 @@ def _is_edge_list(location: str) -> bool:
 
 
 def _estimate_from_edge_list(
-    source: str, *, node_labels: Any = None, relationship_types: Any = None, **options: Any
+    sources: list[str], *, node_labels: Any = None, relationship_types: Any = None, **options: Any
 ) -> dict[str, Any]:
     if node_labels or relationship_types:
-        raise CliquescopeError(f"{source} is no database, so it has no labels or types to choose")
-    return estimate_degeneracy(sys.stdin.buffer if source == "-" else source, **options)
+        raise CliquescopeError(
+            f"{sources[0]} is no database, so it has no labels or types to choose"
+        )
+    return degeneracy.estimate_degeneracy(
+        [sys.stdin.buffer if each == "-" else each for each in sources], **options
+    )
 
 
 def _command(declared: Procedure) -> Callable[..., None]:
@@ -62,7 +65,7 @@ def _command(declared: Procedure) -> Callable[..., None]:
     def command(
         db: str,
         /,
-        *,
+        *more: str,
         location: Location = DEFAULT_LOCATION,
         stats: bool = False,
         format: Format = "table",
@@ -71,8 +74,9 @@ def _command(declared: Procedure) -> Callable[..., None]:
         overwrite: bool = False,
         **options: Any,
     ) -> None:
-        if takes_files and _is_edge_list(db):
-            output.print_row(_estimate_from_edge_list(db, **options, **reading.options), format, {})
+        if takes_files and (more or _is_edge_list(db)):
+            options |= {"cluster": location.cluster, **reading.options}
+            output.print_row(_estimate_from_edge_list([db, *more], **options), format, {})
             return
         with location.connect(db) as database:
             result = declared.method(database, **options)
@@ -100,14 +104,19 @@ def _command(declared: Procedure) -> Callable[..., None]:
     ]
     place: Any = _DbOrEdges if takes_files else Db
     db = inspect.Parameter("db", inspect.Parameter.POSITIONAL_ONLY, annotation=place)
+    if takes_files:
+        files = Annotated[str, Parameter(help="Further files of the edge list.")]
+        flags.insert(
+            0, inspect.Parameter("more", inspect.Parameter.VAR_POSITIONAL, annotation=files)
+        )
     command.__signature__ = inspect.Signature([db, *flags])  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in [db, *flags]}
     command.__doc__ = declared.description
     return command
 
 
-def add_procedures(app: App) -> None:
-    for declared in PROCEDURES.values():
-        app.command(
-            _command(declared), name=declared.method.__name__.replace("_", "-"), group="Procedures"
-        )
+def __getattr__(name: str) -> Callable[..., None]:
+    """The command for the procedure with this Python name."""
+    if camel_case(name) not in PROCEDURES:
+        raise AttributeError(name)
+    return _command(PROCEDURES[camel_case(name)])

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
@@ -74,8 +74,3 @@ def report(
         written = database.report(output_file, labels, limit=limit, reviewed=reviewed)
     output.write(written["path"])
     _judge(written["maxScore"], fail_above)
-
-
-def add_review(app: App) -> None:
-    app.command(findings)
-    app.command(report)

@@ -73,10 +73,22 @@ class Csr(NamedTuple):
         """Keep some entries, given in ascending order."""
         return Csr(np.searchsorted(entries, self.offsets), self.neighbors[entries])
 
-    def among(self, nodes: Ints) -> tuple["Csr", Int64s]:
+    def among(self, nodes: Ints, types: int = 1) -> tuple["Csr", Int64s]:
         """The graph on some nodes, given in ascending order, and where its entries were."""
-        offsets, neighbors, entries = _among(*self, nodes.astype(np.int32))
+        offsets, neighbors, entries = _among(*self, nodes.astype(np.int32), types)
         return Csr(offsets, neighbors), entries
+
+    def around(self, roots: Ints, types: int = 1) -> tuple[Int32s, "Csr", Int64s]:
+        """Some roots and their neighbors, the graph among them, and where its entries were.
+
+        Nodes keep their order. A node has `types` rows in a row.
+        """
+        starts = self.offsets[::types]
+        inside = np.zeros(len(starts) - 1, np.bool_)
+        inside[roots] = True
+        inside[self.neighbors[spread(starts[roots], starts[roots + 1] - starts[roots])[1]]] = True
+        nodes = np.flatnonzero(inside).astype(np.int32)
+        return nodes, *self.among(nodes, types)
 
     def matrix(self, weights: Floats | None = None) -> Any:
         from scipy.sparse import csr_array  # Slow to import, and most calls do without.
@@ -132,19 +144,22 @@ def _sort(values: Int32s, start: int, end: int) -> None:
 
 
 @kernel
-def _among(offsets: Int64s, neighbors: Int32s, nodes: Int32s) -> tuple[Int64s, Int32s, Int64s]:
+def _among(
+    offsets: Int64s, neighbors: Int32s, nodes: Int32s, types: int
+) -> tuple[Int64s, Int32s, Int64s]:
     numbers = np.zeros(len(offsets), np.int32)  # From 1, so that untouched pages cost nothing.
     room = 1
     for number, node in enumerate(nodes):
         numbers[node] = number + 1
-        room += offsets[node + 1] - offsets[node]
-    starts, size = np.zeros(len(nodes) + 1, np.int64), 0
+        room += offsets[(node + 1) * types] - offsets[node * types]
+    starts, size = np.zeros(len(nodes) * types + 1, np.int64), 0
     kept, entries = np.empty(room, np.int32), np.empty(room, np.int64)
     for number, node in enumerate(nodes):
-        for entry in range(offsets[node], offsets[node + 1]):
-            kept[size], entries[size] = numbers[np.uint32(neighbors[entry])] - 1, entry
-            size += kept[size] >= 0
-        starts[number + 1] = size
+        for kind in range(types):
+            for entry in range(offsets[node * types + kind], offsets[node * types + kind + 1]):
+                kept[size], entries[size] = numbers[np.uint32(neighbors[entry])] - 1, entry
+                size += kept[size] >= 0
+            starts[number * types + kind + 1] = size
     return starts, kept[:size], entries[:size]
 
 

@@ -21,6 +21,7 @@ from typing import (
 
 from cliquescope.graph.errors import QueryError, suggest
 from cliquescope.graph.limits import interruptible
+from cliquescope.graph.progress import progress
 
 REQUIRED = inspect.Parameter.empty
 Arguments = ParamSpec("Arguments")
@@ -138,7 +139,7 @@ def checked_options(function: Callable[Arguments, Outcome]) -> Callable[Argument
         for option in options_of(function):
             if option.name in given:
                 given[option.name] = option.checked(given[option.name], option.name)
-        with interruptible():
+        with interruptible(), progress(camel_case(function.__name__)):
             return function(*arguments, **given)
 
     return checked

@@ -2,35 +2,56 @@
 
 import logging
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 _QUIET_SECONDS = 1.0
 _LONG_SECONDS = 15 * 60
 
 log = logging.getLogger("cliquescope")
+_open: list["_Display"] = []
+
+
+class _Display:
+    """One line per running job. It appears once a call has lasted a while, whatever that does."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, TextColumn, TimeElapsedColumn
+
+        name = TextColumn("{task.description}", markup=False)
+        columns = name, *Progress.get_default_columns()[1:], TimeElapsedColumn()
+        self.lines = Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        self._timer = threading.Timer(_QUIET_SECONDS, self.lines.start)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._timer.join()
+        if self.lines.live.is_started:
+            self.lines.stop()
 
 
 @contextmanager
-def progress(job: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call, in the caller's thread, with the amount that is done so far."""
-    started = time.monotonic()
+def progress(job: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the amount that is done. Only the main thread's jobs show."""
+    if threading.current_thread() is not threading.main_thread() or not (
+        sys.stderr and sys.stderr.isatty()
+    ):
+        yield lambda _: None
+        return
     with ExitStack() as stack:
-        show: list[Callable[[float], None]] = []
-
-        def report(done: float) -> None:
-            if not show and time.monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
-                from rich.console import Console
-                from rich.progress import Progress
-
-                bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-                task = stack.enter_context(bar).add_task(job, total=total)
-                show.append(lambda done: bar.update(task, completed=done))
-            for update in show:
-                update(done)
-
-        yield report
+        if not _open:
+            _open.append(stack.enter_context(closing(_Display())))
+            stack.callback(_open.clear)
+        lines = _open[0].lines
+        task = lines.add_task(job, total=total)
+        stack.callback(lines.remove_task, task)
+        yield lambda done: lines.update(task, completed=done)
 
 
 def warn_if_long(job: str, seconds: float, alternative: str) -> bool:

@@ -13,6 +13,7 @@ from cliquescope.graph.columns import locate, nulls, stack, take
 from cliquescope.graph.derived import Arrays, Derived
 from cliquescope.graph.nodes import NodeSet, row_of, table_of
 from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property, Reader
+from cliquescope.graph.tasks import LOCAL
 
 Stored = TypeVar("Stored", bound=Arrays)
 Types = tuple[str, ...] | None
@@ -26,6 +27,7 @@ class Snapshot:
         self.tables = sorted(reader.node_tables, key=lambda table: table.label)
         self.edge_tables = sorted(reader.edge_tables, key=lambda table: table.name)
         self.table_number = {table.label: number for number, table in enumerate(self.tables)}
+        self.runner = LOCAL
         self.consistent = True
         """False, once the snapshot is closed, if others committed while it was read."""
 

@@ -10,8 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import pairwise
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from functools import partial
+from itertools import islice, pairwise
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -20,14 +22,20 @@ from cliquescope.graph.limits import check_time, setting
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+Data = TypeVar("Data")
+State = TypeVar("State")
 
 _WORK_PER_RANGE = 250_000
+SEARCHES_AT_ONCE = 32
 _SECONDS_PER_WAIT = 0.05
+
+alone = ContextVar("alone", default=False)
+"""Set in a cluster's task, which has one of its worker's threads."""
 
 
 def thread_count() -> int:
     """`CLIQUESCOPE_THREADS`, or else every core."""
-    return setting("CLIQUESCOPE_THREADS", os.cpu_count() or 1)
+    return 1 if alone.get() else setting("CLIQUESCOPE_THREADS", os.cpu_count() or 1)
 
 
 def ranges(offsets: Int64s, work: int = _WORK_PER_RANGE) -> list[tuple[int, int]]:
@@ -55,16 +63,16 @@ def run(
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * threads:
-                yield _awaited(pending.popleft())
+                yield awaited(pending.popleft())
         while pending:
-            yield _awaited(pending.popleft())
+            yield awaited(pending.popleft())
     finally:
         if stop is not None:
             stop[0] = True
         pool.shutdown(cancel_futures=True)
 
 
-def _awaited(future: Future[Outcome]) -> Outcome:
+def awaited(future: Future[Outcome]) -> Outcome:
     while True:
         check_time()
         with suppress(TimeoutError):
@@ -85,14 +93,61 @@ def call_stoppable(long_kernel: Callable[..., Outcome], *arguments: Any) -> Outc
     return outcome
 
 
-def interleave(searches: Iterable[Iterator[Outcome]]) -> Iterator[Outcome]:
-    """Advance resumable searches in turn, on threads, until all are spent."""
-    active = list(searches)
-    while active:
-        steps = run(lambda search: next(search, None), active)
-        unfinished = []
-        for search, outcome in zip(active, steps, strict=True):
-            if outcome is not None:
-                unfinished.append(search)
-                yield outcome
-        active = unfinished
+class Runner:
+    """Runs the jobs that a cluster can take over. This one uses the threads of this process."""
+
+    is_remote = False
+    """If so, a task should get only its share of the data."""
+
+    def close(self) -> None:
+        """Release connections."""
+
+    def parts(self, planned: int, any_order: bool = True) -> int:
+        """Into how many parts to cut a job. Only one whose order is free may get more unasked."""
+        return planned
+
+    def ranges(self, offsets: Int64s, work: int, any_order: bool = True) -> list[tuple[int, int]]:
+        planned = ranges(offsets, work)
+        parts = self.parts(len(planned), any_order)
+        return planned if parts == len(planned) else ranges(offsets, int(offsets[-1]) // parts + 1)
+
+    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        return run(work, list(items))
+
+    def sharing(self, data: Data) -> "Shared[Data]":
+        return Shared(data)
+
+    def search(
+        self,
+        step: Callable[[Data, State | None], tuple[Outcome, State | None]],
+        jobs: Iterable[Data],
+    ) -> Iterator[Outcome]:
+        """Advance resumable searches in turn. A state of None starts one, and ends it."""
+        waiting = iter(jobs)
+        while active := [
+            (each, cast(State | None, None)) for each in islice(waiting, SEARCHES_AT_ONCE)
+        ]:
+            while active:
+                unfinished: list[tuple[Data, State | None]] = []
+                for (data, _), (outcome, state) in zip(
+                    active, run(lambda job: step(*job), active), strict=True
+                ):
+                    yield outcome
+                    if state is not None:
+                        unfinished.append((data, state))
+                active = unfinished
+
+
+class Shared(Generic[Data]):
+    """Data that all the tasks of a job need."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+
+    def map(
+        self, work: Callable[[Data, Item, Flag], Outcome], items: Sequence[Item]
+    ) -> Iterator[Outcome]:
+        return run_stoppable(partial(work, self._data), items)
+
+
+LOCAL = Runner()

@@ -44,7 +44,7 @@ class CliqueSearch:
         via: Types,
         conditions: Sequence[Condition] = (),
     ) -> None:
-        self.slots, self.conditions = slots, conditions
+        self.slots, self.conditions, self._runner = slots, conditions, snapshot.runner
         self.members = _groups([slot.nodes for slot in slots])
         """The slots of each group."""
         groups = [
@@ -125,6 +125,7 @@ class CliqueSearch:
             roots,
             listing=listing,
             bounds=bounds,
+            runner=self._runner,
         )
 
     def count(self) -> int:

@@ -1,6 +1,7 @@
 """All attribute pairs of the links between two labels, as blocks of counts."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Floats, Int32s
-from cliquescope.outliers import counts
+from cliquescope.graph.tasks import Runner
+from cliquescope.outliers import counts, remote_counts
 from cliquescope.outliers.counts import Block, Formula, Side
 from cliquescope.outliers.regression import Features
 
@@ -29,7 +31,7 @@ class _Part(NamedTuple):
 
 
 class Associations:
-    def __init__(self, first: Side, second: Side, links: Csr, gamma: float) -> None:
+    def __init__(self, first: Side, second: Side, links: Csr, gamma: float, runner: Runner) -> None:
         self.shape = len(first.attributes), len(second.attributes)
         # An attribute with many clusters must be the near one, whose rows are recounted.
         plan = [(each, False, self.shape[1]) for each in range(first.few, self.shape[0])]
@@ -43,13 +45,13 @@ class Associations:
         def count(step: tuple[int, bool, int]) -> _Part:
             attribute, flipped, width = step
             near, far, edges = (second, first, reverse) if flipped else (first, second, links)
-            return _Part(
-                counts.count(near.attributes[attribute], edges, far, width, gamma),
-                attribute,
-                flipped,
-            )
+            make = counts.empty_block if runner.is_remote else partial(counts.count, gamma=gamma)
+            return _Part(make(near.attributes[attribute], edges, far, width), attribute, flipped)
 
         self._parts = list(tasks.run(count, plan))
+        for flipped, edges in enumerate((links, reverse)) if runner.is_remote else ():
+            blocks = [each.block for each in self._parts if each.flipped == flipped]
+            remote_counts.fill(blocks, edges, gamma, runner)
         self.counted = np.zeros(self.shape, np.bool_)
         """Coarse copies are paired only with attributes that have many clusters."""
         for part in self._parts:

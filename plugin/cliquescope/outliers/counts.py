@@ -7,7 +7,7 @@ the key, it recounts a row from that cluster's few links when asked, so memory s
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -102,25 +102,26 @@ class Block(NamedTuple):
 
 
 def count(attribute: Attribute, links: Csr, far: Side, width: int, gamma: float) -> Block:
+    block = empty_block(attribute, links, far, width)
+    if len(block.table):
+        count_table(*links, attribute.codes, far.columns, width, block.table)
+    return with_margins(block, gamma, count_margins)
+
+
+def empty_block(attribute: Attribute, links: Csr, far: Side, width: int) -> Block:
     columns = int(far.starts[width])
     starts, ends = np.zeros(attribute.size + 1, np.int64), np.empty(0, np.int32)
     stored = attribute.size <= _FEW_CLUSTERS and attribute.size * columns <= _LARGEST_TABLE
     table = np.zeros((attribute.size * stored, columns), np.int32)
-    if len(table):
-        _count_table(*links, attribute.codes, far.columns, width, table)
-    elif attribute.name is None:
+    if not stored and attribute.name is None:
         starts, ends = links
-    else:
+    elif not stored:
         offsets, nodes = bucket(attribute.codes + 1, attribute.size + 1)
         degrees = links.degrees[nodes]
         starts = offsets_of(degrees)[offsets[1:]]
         ends = links.neighbors[spread(links.offsets[nodes], degrees)[1]]
-    sums, peaks, totals = (
-        np.zeros(columns, np.int64),
-        np.zeros(columns, np.int64),
-        np.zeros(width, np.int64),
-    )
-    block = Block(
+    sums, peaks, totals = (np.zeros(each, np.int64) for each in (columns, columns, width))
+    return Block(
         attribute.codes,
         far.columns,
         far.owners[:columns],
@@ -132,9 +133,12 @@ def count(attribute: Attribute, links: Csr, far: Side, width: int, gamma: float)
         peaks,
         totals,
     )
-    _count_margins(block, np.zeros(columns))
+
+
+def with_margins(block: Block, gamma: float, fill: Callable[[Block, Floats], None]) -> Block:
+    fill(block, np.zeros(len(block.owners)))
     if gamma:  # Peaks need the finished sums.
-        _count_margins(block, gamma * sums.astype(np.float64))
+        fill(block, gamma * block.column_sums.astype(np.float64))
     return block
 
 
@@ -157,7 +161,7 @@ def detail_links(block: Block, near: Int32s, far: Int32s, formula: Formula) -> F
 
 
 @kernel
-def _count_table(
+def count_table(
     offsets: Int64s, neighbors: Int32s, codes: Int32s, columns: Int32s, width: int, table: Int32s
 ) -> None:
     for node in range(len(codes)):
@@ -223,7 +227,7 @@ def row_margins(
 
 
 @kernel
-def _count_margins(block: Block, thresholds: Floats) -> None:
+def count_margins(block: Block, thresholds: Floats) -> None:
     _, columns, owners, width, table, starts, ends, sums, peaks, totals = block
     sums[:] = peaks[:] = totals[:] = 0
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0

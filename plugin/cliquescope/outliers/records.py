@@ -22,6 +22,8 @@ _FEWEST_DECOYS = 20
 _FEWEST_NODES = 50
 _SPOILED_SHARE = 0.2
 _MOST_ROUNDS = 12
+_PRIOR = 0.1
+"""The odds of a wrong value, before the evidence."""
 
 
 def _block(side: Side, attribute: int) -> Block:
@@ -75,7 +77,7 @@ class Records:
                 tasks.run(odds, np.flatnonzero(np.isfinite(intercepts)).tolist()),
                 np.zeros(len(everyone)),
             )
-            return np.log1p(total / max(1, len(weights))), weights, intercepts
+            return np.log1p(_PRIOR * total / max(1, len(weights))), weights, intercepts
 
         return self._snapshot.keep(("records", self._name), self._stamps, build)
 

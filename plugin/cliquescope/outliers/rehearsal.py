@@ -6,6 +6,7 @@ import numpy as np
 
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s
+from cliquescope.graph.tasks import LOCAL, Runner
 from cliquescope.outliers.associations import Associations
 from cliquescope.outliers.calibration import FEWEST_DECOYS
 from cliquescope.outliers.counts import SURPRISE, Side
@@ -75,7 +76,9 @@ def _spoil(
     return spoiled, np.hstack([starts, first[real]]), np.hstack([ends, second[real]])
 
 
-def fit(sides: list[Side], links: Csr, counted: Bools, same_label: bool, seed: int) -> Model:
+def fit(
+    sides: list[Side], links: Csr, counted: Bools, same_label: bool, seed: int, runner: Runner
+) -> Model:
     """With too few decoys, as in a tiny or nearly complete network, all pairs weigh the same."""
     equal = Model(counted / max(counted.sum(), 1), np.array([_PRIOR, 0, 0]))
     count = min(_DECOYS, int(len(links.neighbors) * _SPOILED_SHARE))
@@ -85,9 +88,10 @@ def fit(sides: list[Side], links: Csr, counted: Bools, same_label: bool, seed: i
     decoys: list[Features] = []
     real: list[Features] = []
     distinct: set[tuple[int, int]] = set()
+    runner = runner if count == _DECOYS else LOCAL  # Small rounds are not worth sending.
     for _ in range(min(_MOST_ROUNDS, -(-_DECOYS // count))):
         spoiled, *ends = _spoil(links, count, same_label, random)
-        rows = Associations(sides[0], sides[1], spoiled, 0.0).features(
+        rows = Associations(sides[0], sides[1], spoiled, 0.0, runner).features(
             ends[0], ends[1], SURPRISE, 2
         )
         for place, degrees in enumerate(end_degrees(spoiled, len(sides[1].columns))):

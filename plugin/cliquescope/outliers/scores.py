@@ -27,7 +27,7 @@ class Mix(NamedTuple):
 
 
 MIXES = {
-    "learned": Mix(1.5, 1.0, 0.25),
+    "learned": Mix(1.5, 1.0, 0.5),
     "blend": Mix(2.0, 1.0),
     "surprise": Mix(1.0),
     "calibrated": Mix(0.0, 1.0),
@@ -90,7 +90,9 @@ class LinkScores:
     @cached_property
     def _associations(self) -> Associations:
         def build() -> Associations:
-            return Associations(self.sides[0], self.sides[1], self.links, self._formula.gamma)
+            return Associations(
+                self.sides[0], self.sides[1], self.links, self._formula.gamma, self.snapshot.runner
+            )
 
         if self._matched:
             return build()
@@ -122,7 +124,9 @@ class LinkScores:
         associations, seed = self._associations, self.options.seed
         same = self.first.labels == self.second.labels
         if self._is_learned:
-            return rehearsal.fit(self.sides, self.links, associations.counted, same, seed)
+            return rehearsal.fit(
+                self.sides, self.links, associations.counted, same, seed, self.snapshot.runner
+            )
         weights, intercept = np.zeros(associations.shape), 0.0
         if MIXES[self.options.method].fitted:
             weights, intercept = calibration.fit(associations, self.links, same, seed)

@@ -89,4 +89,4 @@ def _scores(network: Network, of_links: bool, sampling_size: int | None, seed: i
         "Betweenness", search.seconds, "`samplingSize: 1000` estimates it from 1,000 sources."
     )
     with progress("Betweenness", 1) as report:
-        return search.scores(of_links, report) * (nodes / max(1, count))
+        return search.scores(of_links, report, network.runner) * (nodes / max(1, count))

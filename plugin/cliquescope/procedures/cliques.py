@@ -9,13 +9,14 @@ import polars as pl
 
 from cliquescope.algorithms import diverse_cliques
 from cliquescope.algorithms.maximal_cliques import Cliques, maximal_cliques
-from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.errors import QueryError
 from cliquescope.graph.options import About
+from cliquescope.graph.progress import progress
 from cliquescope.procedures.host import Host, memberships
 from cliquescope.procedures.network import (
     MergeWeights,
+    Network,
     NodeLabels,
     RelationshipTypes,
     Selection,
@@ -42,13 +43,14 @@ _NO_CLIQUES = np.empty((0, 1), np.int32)
 class _Listing:
     """Maximal cliques, searched anew for each reader. A finished search leaves its statistics."""
 
-    def __init__(self, graph: Csr, min_size: int, limit: int | None) -> None:
-        self._graph, self._min_size, self._limit = graph, min_size, limit
+    def __init__(self, network: Network, min_size: int, limit: int | None) -> None:
+        self._graph, self._runner = network.graph, network.runner
+        self._min_size, self._limit = min_size, limit
         self._stats: dict[str, Any] = {}
 
     def _search(self) -> Iterator[Cliques]:
         count, largest, truncated = 0, 0, False
-        for sizes, members in maximal_cliques(self._graph, self._min_size):
+        for sizes, members in maximal_cliques(self._graph, self._min_size, self._runner):
             if self._limit is not None and count + len(sizes) > self._limit:
                 sizes, truncated = sizes[: self._limit - count], True
                 members = members[: sizes.sum()]
@@ -65,8 +67,9 @@ class _Listing:
                 yield {"nodes": table, "size": np.full(*table.shape)}
 
     def stats(self) -> dict[str, Any]:
-        for _ in () if self._stats else self._search():
-            pass
+        with progress("Counting cliques"):
+            for _ in () if self._stats else self._search():
+                pass
         return self._stats
 
     def remarks(self) -> dict[str, Any]:
@@ -104,7 +107,7 @@ class CliqueProcedures(Host):
         holds none. `truncated` says that there are more than `limit`.
         """
         network = self._network(Selection(node_labels, relationship_types))
-        listing = _Listing(network.graph, min_size, limit)
+        listing = _Listing(network, min_size, limit)
         return self._result(
             network, Findings(listing.batches, listing.stats, listing.per_node, listing.remarks)
         )

@@ -60,7 +60,7 @@ class CoreProcedures(Host):
     ) -> ProcedureResult:
         """Count the triangles that each node is on."""
         network = self._network(Selection(node_labels, relationship_types))
-        values = triangles_per_node(network.graph)
+        values = triangles_per_node(network.graph, network.runner)
         return self._per_node(network, "triangles", values, triangleCount=int(values.sum()) // 3)
 
     @procedure(
@@ -181,7 +181,10 @@ class CoreProcedures(Host):
         """
         network = self._network(Selection(node_labels, relationship_types))
         graph = network.graph
-        depths, triangles = cores.coreness(graph), int(triangles_per_node(graph).sum()) // 3
+        depths, triangles = (
+            cores.coreness(graph),
+            int(triangles_per_node(graph, network.runner).sum()) // 3,
+        )
         degeneracy = int(depths.max(initial=0))
         core = graph.among(np.flatnonzero(depths == degeneracy))[0]
         pairs = core.row_count * (core.row_count - 1)

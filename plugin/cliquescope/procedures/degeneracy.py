@@ -1,6 +1,9 @@
 """Core-D, on a stored network or straight on an edge list."""
 
 import os
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial, reduce
 from typing import IO, Annotated, Any, Literal, Unpack
 
 import numpy as np
@@ -8,7 +11,11 @@ import polars as pl
 
 from cliquescope.algorithms.degeneracy import MODELS, Counts, Sample
 from cliquescope.graph.arrays import Hashes
+from cliquescope.graph.cluster import runner_for
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.limits import check_time
 from cliquescope.graph.options import About, Seed, checked_options
+from cliquescope.graph.paths import expanded
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.procedures.host import Host
 from cliquescope.procedures.network import NodeLabels, RelationshipTypes, Selection
@@ -21,6 +28,8 @@ Model = Annotated[
 ]
 SampleBudget = Annotated[int, About("The most links to keep.", 100, 10**9)]
 SampleRate = Annotated[float, About("The largest share of links to keep.", 1e-6, 1)]
+
+Source = str | os.PathLike[str] | IO[bytes]
 
 _BUDGET = 500_000
 
@@ -50,7 +59,7 @@ class DegeneracyProcedures(Host):
 
         `basic`, `triangle` and `overall` are the three models' estimates, and `degeneracy` is that
         of `model`. If the sample has no triangle, `model` comes back as `basic`. The command also
-        takes an edge list or `-` in place of the database, and reads it once in bounded memory.
+        takes edge lists or `-` in place of the database, and reads them once in bounded memory.
         """
         network = self._network(Selection(node_labels, relationship_types))
         keys, nodes = network.keys.keys, len(network.nodes)
@@ -67,27 +76,40 @@ class DegeneracyProcedures(Host):
 
 @checked_options
 def estimate_degeneracy(
-    source: str | os.PathLike[str] | IO[bytes],
+    source: Source | Sequence[Source],
     *,
     model: Model = "overall",
     sample_budget: SampleBudget = _BUDGET,
     sample_rate: SampleRate = 1.0,
     seed: Seed = 0,
+    cluster: str | None = None,
     **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
-    """Estimate the degeneracy of an edge list in one pass, without loading it.
+    """Estimate the degeneracy of an edge list, in one file or many, without loading it.
 
-    Memory is bounded by `sample_budget`. Links may be listed once or in both directions.
+    Memory is bounded by `sample_budget`. Links may be listed once or in both directions. The
+    workers of a `cluster` must see the files under the same paths.
     """
+    listed: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
+    if not listed or (cluster and any(hasattr(each, "read") for each in listed)):
+        raise LoadError("Name the edge list's files", "a cluster cannot read a stream.")
+    paths = [expanded(each).absolute() for each in listed] if cluster else listed
+    with closing(runner_for(cluster)) as runner:
+        samples = runner.map(partial(_sample, (sample_budget, sample_rate, seed), options), paths)
+        counts, rate = reduce(Sample.merge, samples).counts()
+    return _estimates(counts, rate, model) | {"nodeCount": round(counts.nodes)}
+
+
+def _sample(settings: tuple[int, float, int], options: ReadOptions, source: Source) -> Sample:
     from cliquescope.ingest.edge_stream import edge_pieces  # Queries start faster without.
 
-    sample = Sample(sample_budget, sample_rate, seed)
+    sample = Sample(*settings)
     for ends in edge_pieces(source, options):
+        check_time()
         first, second = map(_hashes, ends)
         sample.add_nodes(np.concatenate([first, second]))
         sample.add_links(first, second)
-    counts, rate = sample.counts()
-    return _estimates(counts, rate, model) | {"nodeCount": round(counts.nodes)}
+    return sample
 
 
 def _hashes(keys: pl.Series) -> Hashes:

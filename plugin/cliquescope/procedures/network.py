@@ -72,7 +72,7 @@ class Selection:
 
 class Network:
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
-        self.selection = selection
+        self.selection, self.runner = selection, snapshot.runner
         self.summary: dict[str, Any] = {}
         self.nodes = nodes = snapshot.nodes(known_names(selection.labels, snapshot.labels, "label"))
         types = known_names(selection.types, snapshot.types, "relationship type")

@@ -102,12 +102,18 @@ class SpreadingProcedures(Host):
         @cache
         def each_alone() -> list[Batch]:
             found = np.array(
-                list(influences(contagion, list(numbers[:, None]), runs, seed))
+                list(
+                    influences(
+                        network.runner.sharing(contagion), list(numbers[:, None]), runs, seed
+                    )
+                )
             ).reshape(-1, 2)
             return [{"node": numbers, "influence": found[:, 0], "standardError": found[:, 1]}]
 
         def together() -> dict[str, Any]:
-            ((mean, error),) = influences(contagion, [np.sort(numbers)], runs, seed)
+            ((mean, error),) = influences(
+                network.runner.sharing(contagion), [np.sort(numbers)], runs, seed
+            )
             return {"influence": mean, "standardError": error, "probability": probability}
 
         return self._result(network, Findings(each_alone, together))
@@ -144,7 +150,9 @@ class SpreadingProcedures(Host):
         )
         require_nodes(network, k)
         contagion, probability = _contagion(network, probability)
-        found = maximize_influence(contagion, k or min(10, len(network.nodes)), epsilon, seed)
+        found = maximize_influence(
+            contagion, k or min(10, len(network.nodes)), epsilon, seed, network.runner
+        )
         return self._some_nodes(
             network,
             {"node": found.nodes, "gain": found.gains},

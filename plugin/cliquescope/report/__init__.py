@@ -7,6 +7,7 @@ from typing import Any
 
 from cliquescope.graph.errors import StoreError
 from cliquescope.graph.paths import expanded
+from cliquescope.graph.progress import progress
 from cliquescope.procedures.network import Selection
 from cliquescope.review import Review
 
@@ -24,6 +25,7 @@ def _require_room(path: Path) -> None:
 
 
 class Reporting(Review):
+    @progress("Report")
     def report(
         self,
         path: str | os.PathLike[str],

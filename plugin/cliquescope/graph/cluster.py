@@ -1,0 +1,224 @@
+"""Runs the task runner's jobs on a Dask cluster.
+
+Data travels inside tasks and is never scattered, so the scheduler can send it again when a worker
+dies. Only a few tasks per thread are out at a time.
+"""
+
+import threading
+import time
+import warnings
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from contextvars import Context
+from copy import deepcopy
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph import tasks
+from cliquescope.graph.arrays import Flag
+from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.options import About, Option
+from cliquescope.graph.tasks import Data, Item, Outcome, Runner, Shared, State
+
+_PARTITIONS = Option("partitions", int | None, About("", 1, 100_000), None)
+_TASKS_PER_THREAD = 3
+_PARTS_PER_THREAD = 4
+_SECONDS_PER_TURN, _STEPS_PER_TURN = 0.5, 16
+_SECONDS_TO_CONNECT = 10
+_SAME_INSTALL = "install the same cliquescope and libraries for the scheduler and every worker."
+
+
+def runner_for(cluster: str | None, partitions: int | None = None) -> Runner:
+    if cluster is None:
+        if partitions is not None:
+            raise CliquescopeError("`partitions` is only for a `cluster`")
+        return tasks.LOCAL
+    return Cluster(cluster, _PARTITIONS.checked(partitions, "partitions"))
+
+
+@cache
+def _installed() -> tuple[int, str, str]:
+    """What decides answers: the sources, polars' hashes and numpy's random streams."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    sources = "".join(each.read_text("utf-8") for each in files)
+    return zlib.crc32(sources.encode()), pl.__version__, np.__version__
+
+
+def _task(installed: tuple[int, str, str], work: Callable[..., Outcome], *data: Any) -> Outcome:
+    if installed != _installed():
+        raise CliquescopeError("A worker has another cliquescope, polars or numpy", _SAME_INSTALL)
+    context = Context()
+    context.run(tasks.alone.set, True)
+    return context.run(work, *data)
+
+
+def _same(data: Data) -> Data:
+    return data
+
+
+def _on_shared(work: Callable[[Data, Item, Flag], Outcome], item: Item, data: Data) -> Outcome:
+    return work(data, item, np.zeros(1, np.uint8))
+
+
+def _turn(
+    step: Callable[[Any, Any], tuple[Outcome, Any]], state: Any, data: Any
+) -> tuple[deque[Outcome], Any]:
+    """The state is copied, since the task may be run again."""
+    outcomes: deque[Outcome] = deque()
+    state, deadline = deepcopy(state), time.monotonic() + _SECONDS_PER_TURN
+    while not outcomes or (
+        state is not None and len(outcomes) < _STEPS_PER_TURN and time.monotonic() < deadline
+    ):
+        outcome, state = step(data, state)
+        outcomes.append(outcome)
+    return outcomes, state
+
+
+class Cluster(Runner):
+    """Connects on first use."""
+
+    is_remote = True
+
+    def __init__(self, address: str, partitions: int | None) -> None:
+        if not (isinstance(address, str) and address):
+            raise CliquescopeError(
+                "`cluster` must be a scheduler's address", "write it like 'tcp://scheduler:8786'."
+            )
+        self._address, self._partitions = address, partitions
+        self._client: Any = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client:
+                self._client.close()
+            self._client = None
+
+    def _connected(self) -> Any:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise CliquescopeError(
+                "`cluster` needs Dask", "install cliquescope's extra `dask`."
+            ) from None
+        with self._lock:
+            if self._client is None or self._client.status == "closed":
+                try:
+                    self._client = Client(
+                        self._address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
+                    )
+                except (OSError, ValueError, RuntimeError) as error:
+                    raise CliquescopeError(
+                        f"Cannot reach a Dask scheduler at {self._address}: {error}"
+                    ) from None
+            return self._client
+
+    def _threads(self) -> int:
+        with self._failures():
+            threads = sum(self._connected().nthreads().values())
+        if not threads:
+            raise CliquescopeError(
+                f"The cluster at {self._address} has no workers", "start some with `dask worker`."
+            )
+        return int(threads)
+
+    @contextmanager
+    def _failures(self) -> Iterator[None]:
+        self._connected()
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except KilledWorker:
+            raise CliquescopeError(
+                "One task ended several workers in turn",
+                "if they ran out of memory, raise `partitions`.",
+            ) from None
+        except (CancelledError, OSError) as error:
+            raise CliquescopeError(f"Lost the cluster at {self._address}: {error}") from None
+        except (ImportError, RuntimeError) as error:
+            raise CliquescopeError(
+                f"The cluster cannot run a task: {error}", _SAME_INSTALL
+            ) from None
+
+    def submit(self, work: Callable[..., Any], *futures: Any) -> Any:
+        with self._failures(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            task = partial(_task, _installed(), work)
+            return self._connected().submit(task, *futures, key=f"cliquescope-{uuid4().hex}")
+
+    def result(self, future: Any) -> Any:
+        with self._failures():
+            return tasks.awaited(future)
+
+    def in_order(self, submitted: Iterable[Any]) -> Iterator[Any]:
+        """A future that nobody holds is cancelled, so stopping early frees the cluster."""
+        room, pending = _TASKS_PER_THREAD * self._threads(), deque[Any]()
+        try:
+            for future in submitted:
+                pending.append(future)
+                if len(pending) >= room:
+                    yield self.result(pending.popleft())
+            while pending:
+                yield self.result(pending.popleft())
+        finally:
+            pending.clear()
+
+    def parts(self, planned: int, any_order: bool = True) -> int:
+        return self._partitions or (_PARTS_PER_THREAD * self._threads() if any_order else planned)
+
+    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        return self.in_order(self.submit(partial(work, each)) for each in items)
+
+    def sharing(self, data: Data) -> Shared[Data]:
+        return _Sent(self, self.submit(partial(_same, data)))
+
+    def search(
+        self,
+        step: Callable[[Data, State | None], tuple[Outcome, State | None]],
+        jobs: Iterable[Data],
+    ) -> Iterator[Outcome]:
+        """Outcomes come in the order of the local runner, while the next turns already run."""
+        self._threads()
+        searches = (self._search(step, each) for each in jobs)
+        while active := list(islice(searches, tasks.SEARCHES_AT_ONCE)):
+            while active:
+                unfinished = []
+                for search in active:
+                    if (outcome := next(search, None)) is not None:
+                        unfinished.append(search)
+                        yield outcome
+                active = unfinished
+
+    def _search(self, step: Callable[..., tuple[Outcome, Any]], job: Any) -> Iterator[Outcome]:
+        data = self.submit(partial(_same, job))
+
+        def outcomes(turn: Any) -> Iterator[Outcome]:
+            while turn is not None:
+                found, state = self.result(turn)
+                turn = None if state is None else self.submit(partial(_turn, step, state), data)
+                yield from found
+
+        return outcomes(self.submit(partial(_turn, step, None), data))
+
+
+class _Sent(Shared[Any]):
+    def __init__(self, cluster: Cluster, future: Any) -> None:
+        self._cluster, self._future = cluster, future
+
+    def map(
+        self, work: Callable[[Any, Item, Flag], Outcome], items: Sequence[Item]
+    ) -> Iterator[Outcome]:
+        submit = self._cluster.submit
+        return self._cluster.in_order(
+            submit(partial(_on_shared, work, each), self._future) for each in items
+        )
