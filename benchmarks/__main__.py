@@ -7,6 +7,7 @@ Peers start from a graph in memory, so only the Python client's second time is s
 import argparse
 import re
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -18,7 +19,7 @@ import cliquescope
 from benchmarks import shapes
 from benchmarks.files import file_jobs
 from benchmarks.interfaces import Client, Command, Jar
-from benchmarks.jobs import CALLS, CLIQUES, QUERIES, Call, Peers
+from benchmarks.jobs import CALLS, CLIQUES, PATIENCE, QUERIES, Call, Peers
 from benchmarks.measure import print_row, require_equal, timed
 from cliquescope.cli import main as run_command
 from cliquescope.procedures.registry import PROCEDURES
@@ -70,6 +71,18 @@ def fastest(name: str, call: Call, peers: Peers, stats: dict[str, Any]) -> tuple
     return min(times.items(), key=lambda each: each[1], default=None)
 
 
+def ladybug(job: str, text: str, peers: Peers, answers: list[Any]) -> tuple[str, float]:
+    started = time.perf_counter()
+    try:
+        _, seconds, theirs = repeated(partial(peers.query, text))
+    except RuntimeError as error:
+        if not re.search("Interrupted|Buffer manager", str(error)):
+            raise
+        return "Ladybug, unfinished", min(PATIENCE, time.perf_counter() - started)
+    require_equal(f"{job} beside Ladybug", answers[:2], theirs[:2])
+    return "Ladybug", seconds
+
+
 def time_jobs(
     network: str, interfaces: dict[str, Any], peers: Peers, wanted: str
 ) -> Iterator[Line]:
@@ -91,9 +104,7 @@ def time_jobs(
             if name == "python" and isinstance(plan, Call):
                 peer, target = fastest(job, plan, peers, answers[0]), plan.target
             elif name == "python" and plan[1] and peers.ladybug:
-                _, seconds, theirs = repeated(partial(peers.query, plan[1]))
-                require_equal(f"{job} beside Ladybug", answers[:2], theirs[:2])
-                peer, target = ("Ladybug", seconds), 2
+                peer, target = ladybug(job, plan[1], peers, answers), 2
             yield (
                 line._replace(
                     peer=peer[0], peer_seconds=peer[1], ratio=peer[1] / again, target=target

@@ -20,7 +20,7 @@ from cliquescope.graph.tasks import thread_count
 # With distinct labels no relationship can repeat, which Ladybug would allow and Neo4j would not.
 _TRIANGLE = "(a:Person)-[:LINK]->(b:Place)-[:LINK]->(c:Film), (a)-[:LINK]->(c)"
 QUERIES = {
-    "triangles": f"MATCH {_TRIANGLE} WHERE a.number0 > $low RETURN count(*)",
+    "3-cliques": f"MATCH {_TRIANGLE} WHERE a.number0 > $low RETURN count(*)",
     "4-cliques": f"MATCH {_TRIANGLE}, (a)-[:LINK]->(d:Company), (b)-[:LINK]->(d), (c)-[:LINK]->(d) WHERE a.number0 > $low RETURN count(*)",
     "two hops, counted": "MATCH (a:Person)-[:LINK]->(b:Place)-[:LINK]->(c:Film) WHERE a.number0 > $low RETURN count(*)",
     "two hops, ends compared": "MATCH (a:Person)-[:LINK]->(b:Place)-[:LINK]->(c:Film) WHERE a.number0 > $low AND a.count2 < c.count2 RETURN count(*)",
@@ -32,7 +32,7 @@ QUERIES = {
 CLIQUES = {
     "typed 3-cliques": (
         "MATCH CLIQUE (a:Person), (:Place), (:Film) WHERE a.number0 > $low RETURN count(*)",
-        QUERIES["triangles"],
+        QUERIES["3-cliques"],
     ),
     "typed 4-cliques": (
         "MATCH CLIQUE (a:Person), (:Place), (:Film), (:Company) WHERE a.number0 > $low RETURN count(*)",
@@ -49,6 +49,8 @@ QUERIES |= {
     "no such link": "MATCH (a:Person) WHERE a.number0 > $low AND NOT EXISTS { MATCH (a)-[:LINK]->(:Film) } RETURN count(*)",
     "sorted nodes": "MATCH (a:Person) WHERE a.number0 > $low RETURN a.id ORDER BY a.number0, a.id LIMIT 100",
 }
+PATIENCE = 5
+"""The seconds that a peer gets for a query."""
 
 
 class Peers:
@@ -100,6 +102,7 @@ class Peers:
         for first, second in pairs:
             self.network.between(first, second)[:, :2].write_parquet(file)
             connection.execute(f"COPY LINK FROM '{file}' (from='{first}', to='{second}')")
+        connection.set_query_timeout(1000 * PATIENCE)
         return connection
 
     def query(self, text: str, low: float) -> list[list[Any]]:

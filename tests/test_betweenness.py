@@ -257,3 +257,17 @@ def test_a_call_of_hours_says_so_and_can_be_stopped(db, caplog, monkeypatch, nam
     with caplog.at_level(logging.WARNING, "cliquescope"), pytest.raises(QueryTimeoutError):
         db.query(f"CALL cliquescope.{name}.stats()", timeout=2)
     assert faster in caplog.text
+
+
+@pytest.mark.parametrize("length", [None, "weight"])
+def test_renumbering_a_large_graph_changes_no_score(db, monkeypatch, length):
+    graph = nx.gnm_random_graph(80, 110, 1)
+    nx.set_edge_attributes(graph, {(a, b): 1 + a * b % 4 for a, b in graph.edges}, "weight")
+    load_graph(db, graph)
+    for method in (db.betweenness, db.edge_betweenness):
+        expected = [row["score"] for row in method(length_property=length)]
+        with monkeypatch.context() as patch:
+            patch.setattr("cliquescope.algorithms.betweenness._NODES_IN_CACHE", 0)
+            assert [row["score"] for row in method(length_property=length)] == pytest.approx(
+                expected
+            )

@@ -13,6 +13,7 @@ import numpy as np
 from cliquescope.algorithms.decimals import as_whole_numbers
 from cliquescope.algorithms.forests import components
 from cliquescope.algorithms.heap import lift, pop
+from cliquescope.algorithms.locality import by_distance, inverse
 from cliquescope.graph import tasks
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import (
@@ -25,6 +26,7 @@ from cliquescope.graph.arrays import (
     is_raised,
     kernel,
     offsets_of,
+    prefetch,
 )
 from cliquescope.graph.tasks import LOCAL, Runner
 
@@ -32,6 +34,7 @@ MOST_PATHS = 1e280
 TIE = 1e-9
 """Scores within this share of each other count as equal."""
 _TASKS, _STEPS_PER_TASK, _MOST_STEPS_PER_TASK = 128, 2_000_000, 500_000_000
+_NODES_IN_CACHE = 100_000
 _SECONDS_PER_STEP = 2e-9
 _HEAP_SLOWDOWN = 5
 
@@ -87,18 +90,24 @@ class Search:
         runner: Runner = LOCAL,
     ) -> Floats:
         """Per node, or per link in the order of `Csr.links`. Each pair of nodes counts once."""
-        roads = self._roads
+        roads, sources = self._roads, self._sources
+        places: slice | Ints = slice(None)
+        if roads.graph.row_count > _NODES_IN_CACHE and len(sources) > 4:
+            numbers, graph, entries = by_distance(roads.graph)
+            roads, sources = roads.restricted(graph, entries), numbers[sources].astype(np.int64)
+            places = inverse(entries) if of_links else numbers
         total = np.zeros(len(roads.neighbors) if of_links else roads.graph.row_count)
         steps = min(int(self._steps[-1]) // _TASKS, _MOST_STEPS_PER_TASK)
         spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(roads.neighbors), steps))
-        shares = [(self._sources[slice(*each)], self._reach[slice(*each)]) for each in spans]
+        shares = [(sources[slice(*each)], self._reach[slice(*each)]) for each in spans]
         parts = runner.sharing(roads).map(partial(_credits, of_links, len(total)), shares)
         for (_, done), credits in zip(spans, parts, strict=True):
             total += credits
             report(done / len(self._sources))
+        total = total[places]
         if of_links:
-            entries = roads.graph.links()[2]
-            total = total[entries] + total[roads.graph.reverse()[entries]]
+            entries = self._roads.graph.links()[2]
+            total = total[entries] + total[self._roads.graph.reverse()[entries]]
         return total / 2
 
 
@@ -121,6 +130,8 @@ def _breadth_first(
     tail, count, last_level = 1, np.uint64(0), len(levels)
     levels[order[0]] = 0
     for head in range(reach):
+        prefetch(offsets, order[min(head + 16, tail - 1)])
+        prefetch(neighbors, offsets[order[min(head + 8, tail - 1)]])
         node = np.uint32(order[head])
         below = levels[node] + 1
         if tail == reach:
@@ -190,6 +201,8 @@ def _count_paths(
         paths[np.uint32(order[rank])] = -np.inf if logs else 0.0
     paths[order[0]] = 0.0 if logs else 1.0
     for rank in range(reach):
+        prefetch(paths, order[min(rank + 16, reach - 1)])
+        prefetch(targets, steps[ends[min(rank + 16, reach - 1)]])
         own = paths[np.uint32(order[rank])]
         most = max(most, own)
         for step in range(np.uint64(ends[rank]), np.uint64(ends[rank + 1])):
@@ -218,6 +231,11 @@ def _credit(
         if logs:
             _count_paths(neighbors, reach, order, steps, ends, paths, True)
         for rank in range(reach - 1, -1, -1):
+            ahead = max(rank - 16, 0)
+            prefetch(paths, order[ahead])
+            prefetch(worth, order[ahead])
+            prefetch(neighbors, steps[ends[ahead]])
+            prefetch(credits, steps[ends[ahead]] if of_links else order[ahead])
             node = np.uint32(order[rank])
             own, through = paths[node], 0.0
             for step in range(np.uint64(ends[rank]), np.uint64(ends[rank + 1])):
@@ -228,6 +246,8 @@ def _credit(
                 if of_links:
                     credits[entry] += share
             worth[node] = 1 + through if logs else (1 + through) / own
-            levels[node], distances[node] = nodes + 1, np.inf
+            if len(roads.lengths):
+                distances[node] = np.inf
+            levels[node] = nodes + 1
             if rank and not of_links:
                 credits[node] += through

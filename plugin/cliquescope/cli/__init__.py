@@ -1,5 +1,7 @@
 """The command line. Results go to standard output, and everything else to standard error."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ from cliquescope.graph.errors import CliquescopeError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a fifth of a second.
     try:
         make_app()(arguments, result_action="return_value")
         sys.stdout.flush()

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 from lark.exceptions import VisitError
 from lark.lark import PostLex
+from platformdirs import user_cache_path
 
 from cliquescope.graph.errors import QueryError, Span, suggest
 from cliquescope.query.builder import Builder
@@ -43,6 +45,10 @@ class _WholeWords(PostLex):
 
 @cache
 def _lark() -> Lark:
+    """Building the tables takes longer than most queries. Lark checks that its file still fits."""
+    folder = user_cache_path("cliquescope")
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
     return Lark.open_from_package(
         __package__,
         "grammar.lark",
@@ -50,6 +56,7 @@ def _lark() -> Lark:
         parser="lalr",
         propagate_positions=True,
         postlex=_WholeWords(),
+        cache=str(folder / "parser"),
     )
 
 

@@ -251,12 +251,13 @@ class Writer:
         if len(values) < 2 or not (len(values[0]) or written):
             return
         key, *names = self._prepare(table, columns, written)
-        settings = ", ".join(f"{name} = ?" for name in names)
-        for lists in _chunks([*values[1:], values[0]]):
-            self.connection.executemany(
-                f"UPDATE {quote(table.name)} SET {settings} WHERE {key} = ?",
-                zip(*lists, strict=True),
-            )
+        settings = ", ".join(f"{name} = new.column{at}" for at, name in enumerate(names, 2))
+        _for_rows(
+            self.connection,
+            f"UPDATE {quote(table.name)} AS old SET {settings} FROM (VALUES",
+            values,
+            f") AS new WHERE old.{key} = new.column1",
+        )
 
 
 def insert_rows(
@@ -266,19 +267,27 @@ def insert_rows(
     columns: Sequence[pl.Series],
     ending: str = "",
 ) -> None:
-    """Many rows per statement take half the time of one each. `names` are quoted."""
-    marks = f"({', '.join('?' * len(names))})"
-    many = max(1, _VARIABLES_PER_STATEMENT // len(names))
+    """`names` are quoted."""
+    _for_rows(
+        connection, f"INSERT INTO {quote(table)} ({', '.join(names)}) VALUES", columns, ending
+    )
+
+
+def _for_rows(
+    connection: sqlite3.Connection, before: str, columns: Sequence[pl.Series], after: str
+) -> None:
+    """Many rows per statement take half the time of one each."""
+    marks = f"({', '.join('?' * len(columns))})"
+    many = max(1, _VARIABLES_PER_STATEMENT // len(columns))
     for lists in _chunks(columns):
         cells = [None] * (len(lists[0]) * len(lists))
         for place, values in enumerate(lists):
             cells[place :: len(lists)] = values
-        whole = len(cells) - len(cells) % (many * len(names))
+        whole = len(cells) - len(cells) % (many * len(columns))
         for count, start, stop in ((many, 0, whole), (1, whole, len(cells))):
-            width = count * len(names)
+            width = count * len(columns)
             connection.executemany(
-                f"INSERT INTO {quote(table)} ({', '.join(names)}) "
-                f"VALUES {', '.join([marks] * count)} {ending}",
+                f"{before} {', '.join([marks] * count)} {after}",
                 (cells[at : at + width] for at in range(start, stop, width)),
             )
 
