@@ -1,5 +1,5 @@
 FROM python:3.13-slim
-COPY pyproject.toml README.md /src/
+COPY pyproject.toml README.md LICENSE /src/
 COPY plugin /src/plugin
 RUN pip install --no-cache-dir "/src[demo]" && useradd --create-home analyst \
     && install -d -o analyst -m 700 /home/analyst/.cache

@@ -5,7 +5,7 @@ FROM neo4j:${NEO4J_VERSION} AS server
 FROM eclipse-temurin:21-jdk AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv \
     && python3 -m venv /tools && /tools/bin/pip install --no-cache-dir uv
-COPY pyproject.toml README.md /src/
+COPY pyproject.toml README.md LICENSE /src/
 COPY plugin /src/plugin
 ENV UV_PYTHON_INSTALL_DIR=/opt/cliquescope/python
 RUN /tools/bin/uv venv --managed-python --python 3.13 /opt/cliquescope/venv \

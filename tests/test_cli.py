@@ -3,13 +3,18 @@
 import csv
 import io
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 
+import pexpect
 import pytest
 
 from cliquescope.cli import main
+from cliquescope.procedures.registry import PROCEDURES
+from tests.graphs import load_graph, moon_moser
 
 COUNT = "MATCH CLIQUE (a), (b), (c) RETURN count(*) AS n"
 
@@ -85,3 +90,31 @@ def test_the_demo_finds_known_errors_in_the_flights(run):
     assert len(set(planes)) >= 8
     assert len({"N315AT", "N537JB", "N381AA"} & set(planes)) >= 2
     assert run("demo") == printed
+
+
+def test_help_lists_every_command_without_importing_the_libraries(run):
+    script = "import sys; from cliquescope.cli import main; main(['--help']); print(sorted({'numpy', 'polars'} & set(sys.modules)))"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    listed = re.findall(r"(?m)^\W ([a-z][a-z-]+) ", printed)
+    assert printed.endswith("[]\n")
+    assert {each.method.__name__.replace("_", "-") for each in PROCEDURES.values()} < set(listed)
+    for name in listed:
+        assert f"Usage: cliquescope {name}" in run(name, "--help")
+
+
+def test_a_long_call_shows_progress_and_stops_at_ctrl_c(db, path):
+    load_graph(db, moon_moser(30))
+    arguments = ["-m", "cliquescope", "maximal-cliques", str(path), "--stats"]
+    terminal = pexpect.spawn(
+        sys.executable,
+        arguments,
+        env=os.environ | {"TERM": "xterm"},
+        timeout=120,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    terminal.expect(r"Counting cliques.*0:00:0")
+    terminal.sendintr()
+    terminal.expect(pexpect.EOF)
+    terminal.close()
+    assert b"Traceback" not in terminal.before
+    assert terminal.exitstatus == 130

@@ -20,6 +20,7 @@ from cliquescope.cli import main
 from tests.graphs import load_graph, moon_moser, procedure_calls
 from tests.servers import VERSIONS, download, local_server
 from tests.support import RandomNetwork, edge_frame, load_films, required, rows
+from tests.test_manual import blocks
 
 CORES = "CALL cliquescope.coreness.stream() YIELD node, coreness RETURN node.id, coreness ORDER BY node.id"
 ENDLESS = "CALL cliquescope.maximalCliques.stats()"
@@ -188,6 +189,13 @@ def test_queries_take_and_give_nodes_and_every_kind_of_value(server, db):
     assert server.run(
         "MATCH (p:Person) WITH collect(p) AS seeds CALL cliquescope.simulateSpread.stats({seeds: seeds, probability: 0}) YIELD influence RETURN influence"
     ) == [(3,)]
+
+
+def test_the_manuals_examples(server, db):
+    load_films(db)
+    for _, code in blocks("plugin", ""):
+        for statement in filter(str.strip, code.split(";")):
+            assert server.run(statement) or "IN TRANSACTIONS" in statement
 
 
 def test_a_call_belongs_to_its_transaction(server, db):

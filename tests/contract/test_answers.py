@@ -1,5 +1,7 @@
 """Every store gives the answers that the embedded one does."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import networkx as nx
 import pytest
 
@@ -57,3 +59,18 @@ def test_every_procedure_gives_the_same_answers(connect):
         for name, options in procedure_calls():
             expected = rows(reference, f"CALL {name}($options)", {"options": options})
             assert rows(db, f"CALL {name}($options)", {"options": options}) == expected != [], name
+
+
+def test_threads_share_one_client(connect):
+    def work(db, number):
+        query = "MATCH CLIQUE c = (a:A), (:B), (:C) WHERE a.x >= $x RETURN a.id, outlierness(c) AS s, suspect(c).text ORDER BY s DESC LIMIT 5"
+        return (
+            rows(db, query, {"x": number % 3}),
+            db.leiden(seed=number % 2).stats,
+            db.info()["labels"],
+        )
+
+    first = RandomNetwork.make(1, size=25, density=0.3).load(connect())
+    expected = [work(first, each) for each in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(work, [connect()] * 12, range(12))) == expected * 2

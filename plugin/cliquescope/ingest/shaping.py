@@ -77,10 +77,10 @@ def _filtered(sheet: Sheet, where: str, kinds: Mapping[str, Kind]) -> Sheet:
         return sheet.columns[column] if as_written else values
 
     try:
-        condition = pl.sql_expr(where)
-        names = dict.fromkeys(condition.meta.root_names())
+        names = dict.fromkeys(pl.sql_expr(where).meta.root_names())
         frame = pl.DataFrame({name: typed(name) for name in names})
-        kept = frame.select(condition).to_series()
+        # Only with the frame at hand does polars compare a date with '1990-01-01'.
+        kept = frame.sql(f"SELECT ({where}\n) FROM self").to_series()
         if kept.dtype != pl.Boolean or len(kept) != len(sheet.origin.numbers):
             raise pl.exceptions.ComputeError("it is not true or false for each row")
     except pl.exceptions.PolarsError as error:

@@ -27,7 +27,7 @@ class Mix(NamedTuple):
 
 
 MIXES = {
-    "learned": Mix(1.5, 1.0, 0.5),
+    "learned": Mix(2.0, 1.0, 0.5),
     "blend": Mix(2.0, 1.0),
     "surprise": Mix(1.0),
     "calibrated": Mix(0.0, 1.0),
