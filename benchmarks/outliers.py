@@ -144,7 +144,12 @@ def grid(seeds: range) -> None:
             np.mean(
                 [
                     precisions(
-                        each, methods, nodes=nodes, labels=labels, attributes=width, outliers=share
+                        each,
+                        methods,
+                        nodes=nodes,
+                        labels=labels,
+                        attribute_count=width,
+                        outliers=share,
                     )
                     for each in seeds
                 ],

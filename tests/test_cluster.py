@@ -5,6 +5,7 @@ import pickle
 import shutil
 import threading
 import time
+from collections import deque
 
 import networkx as nx
 import psutil
@@ -161,3 +162,29 @@ def test_a_cluster_that_cannot_serve_says_why(cluster, db, path, monkeypatch):
     monkeypatch.setattr(remote, "_installed", lambda: (0, "", ""))
     with pytest.raises(CliquescopeError, match="another cliquescope"):
         answer(path, JOBS["triangles"], cluster=cluster.scheduler_address)
+
+
+def test_a_timeout_frees_the_cluster(cluster, db, path):
+    load_graph(db, moon_moser(20))
+    with cliquescope.connect(path, cluster=cluster.scheduler_address, partitions=8) as remote_db:
+        with pytest.raises(cliquescope.QueryTimeoutError) as kept:
+            remote_db.query(f"MATCH CLIQUE {', '.join(['()'] * 12)} RETURN count(*)", timeout=1)
+        deadline = time.monotonic() + 60
+        while cluster.scheduler.tasks:
+            assert time.monotonic() < deadline, kept
+            time.sleep(0.05)
+
+
+def test_losing_the_last_worker_fails_the_call(db, path, monkeypatch):
+    load_graph(db, moon_moser(25))
+    with (
+        local_cluster(1) as own,
+        cliquescope.connect(path, cluster=own.scheduler_address) as remote_db,
+    ):
+        listing = iter(remote_db.maximal_cliques().batches())
+        assert len([next(listing), next(listing)][1]["nodes"])
+        monkeypatch.setattr(remote, "_SECONDS_TO_CONNECT", 0.2)
+        monkeypatch.setattr(remote, "_SECONDS_PER_ROLL_CALL", 0.2)
+        own.scale(0)
+        with pytest.raises(CliquescopeError, match="has no workers"):
+            deque(listing, maxlen=0)

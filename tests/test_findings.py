@@ -3,6 +3,7 @@
 import csv
 import io
 
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +12,7 @@ from benchmarks import outliers, planted
 from benchmarks.networks import NETWORKS
 from cliquescope import LoadError, QueryError, StoreError
 from cliquescope.cli import main
-from tests.graphs import keys
+from tests.graphs import keys, load_graph
 from tests.support import load_shops, needs_shared, rows, scratch_database, value
 
 
@@ -124,13 +125,31 @@ def test_a_reviewed_list_hides_what_was_dismissed(db, path, write, capsys, of):
         return list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
 
     load_shops(db)
-    first, second, third = listed()
+    first, second, _ = listed()
     text = f"My review\r\nFinding;Dismissed;note\r\n{first['finding']};Yes;fine\r\n{second['finding']};;ask\r\n"
     reviewed = write("reviewed.csv", text.encode("utf-16"))
-    assert listed("--reviewed", str(reviewed))[:2] == [second, third]
+    left = listed("--reviewed", str(reviewed))
+    assert first not in left
+    assert second in left
     assert listed("--fail-above", first["score"])
     with pytest.raises(SystemExit, match=r"^4$"):
         listed("--fail-above", str(float(first["score"]) - 0.01))
+
+
+def test_the_highest_open_score_is_always_listed(db):
+    reviewed = load_shops(db).findings(limit=3).to_polars().with_columns(dismissed=pl.lit("x"))
+    query = "MATCH CLIQUE c = (:Shop), (:Customer) WHERE NOT findingId(c) IN $seen RETURN max(outlierness(c))"
+    highest = value(db, query, {"seen": reviewed["finding"].to_list()})
+    assert [row["score"] for row in db.findings(limit=1, reviewed=reviewed)] == [highest]
+
+
+def test_a_number_of_links_is_one_reason_and_blames_its_own_node(db):
+    load_graph(db, nx.gnm_random_graph(40, 200, 1))
+    for texts, suspect in rows(
+        db, "MATCH CLIQUE c = (), (), () RETURN [r IN reasons(c) | r.text], suspect(c)"
+    ):
+        assert len(set(texts)) == len(texts)
+        assert suspect["text"] in texts or f"Node {suspect['value']} stands out" in suspect["text"]
 
 
 def test_mistakes_are_named(db, write):
@@ -142,6 +161,8 @@ def test_mistakes_are_named(db, write):
     for options, message in (
         ({"labels": ["Shop", "Custmer"]}, "Customer"),
         ({"of": "node"}, "nodes"),
+        ({"labels": "Shop"}, "--of nodes"),
+        ({"labels": "Shop", "of": "links"}, "both its ends"),
         ({"limit": 0}, "limit"),
     ):
         with pytest.raises(QueryError, match=message):

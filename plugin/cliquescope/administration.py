@@ -80,7 +80,7 @@ class Administration(Host):
         *,
         nodes: int = 10_000,
         labels: int = 5,
-        attributes: int = 6,
+        attribute_count: int = 6,
         outliers: float = 0.05,
         seed: int = 0,
     ) -> Result:
@@ -88,7 +88,11 @@ class Administration(Host):
         if self._store.exists() and self.info()["labels"]:
             raise StoreError("The database holds nodes already", "generate into a new one.")
         made = generate(
-            nodes=nodes, labels=labels, attributes=attributes, outliers=outliers, seed=seed
+            nodes=nodes,
+            labels=labels,
+            attribute_count=attribute_count,
+            outliers=outliers,
+            seed=seed,
         )
         self._store.load(made.load)
         return Result(made.outliers.to_dict(), {})

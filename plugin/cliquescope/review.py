@@ -20,7 +20,7 @@ Row = dict[str, Any]
 LIMIT = Option("limit", int, About("", 1, 100_000), 20)
 _SHAPES_TRIED = 6
 _RANKED = """RETURN findingId(c) AS finding, c AS members, outlierness(c) AS score,
-suspect(c) AS suspect, reasons(c, 3) AS reasons ORDER BY score DESC LIMIT $limit DIVERSITY 0.5"""
+suspect(c) AS suspect, reasons(c, 3) AS reasons ORDER BY score DESC LIMIT $limit"""
 
 
 def _match(labels: Sequence[str]) -> str:
@@ -31,6 +31,7 @@ def _match(labels: Sequence[str]) -> str:
 def _dismissed(reviewed: Any) -> set[str]:
     from cliquescope.ingest.reviews import dismissed_ids  # Queries start faster without.
 
+    reviewed = reviewed.to_polars() if isinstance(reviewed, Result) else reviewed
     return set() if reviewed is None else dismissed_ids(reviewed)
 
 
@@ -67,7 +68,7 @@ class Review(Procedures):
             ]
         else:
             rows, summary = self._odd_records(labels, of, limit, reviewed)
-        texts = ["attribute", "value", "usual", "reason", *["evidence"] * (of == "cliques")]
+        texts = ["attribute", "value", "usual", "reason", "evidence"]
         return Result(
             {
                 "finding": pl.Series([row["finding"] for row in rows], dtype=pl.String),
@@ -76,7 +77,10 @@ class Review(Procedures):
                 "members": pl.Series(
                     ["; ".join(map(caption, row["members"])) for row in rows], dtype=pl.String
                 ),
-                **{name: pl.Series([row[name] for row in rows], dtype=pl.String) for name in texts},
+                **{
+                    name: pl.Series([row.get(name) for row in rows], dtype=pl.String)
+                    for name in texts
+                },
             },
             summary,
         )
@@ -84,7 +88,22 @@ class Review(Procedures):
     def _odd_cliques(
         self, labels: Sequence[str], limit: int, reviewed: Any
     ) -> tuple[list[Row], Row]:
-        return self._open(f"{_match(labels)} {_RANKED}", {}, limit, reviewed)
+        """A dismissed clique still counts for DIVERSITY, so its likes do not fill the list.
+
+        The highest score is listed all the same, or a pipeline's bar could miss it.
+        """
+        if len(labels) < 2:
+            raise QueryError(
+                "A clique needs a label for each of its members, so at least two",
+                "to rank the nodes of one label, ask `findings` for nodes (--of nodes).",
+            )
+        text, dismissed = f"{_match(labels)} {_RANKED}", _dismissed(reviewed)
+        rows, summary = self._open(f"{text} DIVERSITY 0.5", {}, limit, dismissed)
+        highest = self._open(text, {}, 1, dismissed)[0] if dismissed else []
+        listed = {each["finding"] for each in rows}
+        return [*(each for each in highest if each["finding"] not in listed), *rows][
+            :limit
+        ], summary
 
     def _odd_records(
         self, labels: Sequence[str] | None, of: Of, limit: int, reviewed: Any
@@ -95,11 +114,14 @@ class Review(Procedures):
         )
         call = f"cliquescope.suspect{of.title()}.stream({{nodeLabels: $labels, explained: $limit}})"
         text = f"CALL {call} YIELD {ends}, {rest} RETURN [{ends}] AS members, {rest} LIMIT $limit"
-        return self._open(text, {"labels": list(labels) if labels else None}, limit, reviewed)
+        return self._open(
+            text, {"labels": list(labels) if labels else None}, limit, _dismissed(reviewed)
+        )
 
-    def _open(self, text: str, parameters: Row, limit: int, reviewed: Any) -> tuple[list[Row], Row]:
-        """A dismissed clique still counts for DIVERSITY, so its likes do not take its place."""
-        limit, dismissed = LIMIT.checked(limit, "limit"), _dismissed(reviewed)
+    def _open(
+        self, text: str, parameters: Row, limit: int, dismissed: set[str]
+    ) -> tuple[list[Row], Row]:
+        limit = LIMIT.checked(limit, "limit")
         result = self.query(text, parameters | {"limit": limit + len(dismissed)})
         return list(
             islice((row for row in result if row["finding"] not in dismissed), limit)

@@ -113,7 +113,11 @@ def generate(
     """
     with location.connect(db) as database:
         planted = database.generate(
-            nodes=nodes, labels=labels, attributes=attribute_count, outliers=outliers, seed=seed
+            nodes=nodes,
+            labels=labels,
+            attribute_count=attribute_count,
+            outliers=outliers,
+            seed=seed,
         )
     output.print_result(planted, format)
 

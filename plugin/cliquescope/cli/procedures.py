@@ -75,6 +75,8 @@ def _command(declared: Procedure) -> Callable[..., None]:
         **options: Any,
     ) -> None:
         if takes_files and (more or _is_edge_list(db)):
+            if location.partitions is not None:
+                raise CliquescopeError("--partitions does not apply: each file is one share")
             options |= {"cluster": location.cluster, **reading.options}
             output.print_row(_estimate_from_edge_list([db, *more], **options), format, {})
             return

@@ -21,7 +21,8 @@ Reviewed = Annotated[
     Path | None, Parameter(help="An earlier list, with `yes` under `dismissed` for those to hide.")
 ]
 FailAbove = Annotated[
-    float | None, Parameter(help="Exit with code 4 if a listed finding scores more than this.")
+    float | None,
+    Parameter(help="Exit with code 4 if an open finding scores more. A report judges cliques."),
 ]
 
 

@@ -11,11 +11,11 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from copy import deepcopy
 from functools import cache, partial
-from itertools import islice
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -26,6 +26,7 @@ import polars as pl
 from cliquescope.graph import tasks
 from cliquescope.graph.arrays import Flag
 from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.limits import check_time
 from cliquescope.graph.options import About, Option
 from cliquescope.graph.tasks import Data, Item, Outcome, Runner, Shared, State
 
@@ -33,7 +34,7 @@ _PARTITIONS = Option("partitions", int | None, About("", 1, 100_000), None)
 _TASKS_PER_THREAD = 3
 _PARTS_PER_THREAD = 4
 _SECONDS_PER_TURN, _STEPS_PER_TURN = 0.5, 16
-_SECONDS_TO_CONNECT = 10
+_SECONDS_TO_CONNECT = _SECONDS_PER_ROLL_CALL = 10
 _SAME_INSTALL = "install the same cliquescope and libraries for the scheduler and every worker."
 
 
@@ -83,6 +84,12 @@ def _turn(
     return outcomes, state
 
 
+def _release(futures: Iterable[Any]) -> None:
+    """Cancels what has not started. A traceback that the caller keeps would hold the futures."""
+    for each in futures:
+        each.release()
+
+
 class Cluster(Runner):
     """Connects on first use."""
 
@@ -116,7 +123,7 @@ class Cluster(Runner):
                     self._client = Client(
                         self._address, timeout=_SECONDS_TO_CONNECT, set_as_default=False
                     )
-                except (OSError, ValueError, RuntimeError) as error:
+                except (OSError, ValueError, RuntimeError, AssertionError) as error:
                     raise CliquescopeError(
                         f"Cannot reach a Dask scheduler at {self._address}: {error}"
                     ) from None
@@ -143,8 +150,10 @@ class Cluster(Runner):
                 "One task ended several workers in turn",
                 "if they ran out of memory, raise `partitions`.",
             ) from None
-        except (CancelledError, OSError) as error:
-            raise CliquescopeError(f"Lost the cluster at {self._address}: {error}") from None
+        except (CancelledError, OSError):
+            raise CliquescopeError(
+                f"Lost the connection to the cluster at {self._address}"
+            ) from None
         except (ImportError, RuntimeError) as error:
             raise CliquescopeError(
                 f"The cluster cannot run a task: {error}", _SAME_INSTALL
@@ -157,11 +166,21 @@ class Cluster(Runner):
             return self._connected().submit(task, *futures, key=f"cliquescope-{uuid4().hex}")
 
     def result(self, future: Any) -> Any:
+        due = time.monotonic() + _SECONDS_PER_ROLL_CALL
+
+        def check() -> None:
+            nonlocal due
+            check_time()
+            if time.monotonic() > due:
+                with suppress(TimeoutError):  # One may be restarting.
+                    self._client.wait_for_workers(1, _SECONDS_TO_CONNECT)
+                self._threads()
+                due = time.monotonic() + _SECONDS_PER_ROLL_CALL
+
         with self._failures():
-            return tasks.awaited(future)
+            return tasks.awaited(future, check)
 
     def in_order(self, submitted: Iterable[Any]) -> Iterator[Any]:
-        """A future that nobody holds is cancelled, so stopping early frees the cluster."""
         room, pending = _TASKS_PER_THREAD * self._threads(), deque[Any]()
         try:
             for future in submitted:
@@ -171,7 +190,7 @@ class Cluster(Runner):
             while pending:
                 yield self.result(pending.popleft())
         finally:
-            pending.clear()
+            _release(pending)
 
     def parts(self, planned: int, any_order: bool = True) -> int:
         return self._partitions or (_PARTS_PER_THREAD * self._threads() if any_order else planned)
@@ -189,26 +208,26 @@ class Cluster(Runner):
     ) -> Iterator[Outcome]:
         """Outcomes come in the order of the local runner, while the next turns already run."""
         self._threads()
-        searches = (self._search(step, each) for each in jobs)
-        while active := list(islice(searches, tasks.SEARCHES_AT_ONCE)):
-            while active:
-                unfinished = []
-                for search in active:
-                    if (outcome := next(search, None)) is not None:
-                        unfinished.append(search)
-                        yield outcome
-                active = unfinished
+        held: dict[int, list[Any]] = {}
 
-    def _search(self, step: Callable[..., tuple[Outcome, Any]], job: Any) -> Iterator[Outcome]:
-        data = self.submit(partial(_same, job))
+        def started(number: int, job: Data) -> Iterator[Outcome]:
+            data = self.submit(partial(_same, job))
+            held[number] = [data, self.submit(partial(_turn, step, None), data)]
+            return outcomes(held[number])
 
-        def outcomes(turn: Any) -> Iterator[Outcome]:
-            while turn is not None:
-                found, state = self.result(turn)
-                turn = None if state is None else self.submit(partial(_turn, step, state), data)
+        def outcomes(futures: list[Any]) -> Iterator[Outcome]:
+            while futures:
+                found, state = self.result(futures[1])
+                if state is None:
+                    futures.clear()
+                else:
+                    futures[1] = self.submit(partial(_turn, step, state), futures[0])
                 yield from found
 
-        return outcomes(self.submit(partial(_turn, step, None), data))
+        try:
+            yield from tasks.in_turns(starmap(started, enumerate(jobs)), map)
+        finally:
+            _release(each for futures in held.values() for each in futures)
 
 
 class _Sent(Shared[Any]):

@@ -13,7 +13,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,7 @@ Data = TypeVar("Data")
 State = TypeVar("State")
 
 _WORK_PER_RANGE = 250_000
-SEARCHES_AT_ONCE = 32
+_SEARCHES_AT_ONCE = 32
 _SECONDS_PER_WAIT = 0.05
 
 alone = ContextVar("alone", default=False)
@@ -72,9 +72,9 @@ def run(
         pool.shutdown(cancel_futures=True)
 
 
-def awaited(future: Future[Outcome]) -> Outcome:
+def awaited(future: Future[Outcome], check: Callable[[], None] = check_time) -> Outcome:
     while True:
-        check_time()
+        check()
         with suppress(TimeoutError):
             return future.result(_SECONDS_PER_WAIT)
 
@@ -123,19 +123,31 @@ class Runner:
         jobs: Iterable[Data],
     ) -> Iterator[Outcome]:
         """Advance resumable searches in turn. A state of None starts one, and ends it."""
-        waiting = iter(jobs)
-        while active := [
-            (each, cast(State | None, None)) for each in islice(waiting, SEARCHES_AT_ONCE)
-        ]:
-            while active:
-                unfinished: list[tuple[Data, State | None]] = []
-                for (data, _), (outcome, state) in zip(
-                    active, run(lambda job: step(*job), active), strict=True
-                ):
+
+        def outcomes(data: Data) -> Iterator[Outcome]:
+            outcome, state = step(data, None)
+            yield outcome
+            while state is not None:
+                outcome, state = step(data, state)
+                yield outcome
+
+        return in_turns(map(outcomes, jobs), run)
+
+
+def in_turns(
+    searches: Iterator[Iterator[Outcome]], runner: Callable[..., Iterable[Any]]
+) -> Iterator[Outcome]:
+    """An outcome of each search in turn, from a few searches at a time. `runner` is like `map`."""
+    while active := list(islice(searches, _SEARCHES_AT_ONCE)):
+        while active:
+            unfinished = []
+            for search, outcome in zip(
+                active, runner(lambda each: next(each, None), active), strict=True
+            ):
+                if outcome is not None:
+                    unfinished.append(search)
                     yield outcome
-                    if state is not None:
-                        unfinished.append((data, state))
-                active = unfinished
+            active = unfinished
 
 
 class Shared(Generic[Data]):

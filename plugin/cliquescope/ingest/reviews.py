@@ -11,7 +11,7 @@ _YES, _NO = ["x", "y", "yes", "true", "1", "dismissed", "ok"], ["", "n", "no", "
 
 
 def dismissed_ids(source: Any) -> set[str]:
-    """The `finding` of each row that has a mark under `dismissed`."""
+    """The `finding` of each row that has a mark under `dismissed`. The last mark counts."""
     names = ["finding", "dismissed"]
     sheet = read_sheet(source, {"header": True}, names)
     ids, marks = (attribute_column(sheet, sheet.find(each), Kind.TEXT) for each in names)
@@ -21,4 +21,6 @@ def dismissed_ids(source: Any) -> set[str]:
             f"{sheet.origin.place(row)}: {marks[row]!r} under `dismissed` is neither yes nor no",
             "write `yes` or `x` to hide a finding, and put remarks in another column.",
         )
-    return set(ids.filter(marks.is_in(_YES)).drop_nulls().str.to_lowercase())
+    filled = marks != ""
+    latest = dict(zip(ids.filter(filled).str.to_lowercase(), marks.filter(filled), strict=True))
+    return {finding for finding, mark in latest.items() if finding and mark in _YES}

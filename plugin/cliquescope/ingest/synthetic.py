@@ -25,7 +25,7 @@ def generate(
     *,
     nodes: Annotated[int, About("", 100, 20_000_000)],
     labels: Annotated[int, About("", 3, 26)],
-    attributes: Annotated[int, About("", 1, 100)],
+    attribute_count: Annotated[int, About("", 1, 100)],
     outliers: Annotated[float, About("", 0, 1)],
     seed: Seed,
 ) -> Synthetic:
@@ -54,7 +54,7 @@ def generate(
     names, load = [chr(ord("A") + each) for each in range(labels)], Load()
     for kind, name in enumerate(names):
         ids = np.flatnonzero(kinds == kind)
-        shape = attributes, len(ids)
+        shape = attribute_count, len(ids)
         values = np.where(
             random.random(shape) < _TYPICAL, classes[ids], random.integers(_CLASSES, size=shape)
         )

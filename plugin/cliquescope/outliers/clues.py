@@ -35,19 +35,20 @@ class Clue(NamedTuple):
 class Clues:
     """For matches whose slots have the same labels. The arrays have a column per clue."""
 
-    def __init__(self, scorer: Scorer, ids: Int64s, labels: list[str]) -> None:
+    def __init__(self, scorer: Scorer, ids: Int64s, labels: list[str], records: bool) -> None:
         self.scorer, self.ids, self.labels = scorer, ids, labels
         self.nodes = [scorer.snapshot.nodes([each]) for each in labels]
         self.numbers: list[Int32s] = [each.number(ids[:, at]) for at, each in enumerate(self.nodes)]
         self.clues: list[Clue] = []
         self.links: list[tuple[int, int, LinkScores]] = []
         self._columns: dict[tuple[int, str | None], pl.Series] = {}
+        self._crowding: dict[tuple[int, int], tuple[Floats, Floats, Floats]] = {}
         self._parts: list[tuple[Floats, Floats, Floats]] = []
         for first, second, via in scorer.shape.links:
             near, far = sorted((first, second), key=labels.__getitem__)
             self.links.append((near, far, scorer.between(labels[near], labels[far], via)))
             self._add_link(*self.links[-1])
-        for slot in range(len(labels)) if MIXES[scorer.options.method].records else ():
+        for slot in range(len(labels)) if records and MIXES[scorer.options.method].records else ():
             self._add_record(slot)
         contribution, self.observed, self.expected = (
             np.hstack(
@@ -68,12 +69,19 @@ class Clues:
         )
         self.clues += [Clue(End(near, a), End(far, b), scores) for a in first for b in second]
         self._parts.append(terms)
-        if crowded.any():
-            self.clues += [
-                Clue(End(a, None), End(b, None), scores) for a, b in ((near, far), (far, near))
-            ]
-            usual = np.tile(scores.usual_degrees, (len(crowded), 1))
-            self._parts.append((crowded, scores.degrees_at(*ends).astype(np.float64), usual))
+        degrees = scores.degrees_at(*ends).astype(np.float64)
+        for end, (own, other) in enumerate(((near, far), (far, near))) if crowded.any() else ():
+            # A node has one number of links to a label, however many of them the match has.
+            if known := self._crowding.get(name := (own, id(scores))):
+                known[0][:] += crowded[:, end]
+                continue
+            self._crowding[name] = (
+                crowded[:, end],
+                degrees[:, end],
+                np.full(len(degrees), scores.usual_degrees[end]),
+            )
+            self.clues.append(Clue(End(own, None), End(other, None), scores))
+            self._parts.append(self._crowding[name])
 
     def _add_record(self, slot: int) -> None:
         own = [
@@ -135,7 +143,9 @@ class Clues:
         return described, f"{label} with {name} {value}" + (f" (group: {group})" if group else "")
 
 
-def per_match(scorer: Scorer, ids: Int64s, read: Callable[[Clues, int], Value]) -> list[Value]:
+def per_match(
+    scorer: Scorer, ids: Int64s, read: Callable[[Clues, int], Value], records: bool = True
+) -> list[Value]:
     """Read something off each match's clues."""
     if scorer.options.method not in MIXES:
         raise QueryError(
@@ -147,7 +157,7 @@ def per_match(scorer: Scorer, ids: Int64s, read: Callable[[Clues, int], Value]) 
         start, size = 0, 32
         while len(chunk := rows[start : start + size]):
             check_time()
-            clues = Clues(scorer, ids[chunk], labels)
+            clues = Clues(scorer, ids[chunk], labels, records)
             for row, place in enumerate(chunk.tolist()):
                 found[place] = read(clues, row)
             start, size = start + size, _TERMS_PER_CHUNK // (len(clues.clues) + 1) + 1

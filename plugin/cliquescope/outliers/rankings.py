@@ -94,7 +94,7 @@ class NodeEvidence:
         self._is_bulk = evidence.argmax(0) == 1
 
     def worst_neighbor(self, node: int) -> int:
-        """The id at the other end of the node's highest-scoring link."""
+        """The id at the end of a high-scoring link. A label where it has few links tells most."""
         best = []
         for scores, end, links in self._partners:
             far = (scores.second, scores.first)[end].ids[
@@ -102,7 +102,7 @@ class NodeEvidence:
             ]
             if len(far):
                 own = scores.of(*(np.full(len(far), self.nodes.ids[node]), far)[:: 1 - 2 * end])
-                best.append((own.max(), int(far[own.argmax()])))
+                best.append((own.max() / len(far) ** 0.25, int(far[own.argmax()])))
         return max(best)[1]
 
     def bulk_error(self, node: int) -> dict[str, Any] | None:

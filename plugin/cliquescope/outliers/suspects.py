@@ -13,21 +13,29 @@ from cliquescope.graph.nodes import NodeId
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.outliers.attributes import cluster_name
 from cliquescope.outliers.clues import Clue, Clues, End, per_match
+from cliquescope.outliers.reasons import reason
 from cliquescope.outliers.shapes import Scorer
 
 _LESSER_END = 0.1
 """Of a link's ends, the one with fewer links has less to vouch for it, and takes more blame."""
+_OWN_VALUES = 0.25
+"""A record's score falls on few clues, and a link's on many, so the former look too strong."""
 _CLUES_TRIED, _VALUES_LISTED = 20, 5
 
 
-def suspects(scorer: Scorer, ids: Int64s, slot: int | None = None) -> list[dict[str, Any]]:
-    """With `slot`, that member is the suspect."""
-    return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of)
+def suspects(
+    scorer: Scorer, ids: Int64s, slot: int | None = None, records: bool = True
+) -> list[dict[str, Any]]:
+    """With `slot`, that member is the suspect. Without `records`, only clues about links count."""
+    return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of, records)
 
 
 def _to_blame(clues: Clues) -> Int64s:
-    """Each match's slot that its clues name most."""
-    pairs = [sorted((each.source.slot, each.target.slot)) for each in clues.clues]
+    """Each match's slot that its clues name most. A number of links is one node's alone."""
+    pairs = [
+        sorted((source.slot, target.slot if target.attribute else source.slot))
+        for source, target, _ in clues.clues
+    ]
     slots, blame = np.array(pairs).reshape(-1, 2), np.zeros((len(clues.ids), len(clues.labels)))
     for slot in range(len(clues.labels)):
         blame[:, slot] = clues.contribution @ (slots == slot).sum(1)
@@ -61,7 +69,7 @@ class _Suspects:
             "usual": None,
             "beside": None,
             "counts": [],
-            "text": f"{words} does not fit",
+            "text": f"No single value of {words} stands out",
         }
         if usual := max(self._candidates(clues, row, slot), key=attrgetter("weight"), default=None):
             end, beside = clues.describe(row, usual.own)[0], clues.describe(row, usual.other)[1]
@@ -70,9 +78,15 @@ class _Suspects:
             counts = self._counts(clues, row, usual)
             name, share = counts[0]["value"], counts[0]["count"] / usual.counts.sum()
             has_value = usual.own.attribute and usual.own.attribute.name
-            text = f"{words} has {end['attribute']} {end['value']}" if has_value else found["text"]
+            text = (
+                f"{words} has {end['attribute']} {end['value']}"
+                if has_value
+                else f"{words} does not fit"
+            )
             text = f"{text}; beside {beside}, {name} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
+        elif (column := next(self._about(clues, row, slot), None)) is not None:
+            found["text"] = reason(clues, row, column)["text"]
         del end["group"]
         return {"node": NodeId(int(clues.ids[row, slot])), **end, **found}
 
@@ -93,19 +107,30 @@ class _Suspects:
             )
         return listed
 
+    @staticmethod
+    def _about(clues: Clues, row: int, slot: int) -> Iterator[int]:
+        for column in clues.strongest(row):
+            source, target, _ = clues.clues[column]
+            if source.slot == slot or (target.slot == slot and target.attribute):
+                yield column
+
     def _candidates(self, clues: Clues, row: int, slot: int) -> Iterator[_Usual]:
         """A clue counts for more, the more clearly it points to one other value."""
-        for column in islice(clues.strongest(row), _CLUES_TRIED):
+        for column in islice(self._about(clues, row, slot), _CLUES_TRIED):
             clue = clues.clues[column]
             own, other = clue[:2] if clue.source.slot == slot else (clue.target, clue.source)
-            if own.slot == slot and own.attribute:
+            if own.attribute:
                 codes, counts = np.unique(
                     self._beside(clues, row, clue, own, other), return_counts=True
                 )
                 shares = counts / counts.sum()
                 lead = shares.max() - shares[codes == clues.code(row, own)].sum()
                 if lead > 0:
-                    weight = clues.contribution[row, column] * lead**2
+                    weight = (
+                        clues.contribution[row, column]
+                        * lead**2
+                        * (1 if clue.scores else _OWN_VALUES)
+                    )
                     yield _Usual(weight, own, other, codes, counts)
 
     def _beside(self, clues: Clues, row: int, clue: Clue, own: End, other: End) -> Int32s:

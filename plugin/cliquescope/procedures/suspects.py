@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Int64s
+from cliquescope.graph.errors import QueryError
 from cliquescope.graph.nodes import table_of
 from cliquescope.graph.options import About, Seed
 from cliquescope.graph.progress import progress
@@ -150,6 +151,11 @@ class SuspectProcedures(Host):
                 for each in linked_labels(snapshot, via)
                 if {*map(numbers.get, each)} <= {*chosen.tables}
             ]
+            if node_labels and not pairs:
+                raise QueryError(
+                    "No relationship has both its ends in these labels",
+                    "name the labels at both ends.",
+                )
             links, scores = [np.empty((0, 2), np.int64)], [np.empty(0)]
             with progress("Suspect links", len(pairs)) as report:
                 for done, pair in enumerate(pairs, 1):
@@ -166,7 +172,9 @@ class SuspectProcedures(Host):
             top = ranked[:explained]
             source, target = map(network.nodes.number, ranked.T)
             rows = {"source": source, "target": target, "score": score}
-            explanation = _explanation(snapshot, top, suspects(scorer, top), len(ranked))
+            explanation = _explanation(
+                snapshot, top, suspects(scorer, top, records=False), len(ranked)
+            )
         network.summary = snapshot.summary()
 
         def per_node() -> pl.Series:

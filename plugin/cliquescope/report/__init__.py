@@ -40,7 +40,7 @@ class Reporting(Review):
         target = expanded(path).absolute()
         try:
             _require_room(target)
-            slots = labels or self._likely_labels()
+            slots = [labels] if isinstance(labels, str) else labels or self._likely_labels()
             cliques, summary = self._odd_cliques(slots, limit, reviewed)
             content = page.render(
                 labels=slots,

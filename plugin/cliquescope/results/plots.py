@@ -38,20 +38,24 @@ def _label(value: Any) -> str | None:
 
 
 def bars(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
-    """The rows' last floats, or else their last integers, named by their other columns."""
-    kinds = {
-        name: {type(row[name]) for row in rows} - {type(None)} for name in (rows[0] if rows else ())
-    }
+    """The rows' `score`, or else their last floats or integers, named by their other columns."""
+    if not rows:
+        return
+    kinds = {name: {type(row[name]) for row in rows} - {type(None)} for name in rows[0]}
     numeric = [name for kind in (int, float) for name in kinds if kinds[name] == {kind}]
     if not numeric:
         raise QueryError("There is no column of numbers to plot")
-    measure = numeric[-1]
+    measure = "score" if "score" in numeric else numeric[-1]
     naming = [name for name in kinds if name != measure and kinds[name] != {float}]
-    naming = [name for name in naming if kinds[name] & {Node, *Node.__subclasses__()}] or naming
+    naming = [
+        name
+        for name in naming
+        if name == "members" or any(issubclass(each, Node) for each in kinds[name])
+    ] or naming
     labels = (", ".join(filter(None, (_label(row[name]) for name in naming))) for row in rows)
     axes.barh(range(len(rows)), [row[measure] or 0 for row in rows], color=CALM)
-    shortened = [textwrap.shorten(each, 60, placeholder="…") for each in labels]
-    axes.set_yticks(range(len(rows)), shortened, parse_math=False)
+    shortened = [textwrap.fill(each, 60, max_lines=2, placeholder="…") for each in labels]
+    axes.set_yticks(range(len(rows)), shortened, parse_math=False, fontsize="x-small")
     axes.invert_yaxis()
     _tidy(axes, measure)
 
