@@ -43,13 +43,18 @@ class Line(NamedTuple):
     target: float | str = ""
 
 
+def _comparable(answer: Any) -> Any:
+    """The jar's rows are maps, whose values come in no order."""
+    return [sorted(row, key=repr) for row in answer] if isinstance(answer, list) else answer
+
+
 def repeated(work: Callable[[float], Any]) -> tuple[float, float, list[Any]]:
     """The first time, the median of the later ones, and the answers."""
     runs = [timed(partial(work, each)) for each in _LOWS[:2]]
     for low in _LOWS[2:]:
         if sum(seconds for seconds, _ in runs[1:]) < _SECONDS_OF_REPEATS:
             runs.append(timed(partial(work, low)))
-    return runs[0][0], median(seconds for seconds, _ in runs[1:]), [each for _, each in runs]
+    return runs[0][0], median(seconds for seconds, _ in runs[1:]), [_comparable(each) for _, each in runs]
 
 
 def fastest(name: str, call: Call, peers: Peers, stats: dict[str, Any]) -> tuple[str, float] | None:

@@ -86,7 +86,7 @@ class Jar:
 
     def query(self, text: str, low: float) -> list[list[Any]]:
         rows = self.server.run("CALL cliquescope.query($text, {low: $low})", text=text, low=low)
-        return [[row[name] for name in sorted(row, key=text.rindex)] for (row,) in rows]
+        return [list(row.values()) for (row,) in rows]
 
     def call(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
         (row,) = self.server.run(f"CALL cliquescope.{name}.stats($options)", options=options)
