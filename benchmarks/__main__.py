@@ -54,7 +54,11 @@ def repeated(work: Callable[[float], Any]) -> tuple[float, float, list[Any]]:
     for low in _LOWS[2:]:
         if sum(seconds for seconds, _ in runs[1:]) < _SECONDS_OF_REPEATS:
             runs.append(timed(partial(work, low)))
-    return runs[0][0], median(seconds for seconds, _ in runs[1:]), [_comparable(each) for _, each in runs]
+    return (
+        runs[0][0],
+        median(seconds for seconds, _ in runs[1:]),
+        [_comparable(each) for _, each in runs],
+    )
 
 
 def fastest(name: str, call: Call, peers: Peers, stats: dict[str, Any]) -> tuple[str, float] | None:

@@ -245,7 +245,7 @@ CALLS = {
     "girvanNewman": Call({"k": 5}, most_links=1e4),
     "vertexBetweennessClusters": Call(most_links=1e4),
     "spectralClusters": Call({"k": 8}, most_links=6e5),
-    "highlyConnectedClusters": Call(most_links=6e5),
+    "highlyConnectedClusters": Call(most_links=1e5),
     "sharedNeighborClusters": Call(),
     "clusterGraphs": Call({"k": 2, "graphProperty": "category1"}),
     "compareCommunities": Call({"properties": ["category1", "count2"]}),

@@ -1,4 +1,4 @@
-"""Whole processes on the Wikipedia-size network: a pipeline, start-up, a second core and Ctrl-C."""
+"""Whole processes on the Wikipedia-size network: a pipeline, start-up, cores, Ctrl-C and growth."""
 
 import os
 import signal
@@ -39,6 +39,16 @@ with sqlite3.connect(sys.argv[1]) as connection:
         connection.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * table.width)})", rows)
         inserting += time.perf_counter() - started
 print(core.max(), inserting)
+"""
+_STEP = """
+import sys, time, numpy as np, cliquescope
+from cliquescope.graph.arrays import bucket
+db = cliquescope.connect(sys.argv[1])
+bucket(np.zeros(1, np.int32), 1)  # Numba sets itself up at the first kernel.
+started = time.perf_counter()
+{}
+peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
+print(time.perf_counter() - started, int(peak) / 2**20)
 """
 _TOP = "MATCH CLIQUE c = (a:Person), (:Place), (:Film) RETURN a.id ORDER BY outlierness(c, {seed: %d}) DESC LIMIT 10"
 _COUNT = "MATCH CLIQUE (a:Person), (:Place), (:Film) WHERE a.number0 > 5 RETURN count(*)"
@@ -141,6 +151,28 @@ def interrupts(path: Path, manifest: Path) -> None:
         print_row(f"Ctrl-C in {name}", max(waits))
 
 
+def ten_times() -> None:
+    """One process per step, timed within it, so that neither start-up nor the generator counts."""
+    steps = {
+        "load": "db.load(sys.argv[2])",
+        "index and count": f"db.query({_COUNT!r})",
+        "top 10 outliers": f"db.query({_TOP % 0!r})",
+        "adjacency and coreness": "db.coreness()",
+        "coreness again": "db.coreness()",
+        "leiden": "db.leiden()",
+    }
+    measured: dict[str, list[float]] = {name: [] for name in steps}
+    for scale in (1, 10):
+        with tempfile.TemporaryDirectory() as name:
+            manifest = shapes.SHAPES["wikipedia"](scale).write_manifest(Path(name))
+            for step, code in steps.items():
+                printed = python("-c", _STEP.format(code), Path(name) / "x.db", manifest)
+                measured[step] += map(float, printed.split())
+    print_row("Step", "Seconds", "Peak GB", "Ten times: seconds", "Peak GB", "Growth")
+    for step, row in measured.items():
+        print_row(step, *row, row[2] / row[0])
+
+
 def main() -> None:
     signal.signal(
         signal.SIGINT, signal.default_int_handler
@@ -151,6 +183,7 @@ def main() -> None:
         start_up(path := manifest.with_name("ours0.db"))
         second_core(path)
         interrupts(path, manifest)
+    ten_times()
 
 
 if __name__ == "__main__":

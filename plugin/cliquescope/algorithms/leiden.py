@@ -31,6 +31,7 @@ from cliquescope.graph.limits import check_time
 _TOLERANCE = 1e-12
 _SHUFFLED_BLOCKS = 8192
 _ENTRIES_PER_TURN = 20_000_000
+_ENTRIES_PER_SPAN = 250_000
 _MAX_SWEEPS = 50
 _NODES_PER_LAST_MOVE = 50
 _SMALL_GRAPH = 500_000
@@ -153,13 +154,13 @@ def _contract(level: _Level, parts: Int32s, count: int) -> _Level:
 
     def contract(span: tuple[int, int]) -> tuple[Int64s, Int32s, Floats]:
         first, last = span
+        pulls = np.zeros((count, 1))  # Numpy asks for huge pages, and numba does not.
         return _join_rows(
-            level, starts[first : last + 1], members, parts, count, room[last] - room[first]
+            level, starts[first : last + 1], members, parts, pulls, room[last] - room[first]
         )
 
-    degrees, neighbors, weights = map(
-        np.concatenate, zip(*tasks.run(contract, tasks.ranges(room)), strict=True)
-    )
+    spans = tasks.ranges(room, max(_ENTRIES_PER_SPAN, 2 * count))  # Each clears a tally of `count`.
+    degrees, neighbors, weights = map(np.concatenate, zip(*tasks.run(contract, spans), strict=True))
     return _Level(
         offsets_of(degrees),
         neighbors,
@@ -263,12 +264,11 @@ def _merge_within(
 
 @kernel
 def _join_rows(
-    level: _Level, starts: Int64s, members: Int32s, parts: Int32s, count: int, room: int
+    level: _Level, starts: Int64s, members: Int32s, parts: Int32s, pulls: Floats, room: int
 ) -> tuple[Int64s, Int32s, Floats]:
     offsets, neighbors, weights, _ = level
     degrees = np.zeros(len(starts) - 1, np.int64)
     joined, sums = np.empty(room + 1, np.int32), np.empty(room + 1)
-    pulls = np.zeros((count, 1))
     size = 0
     for row in range(len(degrees)):
         first = size
