@@ -14,6 +14,8 @@ from cliquescope.outliers.regression import Features, regress
 
 PENALTY = 0.01
 _DECOYS = 6000
+_DECOY_TERMS = 10_000_000
+"""With very many attribute pairs, fewer decoys bound the time and memory."""
 _SPOILED_SHARE = 0.1
 _MOST_ROUNDS = 12
 _PRIOR = -1.0
@@ -81,15 +83,16 @@ def fit(
 ) -> Model:
     """With too few decoys, as in a tiny or nearly complete network, all pairs weigh the same."""
     equal = Model(counted / max(counted.sum(), 1), np.array([_PRIOR, 0, 0]))
-    count = min(_DECOYS, int(len(links.neighbors) * _SPOILED_SHARE))
+    wanted = min(_DECOYS, max(_DECOYS // 10, _DECOY_TERMS // max(1, int(counted.sum()))))
+    count = min(wanted, int(len(links.neighbors) * _SPOILED_SHARE))
     if not counted.any() or count * _MOST_ROUNDS < FEWEST_DECOYS:
         return equal
     random = np.random.default_rng(seed)
     decoys: list[Features] = []
     real: list[Features] = []
     distinct: set[tuple[int, int]] = set()
-    runner = runner if count == _DECOYS else LOCAL  # Small rounds are not worth sending.
-    for _ in range(min(_MOST_ROUNDS, -(-_DECOYS // count))):
+    runner = runner if count == wanted else LOCAL  # Small rounds are not worth sending.
+    for _ in range(min(_MOST_ROUNDS, -(-wanted // count))):
         spoiled, *ends = _spoil(links, count, same_label, random)
         rows = Associations(sides[0], sides[1], spoiled, 0.0, runner).features(
             ends[0], ends[1], SURPRISE, 2
