@@ -10,6 +10,8 @@ from cliquescope.graph import tasks
 from cliquescope.graph.arrays import Floats, summing_kernel
 
 _CELLS_PER_TASK = 2_000_000
+_DIGITS = 5
+"""The last digits of a fit depend on the BLAS at hand and its threads."""
 
 Features = NDArray[np.float32]
 
@@ -39,7 +41,7 @@ def regress(decoys: Features, real: Features, penalty: float) -> Floats:
         return float(total[0]), total[1:]
 
     bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * pairs
-    return minimize(
+    solution: Floats = minimize(
         objective,
         np.zeros(pairs + 1),
         jac=True,
@@ -47,6 +49,7 @@ def regress(decoys: Features, real: Features, penalty: float) -> Floats:
         bounds=bounds,
         options={"ftol": 1e-7},
     ).x
+    return solution.round(_DIGITS)
 
 
 @summing_kernel

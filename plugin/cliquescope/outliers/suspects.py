@@ -30,12 +30,16 @@ def suspects(
     return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of, records)
 
 
+def _involved(clues: Clues, clue: Clue) -> tuple[int, int]:
+    """A link too many casts doubt on its far end, unless the clue stands for several such ends."""
+    source, target = clue.source.slot, clue.target.slot
+    is_shared = clue.target.attribute is None and clues.labels.count(clues.labels[target]) > 1
+    return source, source if is_shared else target
+
+
 def _to_blame(clues: Clues) -> Int64s:
-    """Each match's slot that its clues name most. A number of links is one node's alone."""
-    pairs = [
-        sorted((source.slot, target.slot if target.attribute else source.slot))
-        for source, target, _ in clues.clues
-    ]
+    """Each match's slot that its clues name most."""
+    pairs = [sorted(_involved(clues, each)) for each in clues.clues]
     slots, blame = np.array(pairs).reshape(-1, 2), np.zeros((len(clues.ids), len(clues.labels)))
     for slot in range(len(clues.labels)):
         blame[:, slot] = clues.contribution @ (slots == slot).sum(1)
@@ -86,7 +90,11 @@ class _Suspects:
             text = f"{text}; beside {beside}, {name} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
         elif (column := next(self._about(clues, row, slot), None)) is not None:
-            found["text"] = reason(clues, row, column)["text"]
+            source, target, _ = clues.clues[column]
+            is_extra = target.attribute is None and source.slot != slot
+            found["text"] = (
+                f"{words} may be one too many: " * is_extra + reason(clues, row, column)["text"]
+            )
         del end["group"]
         return {"node": NodeId(int(clues.ids[row, slot])), **end, **found}
 
@@ -110,8 +118,7 @@ class _Suspects:
     @staticmethod
     def _about(clues: Clues, row: int, slot: int) -> Iterator[int]:
         for column in clues.strongest(row):
-            source, target, _ = clues.clues[column]
-            if source.slot == slot or (target.slot == slot and target.attribute):
+            if slot in _involved(clues, clues.clues[column]):
                 yield column
 
     def _candidates(self, clues: Clues, row: int, slot: int) -> Iterator[_Usual]:
