@@ -101,9 +101,8 @@ class Review(Procedures):
         rows, summary = self._open(f"{text} DIVERSITY 0.5", {}, limit, dismissed)
         highest = self._open(text, {}, 1, dismissed)[0] if dismissed else []
         listed = {each["finding"] for each in rows}
-        return [*(each for each in highest if each["finding"] not in listed), *rows][
-            :limit
-        ], summary
+        missing = [each for each in highest if each["finding"] not in listed]
+        return [*missing, *rows][:limit], summary
 
     def _odd_records(
         self, labels: Sequence[str] | None, of: Of, limit: int, reviewed: Any

@@ -177,8 +177,11 @@ class Cluster(Runner):
                 self._threads()
                 due = time.monotonic() + _SECONDS_PER_ROLL_CALL
 
-        with self._failures():
-            return tasks.awaited(future, check)
+        try:
+            with self._failures():
+                return tasks.awaited(future, check)
+        finally:
+            future.release()  # Otherwise its result stays on the worker until garbage is collected.
 
     def in_order(self, submitted: Iterable[Any]) -> Iterator[Any]:
         room, pending = _TASKS_PER_THREAD * self._threads(), deque[Any]()
