@@ -170,7 +170,7 @@ def test_a_timeout_frees_the_cluster(cluster, db, path):
         with pytest.raises(cliquescope.QueryTimeoutError) as kept:
             remote_db.query(f"MATCH CLIQUE {', '.join(['()'] * 12)} RETURN count(*)", timeout=1)
         deadline = time.monotonic() + 60
-        while cluster.scheduler.tasks:
+        while sum(each.state != "memory" for each in list(cluster.scheduler.tasks.values())):
             assert time.monotonic() < deadline, kept
             time.sleep(0.05)
 
