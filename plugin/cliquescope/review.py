@@ -28,7 +28,7 @@ def _match(labels: Sequence[str]) -> str:
     return "MATCH CLIQUE c = " + ", ".join(f"(:{each})" for each in quoted)
 
 
-def _dismissed(reviewed: Any) -> set[str]:
+def dismissed_in(reviewed: Any) -> set[str]:
     from cliquescope.ingest.reviews import dismissed_ids  # Queries start faster without.
 
     reviewed = reviewed.to_polars() if isinstance(reviewed, Result) else reviewed
@@ -55,8 +55,9 @@ class Review(Procedures):
         if of not in get_args(Of):
             raise QueryError(f"`of` cannot be {of!r}", suggest(str(of), get_args(Of), "choices"))
         labels = [labels] if isinstance(labels, str) else labels
+        dismissed = dismissed_in(reviewed)
         if of == "cliques":
-            found, summary = self._odd_cliques(labels or self._likely_labels(), limit, reviewed)
+            found, summary = self._odd_cliques(labels or self._likely_labels(), limit, dismissed)
             rows = [
                 row
                 | row["suspect"]
@@ -67,7 +68,7 @@ class Review(Procedures):
                 for row in found
             ]
         else:
-            rows, summary = self._odd_records(labels, of, limit, reviewed)
+            rows, summary = self._odd_records(labels, of, limit, dismissed)
         texts = ["attribute", "value", "usual", "reason", "evidence"]
         return Result(
             {
@@ -86,7 +87,7 @@ class Review(Procedures):
         )
 
     def _odd_cliques(
-        self, labels: Sequence[str], limit: int, reviewed: Any
+        self, labels: Sequence[str], limit: int, dismissed: set[str]
     ) -> tuple[list[Row], Row]:
         """A dismissed clique still counts for DIVERSITY, so its likes do not fill the list.
 
@@ -97,7 +98,7 @@ class Review(Procedures):
                 "A clique needs a label for each of its members, so at least two",
                 "to rank the nodes of one label, ask `findings` for nodes (--of nodes).",
             )
-        text, dismissed = f"{_match(labels)} {_RANKED}", _dismissed(reviewed)
+        text = f"{_match(labels)} {_RANKED}"
         rows, summary = self._open(f"{text} DIVERSITY 0.5", {}, limit, dismissed)
         highest = self._open(text, {}, 1, dismissed)[0] if dismissed else []
         listed = {each["finding"] for each in rows}
@@ -105,7 +106,7 @@ class Review(Procedures):
         return [*missing, *rows][:limit], summary
 
     def _odd_records(
-        self, labels: Sequence[str] | None, of: Of, limit: int, reviewed: Any
+        self, labels: Sequence[str] | None, of: Of, limit: int, dismissed: set[str]
     ) -> tuple[list[Row], Row]:
         ends, rest = (
             "node" if of == "nodes" else "source, target",
@@ -113,9 +114,7 @@ class Review(Procedures):
         )
         call = f"cliquescope.suspect{of.title()}.stream({{nodeLabels: $labels, explained: $limit}})"
         text = f"CALL {call} YIELD {ends}, {rest} RETURN [{ends}] AS members, {rest} LIMIT $limit"
-        return self._open(
-            text, {"labels": list(labels) if labels else None}, limit, _dismissed(reviewed)
-        )
+        return self._open(text, {"labels": list(labels) if labels else None}, limit, dismissed)
 
     def _open(
         self, text: str, parameters: Row, limit: int, dismissed: set[str]

@@ -1,10 +1,12 @@
 """The file that lists the rows which a load skipped."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cliquescope.export.cells import write_table
 from cliquescope.graph.errors import LoadError
+from cliquescope.graph.paths import is_replaceable
 from cliquescope.graph.tables import LoadReport
 
 _HEADER = "\ufeffsource,line,table,reason".encode()
@@ -14,14 +16,9 @@ def require_room_for_rejects(path: Path) -> None:
     """Only an earlier such list is replaced."""
     if not path.absolute().parent.is_dir():
         raise LoadError(f"There is no folder {path.parent}")
-    try:
-        with path.open("rb") as file:
-            if file.read(len(_HEADER)) in (_HEADER, b""):
-                return
-    except FileNotFoundError:
-        return
-    except OSError:
-        pass
+    with suppress(OSError):
+        if is_replaceable(path, _HEADER):
+            return
     raise LoadError(f"{path} exists, and is no list of rejects", "choose another name.")
 
 

@@ -19,3 +19,12 @@ def new_path(path: str | os.PathLike[str]) -> Path:
     if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
         raise StoreError(f"{target} exists already", "choose a new name, or remove it first.")
     return target
+
+
+def is_replaceable(path: Path, opening: bytes) -> bool:
+    """Whether a file is missing, is empty, or starts as those that we write do."""
+    try:
+        with path.open("rb") as file:
+            return file.read(len(opening)) in (opening, b"")
+    except FileNotFoundError:
+        return True

@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Floats, Int32s, Int64s, spread
+from cliquescope.graph.nodes import NodeSet
 from cliquescope.graph.snapshot import Snapshot, Types
 from cliquescope.outliers.attributes import attributes_of, cluster_name, column_of_set
 from cliquescope.outliers.clusters import spelt_at
@@ -54,6 +55,7 @@ def link_excess(scores: LinkScores) -> tuple[Int64s, Int64s, Floats]:
 class _Partner(NamedTuple):
     scores: LinkScores
     end: int
+    other: NodeSet
     links: Csr
     """A row per node of the ranked label."""
 
@@ -76,14 +78,14 @@ class NodeEvidence:
             other = (scores.second, scores.first)[end]
             links = snapshot.links(self.nodes, other, via)
             if len(parts := scores.link_parts):
-                self._partners.append(_Partner(scores, end, links))
+                self._partners.append(_Partner(scores, end, other, links))
                 degrees += links.degrees
                 record = scores.records[end].scores
                 linked += np.bincount(
                     _ends(scores)[end], _standard(parts - parts.mean(), parts.std()), count
                 )
-                far = Side.of(attributes_of(snapshot, other, scorer.options), len(other))
-                if self._attributes and far.attributes:
+                if self._attributes and (theirs := attributes_of(snapshot, other, scorer.options)):
+                    far = Side.of(theirs, len(other))
                     self._left_out += left_out_surprise(self._attributes, links, far)
             done()
         self.is_linked, sizes = degrees > 0, np.maximum(degrees, 1)
@@ -96,10 +98,8 @@ class NodeEvidence:
     def worst_neighbor(self, node: int) -> int:
         """The id at the end of a high-scoring link. A label where it has few links tells most."""
         best = []
-        for scores, end, links in self._partners:
-            far = (scores.second, scores.first)[end].ids[
-                links.neighbors[links.offsets[node] : links.offsets[node + 1]]
-            ]
+        for scores, end, other, links in self._partners:
+            far = other.ids[links.neighbors[links.offsets[node] : links.offsets[node + 1]]]
             if len(far):
                 own = scores.of(*(np.full(len(far), self.nodes.ids[node]), far)[:: 1 - 2 * end])
                 best.append((own.max() / len(far) ** 0.25, int(far[own.argmax()])))
@@ -113,8 +113,8 @@ class NodeEvidence:
         if attribute is None or attribute.codes[node] < 0:
             return None
         snapshot, votes = self._scorer.snapshot, np.zeros(attribute.size + 1)
-        for scores, end, links in self._partners:
-            back = snapshot.links((scores.second, scores.first)[end], self.nodes, scores.via)
+        for scores, _, other, links in self._partners:
+            back = snapshot.links(other, self.nodes, scores.via)
             middle = links.neighbors[links.offsets[node] : links.offsets[node + 1]]
             sizes = back.offsets[middle + 1] - back.offsets[middle]
             owners, entries = spread(back.offsets[middle], sizes)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from cliquescope.graph.errors import StoreError
-from cliquescope.graph.paths import expanded
+from cliquescope.graph.paths import expanded, is_replaceable
 from cliquescope.graph.progress import progress
 from cliquescope.procedures.network import Selection
-from cliquescope.review import Review
+from cliquescope.review import Review, dismissed_in
 
 _OPENING = b"<!DOCTYPE html><!-- cliquescope report -->"
 
@@ -18,10 +18,8 @@ def _require_room(path: Path) -> None:
     """Only an earlier report is replaced."""
     if not path.parent.is_dir():
         raise StoreError(f"There is no folder {path.parent}")
-    if path.exists():
-        with path.open("rb") as file:
-            if file.read(len(_OPENING)) not in (_OPENING, b""):
-                raise StoreError(f"{path} exists, and is no report", "choose another name.")
+    if not is_replaceable(path, _OPENING):
+        raise StoreError(f"{path} exists, and is no report", "choose another name.")
 
 
 class Reporting(Review):
@@ -41,12 +39,13 @@ class Reporting(Review):
         try:
             _require_room(target)
             slots = [labels] if isinstance(labels, str) else labels or self._likely_labels()
-            cliques, summary = self._odd_cliques(slots, limit, reviewed)
+            dismissed = dismissed_in(reviewed)
+            cliques, summary = self._odd_cliques(slots, limit, dismissed)
             content = page.render(
                 labels=slots,
                 summary=summary,
                 cliques=cliques,
-                nodes=self._odd_records(slots, "nodes", min(limit, 10), reviewed)[0],
+                nodes=self._odd_records(slots, "nodes", min(limit, 10), dismissed)[0],
                 anomalies=self.core_anomalies(),
                 patterns=self.core_patterns().stats,
                 communities=self.leiden(),
