@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cliquescope
+from tests.other_clients import CypherClient, SqlClient
 from tests.servers import VERSIONS, any_server
 from tests.support import required
 
@@ -50,22 +51,24 @@ def server(request, servers):
 
 
 @pytest.fixture(params=["sqlite", *VERSIONS])
-def connect(request, servers, tmp_path):
-    """Connects to one empty store of each kind. Every client has to read it all for itself."""
-    server = None if request.param == "sqlite" else servers(request.param)
-    if server:
-        server.clear()
+def other(request, servers, tmp_path):
+    """Another client of one empty store of each kind."""
+    if request.param == "sqlite":
+        return SqlClient(tmp_path / "network.db")
+    client = CypherClient(servers(request.param))
+    client.clear()
+    return client
+
+
+@pytest.fixture
+def connect(other, tmp_path):
+    """Connects to that store. Every client has to read it all for itself."""
     with ExitStack() as stack:
 
         def new_client():
             for folder in tmp_path.rglob("*-derived"):
                 shutil.rmtree(folder)
-            db = (
-                cliquescope.connect(server.uri, auth=server.auth)
-                if server
-                else cliquescope.connect(tmp_path / "network.db")
-            )
-            return stack.enter_context(db)
+            return stack.enter_context(other.connect())
 
         yield new_client
 

@@ -45,6 +45,10 @@ def value(db, query, parameters=None, **options):
     return only
 
 
+def counts(summary):
+    return summary["nodePropertiesWritten"], summary["nodePropertiesRemoved"]
+
+
 def nodes(db, label="P"):
     """Every property of every node of a label, in key order."""
     with db.snapshot() as snapshot:

@@ -10,7 +10,6 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 
 import networkx as nx
 import polars as pl
@@ -120,7 +119,7 @@ def test_a_file_that_cannot_be_used_is_left_as_it_is(db, path, tmp_path, harm):
             path,
             "DROP TABLE cliquescope_state"
             if harm == "foreign"
-            else "UPDATE cliquescope_state SET format = 2",
+            else "UPDATE cliquescope_state SET format = 3",
         )
     else:
         path.write_bytes(
@@ -134,7 +133,7 @@ def test_a_file_that_cannot_be_used_is_left_as_it_is(db, path, tmp_path, harm):
     message = {
         "text": "no SQLite file",
         "foreign": "not a cliquescope one",
-        "newer": "has format 2",
+        "newer": "has format 3",
     }.get(harm, "damaged")
     for call in (
         db.coreness,
@@ -147,13 +146,6 @@ def test_a_file_that_cannot_be_used_is_left_as_it_is(db, path, tmp_path, harm):
     assert (path.read_bytes() == before, (tmp_path / "backup.db").exists()) == (True, False)
     if harm == "overwritten":
         assert not db.check()["ok"]
-
-
-def test_a_file_of_format_1_opens_whole(path):
-    shutil.copy(Path(__file__).with_name("format-1.sqlite"), path)
-    with cliquescope.connect(path) as old, scratch_database() as new:
-        assert (contents(old), old.check()["findings"]) == (contents(load_every_kind(new)), [])
-        assert old.coreness().write("core")["nodePropertiesWritten"] == 0
 
 
 def ring(step):

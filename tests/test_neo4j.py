@@ -4,6 +4,7 @@ import datetime as dt
 import sqlite3
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,11 +13,11 @@ import pytest
 
 import cliquescope
 from benchmarks.networks import openflights
-from cliquescope import LoadError, QueryError, StoreError
+from cliquescope import CliquescopeWarning, LoadError, QueryError, StoreError
 from cliquescope.cli import main
 from cliquescope.stores.neo4j import reader
 from cliquescope.stores.neo4j.lease import Lease
-from cliquescope.stores.neo4j.writer import Neo4jWriter
+from cliquescope.stores.neo4j.loader import Neo4jLoader
 from tests.servers import free_port
 from tests.support import edge_frame, load_films, needs_shared, rows, scratch_database, value
 
@@ -80,7 +81,7 @@ def test_nodes_without_keys_are_written_too(server, db):
     )
     assert stored == {"Ann": 2, "Bob": 2, "Cy": 1, "Alpha": 2, "bare": 2}
     db.coreness(node_labels=["Director"]).write("core")
-    assert server.run("MATCH (n) WHERE n.core IS NOT NULL RETURN n.name, n.core") == [("Bob", 0)]
+    assert server.run("MATCH (n:Person) RETURN n.core ORDER BY n.name") == [(2,), (0,), (1,)]
     server.run("MATCH (n {name: 'Cy'}) DETACH DELETE n CREATE (:Person {name: 'Di'})")
     with pytest.raises(StoreError, match="graph has changed"):
         result.write("core")
@@ -154,8 +155,10 @@ def test_calls_answer_beside_a_steady_writer(server, db):
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(churn)
         try:
-            results = [db.coreness() for _ in range(8)]
-            db.coreness(node_labels=["Node"]).write("core")
+            with pytest.warns(CliquescopeWarning, match="Other clients committed"):
+                results = [db.coreness() for _ in range(8)]
+            with warnings.catch_warnings(action="ignore", category=CliquescopeWarning):
+                db.coreness(node_labels=["Node"]).write("core")
         finally:
             stop.set()
         writer.result()
@@ -171,7 +174,7 @@ def test_loads_at_the_same_time_double_nothing(server, db):
     with ThreadPoolExecutor(3) as pool:
         added = [each.relationships[0].added for each in pool.map(db.load, [edges] * 3)]
     assert sorted(added) == [0, 0, 300]
-    assert server.run("RETURN count { () }, count { ()-->() }") == [(301, 300)]
+    assert server.run("RETURN count { (:Node) }, count { ()-->() }") == [(301, 300)]
 
 
 def test_a_refused_load_leaves_nothing(server, db):
@@ -259,7 +262,7 @@ def test_a_failed_connection_is_one_line_without_the_password(
 
 def test_a_load_never_links_a_node_that_took_over_a_deleted_ones_id(server, db, monkeypatch):
     db.load_nodes(pl.DataFrame({"id": range(2000)}), label="Node", key="id")
-    original = Neo4jWriter._load_edges
+    original = Neo4jLoader._load_edges
 
     def replace_nodes_first(*arguments):
         freed = set(server.run("MATCH (n:Node) WITH n, id(n) AS id DELETE n RETURN id"))
@@ -269,7 +272,7 @@ def test_a_load_never_links_a_node_that_took_over_a_deleted_ones_id(server, db, 
         )
         original(*arguments)
 
-    monkeypatch.setattr(Neo4jWriter, "_load_edges", replace_nodes_first)
+    monkeypatch.setattr(Neo4jLoader, "_load_edges", replace_nodes_first)
     with pytest.raises(StoreError, match="Another client changed the nodes"):
         db.load(pl.DataFrame({"source": [1], "target": [2]}))
     assert server.run("MATCH ()-[r]->() RETURN r") == []
@@ -292,7 +295,8 @@ def test_a_write_touches_only_nodes_of_the_labels_that_it_chose(server, db):
     db.coreness(node_labels=["Student"]).write("rank")
     assert ranks() == [0, 99]
     db.coreness(node_labels=["Film"]).write("rank")
-    assert ranks() == [None, 99]
+    assert ranks() == [0, 99]
+    assert (db.drop_property("rank"), ranks()) == ({"propertiesRemoved": 2}, [None, 99])
 
 
 def test_unique_properties_are_not_written_and_keys_are_checked(server, db):
@@ -331,7 +335,9 @@ def test_properties_stay_with_their_relationships_when_others_commit_in_between(
         return original(self, tables, handles, properties)
 
     monkeypatch.setattr(reader.Neo4jReader, "read_edges", change_first)
-    result = db.query("MATCH (n)-[r]->() RETURN n.id, r.weight", strict=False)
+    with pytest.warns(CliquescopeWarning, match="may mix two states") as caught:
+        result = db.query("MATCH (n)-[r]->() RETURN n.id, r.weight", strict=False)
+    assert caught[0].filename == __file__
     assert (result.to_polars().rows(), result.summary["consistent"]) == (
         [("a", None), ("c", 2), ("e", 3)],
         False,
@@ -361,4 +367,4 @@ def test_a_foreign_database_is_copied_to_a_file(server, db):
         query = "MATCH (a)-[r]->(b) RETURN a:Person, a:Actor, a.name AS x, a.tag, type(r) AS t, b.genres, b.name AS y ORDER BY x, t, y"
         assert rows(file, query) == rows(db, query)
         assert value(file, "MATCH (n:Unlabelled) RETURN n.note") == "bare"
-    assert {"`seen` of Actor", "Film has no key"} <= {each[:15] for each in notes}
+    assert {"`seen` of Perso", "Film has no key"} <= {each[:15] for each in notes}

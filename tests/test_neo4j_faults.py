@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 
 import polars as pl
 import pytest
 
 import cliquescope
-from cliquescope import StoreError
+from cliquescope import CliquescopeWarning, StoreError
 from cliquescope.stores.neo4j import batches
 from cliquescope.stores.neo4j.lease import Lease
 from tests.every_kind import load_every_kind
@@ -70,16 +71,20 @@ def interrupt_midway(patch, work, accident):
 def assert_unfinished_until_rerun(server, work):
     assert server.run(DONE[work]) == [(100,)]
     with client(server) as db:
-        assert (
-            db.info()["unfinished"]
-            == db.query("RETURN 1").summary["unfinished"]
-            == UNFINISHED[work]
-        )
-        WORK[work](db)
+        with pytest.warns(CliquescopeWarning, match="has an unfinished"):
+            assert db.query("RETURN 1").summary["unfinished"] == UNFINISHED[work]
+        assert db.info()["unfinished"] == UNFINISHED[work]
+        with warnings.catch_warnings(action="ignore", category=CliquescopeWarning):
+            WORK[work](db)
         assert db.info()["unfinished"] == []
     assert server.run(DONE[work]) == [(NODES + (work == "load"),)]
     assert server.run("MATCH (n:Node) RETURN count(n)") == [(NODES,)]
-    assert server.run("MATCH (n:_Cliquescope) WHERE n.property IS NULL RETURN n") == []
+    assert (
+        server.run(
+            "MATCH (n:_Cliquescope) WHERE n.unfinished IS NOT NULL OR n.writer IS NOT NULL RETURN n"
+        )
+        == []
+    )
 
 
 def test_a_killed_client(server):

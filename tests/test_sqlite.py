@@ -16,6 +16,8 @@ from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.writer import Writer
 from tests.support import edge_frame, load_films, nodes, rows, value
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*name a node that is gone")
+
 MATCH = "MATCH CLIQUE c = (f:Film), (p:Person), (s:Place)"
 NAMES = f"{MATCH} RETURN p.name ORDER BY p.name"
 TOP = f"{MATCH} RETURN f.title, outlierness(c) AS s ORDER BY s DESC LIMIT 2"
@@ -184,7 +186,7 @@ def test_reading_a_missing_file_creates_nothing(db, tmp_path):
     [
         (lambda path: path.write_text("just some text" * 100), "file is not a database"),
         (lambda path: sql(path, "DROP TABLE cliquescope_state"), "not a cliquescope one"),
-        (lambda path: sql(path, "UPDATE cliquescope_state SET format = 2"), "has format 2"),
+        (lambda path: sql(path, "UPDATE cliquescope_state SET format = 3"), "has format 3"),
     ],
 )
 def test_a_foreign_or_newer_file_is_refused_and_left_alone(films, path, spoil, message):

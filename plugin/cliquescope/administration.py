@@ -4,17 +4,19 @@ import os
 from typing import Any
 
 from cliquescope.export import WRITERS, ExportFormat, export
-from cliquescope.graph.errors import StoreError, suggest
+from cliquescope.graph.errors import StoreError, suggest, warn
 from cliquescope.graph.paths import new_path
 from cliquescope.graph.progress import progress
 from cliquescope.graph.summary import describe
-from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.graph.tables import Load, LoadMode, LoadReport
 from cliquescope.ingest.synthetic import generate
 from cliquescope.procedures.host import Host
 from cliquescope.results.result import Result
 from cliquescope.stores import Store
-from cliquescope.stores.dropping import erasure
+from cliquescope.stores.dropping import Droppable, plan_drop
 from cliquescope.stores.extract import extract
+from cliquescope.stores.source_lists import node_sources, relationship_sources
+from cliquescope.stores.write_back import plan_removal
 
 
 class Administration(Host):
@@ -23,7 +25,7 @@ class Administration(Host):
     @progress("Reading")
     def info(self) -> dict[str, Any]:
         """The labels and relationship types, their sizes and attributes, and unfinished work."""
-        with self._read() as snapshot:
+        with self._read(quiet=True) as snapshot:
             return describe(snapshot)
 
     @progress("Checking")
@@ -39,15 +41,11 @@ class Administration(Host):
         }
 
     def _extract(self) -> Load:
-        with self._read() as snapshot:
+        with self._read(quiet=True) as snapshot:
             load = extract(snapshot)
-        if not snapshot.consistent:
-            load.notes.append(
-                "Other clients committed while this was read, so it may mix two states."
-            )
-        load.notes += [
-            f"The source has an unfinished {work}." for work in snapshot.reader.unfinished()
-        ]
+        for caveat in snapshot.caveats():
+            load.notes.append(caveat)
+            warn(caveat)
         return load
 
     @progress("Exporting")
@@ -70,9 +68,26 @@ class Administration(Host):
         }
 
     @progress("Copying")
-    def copy_to(self, target: "Administration") -> LoadReport:
-        """Load the whole network into another database. What that already holds stays."""
-        return target._store.load(self._extract())
+    def copy_to(
+        self, target: "Administration", *, replace: bool = False, append: bool = False
+    ) -> LoadReport:
+        """Load the whole network into another database. The options are those of `load`."""
+        mode = LoadMode.of(replace, append)
+        load = self._extract()
+        load.mode = mode
+        return target._store.load(load)
+
+    @progress("Reading")
+    def sources(self, *, label: str | None = None, type: str | None = None) -> Result:
+        """Where each node of a label, or else each relationship of a type, came from."""
+        if (label is None) == (type is None):
+            raise StoreError("Give either a label or a relationship type")
+        with self._read() as snapshot:
+            if label is not None:
+                columns = node_sources(snapshot, label)
+            else:
+                columns = relationship_sources(snapshot, str(type))
+        return Result(columns, snapshot.summary())
 
     @progress("Generating")
     def generate(
@@ -103,23 +118,35 @@ class Administration(Host):
         self._store.backup(target := new_path(path))
         return {"path": str(target), "bytes": target.stat().st_size}
 
-    @progress("Dropping")
-    def drop_label(self, label: str) -> dict[str, int]:
-        """Delete a label's nodes and their relationships. Nodes of other tables only lose it."""
-        return self._store.drop("label", label)
+    def drop_label(self, label: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Delete the nodes that were loaded under a label, and their relationships.
+
+        Any other node that has further labels only loses this one. A `dry_run` only counts.
+        """
+        return self._drop("label", label, dry_run)
+
+    def drop_type(self, type: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Delete all relationships of a type. A `dry_run` only counts."""
+        return self._drop("type", type, dry_run)
 
     @progress("Dropping")
-    def drop_type(self, type: str) -> dict[str, int]:
-        """Delete all relationships of a type."""
-        return self._store.drop("type", type)
+    def _drop(self, what: Droppable, name: str, dry_run: bool) -> dict[str, int]:
+        if not dry_run:
+            return self._store.drop(what, name)
+        with self._read(quiet=True) as snapshot:
+            return plan_drop(snapshot, what, name).counts
 
-    def drop_property(self, name: str) -> dict[str, int]:
-        """Remove a property that a procedure wrote."""
-        return {"propertiesRemoved": self._write(erasure(name))}
+    @progress("Dropping")
+    def drop_property(self, name: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Remove the values that procedures wrote to a property. A `dry_run` only counts."""
+        if not dry_run:
+            return {"propertiesRemoved": self._store.drop_property(name).removed}
+        with self._read(quiet=True) as snapshot:
+            return {"propertiesRemoved": plan_removal(snapshot, name).counts.removed}
 
     def delete_derived(self) -> dict[str, int]:
         """Free the disk space of derived data. Later calls build what they need."""
-        with self._read() as snapshot:
+        with self._read(quiet=True) as snapshot:
             return {"bytesFreed": snapshot.derived.delete()}
 
     @progress("Deriving")

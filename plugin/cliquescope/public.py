@@ -2,7 +2,13 @@
 
 from cliquescope.database import Database, connect
 from cliquescope.graph.durations import Duration
-from cliquescope.graph.errors import CliquescopeError, LoadError, QueryError, StoreError
+from cliquescope.graph.errors import (
+    CliquescopeError,
+    CliquescopeWarning,
+    LoadError,
+    QueryError,
+    StoreError,
+)
 from cliquescope.graph.limits import QueryTimeoutError
 from cliquescope.graph.tables import LoadReport
 from cliquescope.procedures.degeneracy import estimate_degeneracy
@@ -12,6 +18,7 @@ from cliquescope.results.result import Result
 
 __all__ = [
     "CliquescopeError",
+    "CliquescopeWarning",
     "Database",
     "Duration",
     "LoadError",

@@ -91,7 +91,7 @@ def test_repeated_rows_are_kept_but_a_rerun_adds_nothing(db):
 
     assert counts("a b 1; a b 1; b c 2") == (3, 0, 0, 0, 3)
     assert counts("b c 2; a b 1; a b 1") == (0, 3, 0, 0, 3)
-    assert counts("a b 1; a b 1; a b 1; b c 5") == (2, 2, 1, 0, 5)
+    assert counts("a b 1; a b 1; a b 1; b c 5", append=True) == (2, 2, 1, 0, 5)
     assert "replace=True" in db.load(edge_frame("a b 1")).notes[0]
     assert counts("a c 1", replace=True) == (1, 0, 0, 5, 1)
     assert rows(db, "MATCH CLIQUE (a), (b) RETURN a.id, b.id") == [("a", "c")]

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from cliquescope import QueryError, StoreError
-from tests.support import edge_frame, load_films, nodes, rows, value
+from tests.support import counts, edge_frame, load_films, nodes, rows, value
 
 
 def written(db, name, label="Node"):
@@ -24,6 +24,7 @@ def test_a_written_property_serves_the_next_query(tailed, connect):
         "nodeCount": 4,
         "writeProperty": "core",
         "nodePropertiesWritten": 4,
+        "nodePropertiesRemoved": 0,
     }
     assert rows(tailed, "MATCH CLIQUE (a), (b) WHERE a.core < b.core RETURN a.id, b.id") == [
         ("d", "c")
@@ -51,25 +52,6 @@ def test_a_write_has_happened_when_the_query_returns(tailed):
                 f"CALL cliquescope.leiden.write({{writeProperty: 'd'}}) YIELD nodeCount {rest}"
             )
     assert written(tailed, "d") == {}
-
-
-def test_nodes_outside_the_new_result_lose_their_values(db):
-    load_films(db).coreness().write("core")
-    assert (
-        db.coreness(node_labels=["Person", "Place"], relationship_types=["BORN_IN"]).write("core")[
-            "nodePropertiesWritten"
-        ]
-        == 8
-    )
-    assert (written(db, "core", "Film"), written(db, "core", "Person")) == (
-        {},
-        {"1": 1, "2": 1, "3": 1},
-    )
-    assert {each["label"]: each["written"] for each in db.info()["labels"]} == {
-        "Film": [],
-        "Person": ["core"],
-        "Place": ["core"],
-    }
 
 
 def test_a_users_property_needs_overwrite_and_a_key_is_never_written(db):
@@ -141,10 +123,10 @@ def test_lists_and_subsets_are_written_and_replaced(tailed, connect):
         ("c",),
         ("d",),
     ]
-    assert tailed.diverse_cliques(count=1).write("teams")["nodePropertiesWritten"] == 2
+    assert counts(tailed.diverse_cliques(count=1).write("teams")) == (1, 1)
     assert stored() == [([0],), ([0],), ([0],), (None,)]
     tailed.spreaders(count=1).write("teams")
     assert stored() == [(None,), (None,), (1.0,), (None,)]
     tailed.diverse_cliques(count=1).write("teams")
     assert stored()[0] == ([0],)
-    assert tailed.diverse_cliques(min_size=4).write("teams")["nodePropertiesWritten"] == 3
+    assert counts(tailed.diverse_cliques(min_size=4).write("teams")) == (0, 3)

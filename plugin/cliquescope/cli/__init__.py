@@ -4,18 +4,36 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from cliquescope.cli.listing import make_app
-from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.errors import CliquescopeError, CliquescopeWarning, spell_controls
+
+
+def _show_note(message: Warning | str, *_: object) -> None:
+    print(f"Note: {message}", file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Keep Python from trying again at exit to write what could not be written."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a fifth of a second.
     try:
-        make_app()(arguments, result_action="return_value")
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", CliquescopeWarning)
+            warnings.showwarning = _show_note  # type: ignore[assignment]
+            make_app()(arguments, result_action="return_value")
         sys.stdout.flush()
     except CliquescopeError as error:
         sys.exit(f"Error: {error}")
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
+    except OSError as error:
+        if error.filename is None:
+            _discard_output()
+        action = f"use {error.filename}" if error.filename else "write the output"
+        sys.exit(spell_controls(f"Error: Cannot {action}: {error.strerror or error}"))

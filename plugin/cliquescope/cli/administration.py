@@ -15,6 +15,7 @@ from cliquescope.graph.errors import CliquescopeError
 
 FAULTS_FOUND = 3
 
+Flag = Annotated[bool, Parameter(negative=())]
 Report = Annotated[Literal["table", "json"], Parameter(help="How to print the outcome.")]
 
 
@@ -76,24 +77,51 @@ def export(
 
 
 def copy(
-    db: Db, target: Db, /, *, format: Report = "table", location: Location = DEFAULT_LOCATION
+    db: Db,
+    target: Db,
+    /,
+    *,
+    replace: Flag = False,
+    append: Flag = False,
+    format: Report = "table",
+    location: Location = DEFAULT_LOCATION,
 ) -> None:
-    """Load the whole network into another database. What that already holds stays.
+    """Load the whole network into another database.
 
-    A second Neo4j may have its own NEO4J_TARGET_USERNAME, _PASSWORD and _DATABASE.
+    A second Neo4j takes NEO4J_TARGET_USERNAME, NEO4J_TARGET_PASSWORD and NEO4J_TARGET_DATABASE.
+
+    Parameters
+    ----------
+    replace
+        Delete the target's relationships that the source lacks, for each of its types.
+    append
+        Add the relationships to the target's, even between the same ends.
     """
-    with location.connect(db) as source, _connect_target(target) as other:
-        report = source.copy_to(other)
+    with location.connect(db) as source, _connect_target(db, target, location) as other:
+        report = source.copy_to(other, replace=replace, append=append)
     output.print_report(report, format)
 
 
-def _connect_target(location: str) -> Database:
-    if "://" not in location:
-        return connect(location)
+def _connect_target(source: str, target: str, location: Location) -> Database:
+    """Open the target of a copy. One server's password is never sent to another."""
+    if "://" not in target:
+        return connect(target, cache_mb=location.cache_mb)
+    from neo4j import Auth  # The driver is slow to import.
+
     user, password, name = (
         os.environ.get(f"NEO4J_TARGET_{each}") for each in ("USERNAME", "PASSWORD", "DATABASE")
     )
-    return connect(location, auth=(user or "neo4j", password) if password else None, database=name)
+    auth: Any = None
+    if password:
+        auth = user or "neo4j", password
+    elif password == "":
+        auth = Auth("none", None, None)
+    elif "://" in source and source != target and os.environ.get("NEO4J_PASSWORD"):
+        raise CliquescopeError(
+            "NEO4J_PASSWORD is the source's password, so it is not sent to the target",
+            "set NEO4J_TARGET_PASSWORD, or set it to nothing if the target needs none.",
+        )
+    return connect(target, auth=auth, database=name, cache_mb=location.cache_mb)
 
 
 def backup(db: Db, path: Path, /, *, format: Report = "table") -> None:
@@ -115,6 +143,8 @@ def drop(
     label: str | None = None,
     type: str | None = None,
     property: str | None = None,
+    dry_run: Flag = False,
+    yes: Flag = False,
     format: Report = "table",
     location: Location = DEFAULT_LOCATION,
 ) -> None:
@@ -127,7 +157,11 @@ def drop(
     type
         Delete these relationships.
     property
-        Remove this property, which a procedure wrote.
+        Remove the values that procedures wrote to this property.
+    dry_run
+        Only count what would go.
+    yes
+        Do not ask first, even on a terminal.
     """
     given: dict[Any, str | None] = {
         Database.drop_label: label,
@@ -137,8 +171,41 @@ def drop(
     chosen = [(method, name) for method, name in given.items() if name is not None]
     if len(chosen) != 1:
         raise CliquescopeError("Give one of --label, --type and --property")
+    ((method, name),) = chosen
     with location.connect(db) as database:
-        _print(chosen[0][0](database, chosen[0][1]), format)
+        if not (dry_run or yes) and sys.stdin.isatty():
+            _confirm(name, method(database, name, dry_run=True))
+        _print(method(database, name, dry_run=dry_run), format)
+
+
+def _confirm(name: str, counts: dict[str, int]) -> None:
+    listed = ", ".join(f"{what}: {count:,}" for what, count in counts.items())
+    question = f"Dropping `{name}` cannot be undone ({listed}). Go on? [y/N] "
+    print(output.printable(question), end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise CliquescopeError("Nothing was dropped")
+
+
+def sources(
+    db: Db,
+    /,
+    *,
+    label: str | None = None,
+    type: str | None = None,
+    format: output.Format = "table",
+    location: Location = DEFAULT_LOCATION,
+) -> None:
+    """List the file, line and load that each node or relationship came from.
+
+    Parameters
+    ----------
+    label
+        List these nodes.
+    type
+        List these relationships.
+    """
+    with location.connect(db) as database:
+        output.print_result(database.sources(label=label, type=type), format)
 
 
 def derived(

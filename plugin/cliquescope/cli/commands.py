@@ -8,15 +8,13 @@ from typing import Annotated, Any, cast
 from cyclopts import Parameter
 
 from cliquescope.cli import output
-from cliquescope.cli.administration import Report
+from cliquescope.cli.administration import Flag, Report
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
 from cliquescope.cli.reading import DEFAULT_READING, Reading
 from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.paths import new_path
+from cliquescope.graph.paths import drafting, new_path
 from cliquescope.graph.tables import OnMissing
-
-Flag = Annotated[bool, Parameter(negative=())]
 
 
 def load(
@@ -25,6 +23,9 @@ def load(
     *sources: str,
     data: Path | None = None,
     replace: Flag = False,
+    append: Flag = False,
+    remove_absent: Flag = False,
+    link_key: list[str] | None = None,
     label: str | None = None,
     type: str | None = None,
     on_missing: OnMissing | None = None,
@@ -42,7 +43,14 @@ def load(
     data
         The folder with the manifest's files. By default, the manifest's own.
     replace
-        Delete the stored relationships of each loaded type between the same labels.
+        The relationships are a whole new version: delete the stored ones that they lack.
+    append
+        The relationships add to the stored ones, even between the same ends.
+    remove_absent
+        Like --replace, and also delete the stored nodes that the sources of their label lack.
+    link_key
+        Update relationships that have the same ends and this column. May be repeated. Give ''
+        for the ends alone.
     label
         A label for the nodes.
     type
@@ -56,9 +64,19 @@ def load(
         raise CliquescopeError("Name something to load")
     given = {"label": label, "type": type, "on_missing": on_missing}
     options: Any = {**reading.options, **{name: each for name, each in given.items() if each}}
+    if link_key is not None:
+        options["key"] = [column for column in link_key if column]
     with location.connect(db) as database:
         source = list(sources) if len(sources) > 1 else sources[0]
-        report = database.load(source, data=data, replace=replace, rejects=rejects, **options)
+        report = database.load(
+            source,
+            data=data,
+            replace=replace,
+            append=append,
+            remove_absent=remove_absent,
+            rejects=rejects,
+            **options,
+        )
     output.print_report(report, format)
 
 
@@ -82,10 +100,9 @@ def init(
         sys.stdout.buffer.write(draft_manifest(files, Path.cwd(), reading.options).encode())
         return
     target = new_path(output_file)
-    try:
-        target.write_text(draft_manifest(files, target.parent, reading.options), "utf-8")
-    except OSError as error:
-        raise CliquescopeError(f"Cannot write {target}: {error.strerror}") from None
+    manifest = draft_manifest(files, target.parent, reading.options)
+    with drafting(target) as draft:
+        draft.write_text(manifest, "utf-8")
 
 
 def generate(

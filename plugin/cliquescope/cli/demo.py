@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 from cliquescope.cli import output
 from cliquescope.cli.flights import flights_folder
 from cliquescope.database import connect
-from cliquescope.graph.paths import new_path
+from cliquescope.graph.paths import drafting, new_path
 
 QUERY = """\
 MATCH CLIQUE c = (airline:Airline), (plane:Plane), (airport:Airport)
@@ -31,7 +31,8 @@ def demo(db: str | None = None, /, *, files: Path | None = None) -> None:
         Only copy the raw files into this new folder.
     """
     if files is not None:
-        shutil.copytree(flights_folder(), new_path(files), dirs_exist_ok=True)
+        with drafting(new_path(files)) as draft:
+            shutil.copytree(flights_folder(), draft)
         return
     location = db or str(user_cache_path("cliquescope", ensure_exists=True) / "flights.db")
     with connect(location) as database:

@@ -17,7 +17,7 @@ Db = Annotated[
 ]
 
 
-@Parameter(name="*", group="Neo4j and Dask")
+@Parameter(name="*", group="Connection")
 @dataclass(frozen=True)
 class Location:
     key: Annotated[
@@ -25,6 +25,9 @@ class Location:
     ] = ()
     attributes: Annotated[
         Path | None, Parameter(help="The SQLite file for the local copy of attributes.")
+    ] = None
+    cache_mb: Annotated[
+        int | None, Parameter(help="Most derived data to keep on disk. 0 keeps nothing there.")
     ] = None
     cluster: Annotated[str | None, Parameter(help="A Dask scheduler, as tcp://host:8786.")] = None
     partitions: Annotated[int | None, Parameter(help="How many shares a job has there.")] = None
@@ -39,6 +42,7 @@ class Location:
             db,
             keys=keys or None,
             attributes=self.attributes,
+            cache_mb=self.cache_mb,
             cluster=self.cluster,
             partitions=self.partitions,
         )

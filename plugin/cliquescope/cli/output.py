@@ -1,6 +1,5 @@
 """Prints results as a table, CSV or JSON. Stored text stays text in terminals and spreadsheets."""
 
-import csv
 import json
 import math
 import re
@@ -17,6 +16,7 @@ from rich.text import Text
 
 from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
 from cliquescope.graph.columns import column_of
+from cliquescope.graph.errors import spell_controls
 from cliquescope.graph.tables import LoadReport
 from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
@@ -28,7 +28,8 @@ Format = Literal["table", "csv", "json"]
 
 _ROWS_PER_TABLE = 500
 _PIPE_WIDTH = 200
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# Python's own writer quotes only the line end that it writes, so a bare \r would start a row.
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def write(text: str) -> None:
@@ -37,7 +38,7 @@ def write(text: str) -> None:
 
 def printable(text: str) -> str:
     """Spell out what a terminal would obey, or what its encoding lacks."""
-    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    text = spell_controls(text)
     return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 
 
@@ -73,6 +74,14 @@ def _csv_cell(value: Any) -> str:
     return "" if value is None else to_text(value)
 
 
+def _csv_line(values: Iterable[Any]) -> str:
+    cells = [
+        '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+        for cell in map(_csv_cell, values)
+    ]
+    return (",".join(cells) or '""') + "\n"
+
+
 def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     remaining = iter(rows)
@@ -87,15 +96,8 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 
 
 def warn(summary: dict[str, Any]) -> None:
-    if not summary.get("consistent", True):
-        print("Note: other clients committed while this was read.", file=sys.stderr)
     if summary.get("truncated"):
         print("Note: the list was cut short at its limit.", file=sys.stderr)
-    for work in summary.get("unfinished", ()):
-        print(
-            printable(f"Unfinished: {work}. Unless it is still running, run it again."),
-            file=sys.stderr,
-        )
 
 
 def print_result(result: Result, format: Format, most: int | None = None) -> None:
@@ -111,9 +113,8 @@ def print_result(result: Result, format: Format, most: int | None = None) -> Non
         sys.stdout.write("]\n")
     else:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_csv_cell, first.columns))
-        writer.writerows(map(_csv_cell, row.values()) for row in rows)
+        lines = map(_csv_line, chain([first.columns], (row.values() for row in rows)))
+        sys.stdout.writelines(map(spell_controls, lines) if sys.stdout.isatty() else lines)
     warn(result.remarks())
     if result.plan is not None:
         with redirect_stdout(sys.stdout if format == "table" else sys.stderr):

@@ -93,7 +93,7 @@ def _command(declared: Procedure) -> Callable[..., None]:
     if declared.writes:
         flags.append(_flag("write", str | None, None, "Store the result as this node property."))
         flags.append(
-            _flag("overwrite", bool, False, "Replace a property that cliquescope did not write.")
+            _flag("overwrite", bool, False, "Replace the user's own values on the result's nodes.")
         )
     flags.append(_flag("format", Format, "table", "How to print the rows."))
     groups: dict[str, object] = {

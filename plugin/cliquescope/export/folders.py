@@ -1,5 +1,6 @@
 """The exports that are a folder, with a file per table and a manifest that loads them again."""
 
+import io
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -59,9 +60,16 @@ def _described(table: NodeTable | EdgeTable) -> tuple[Columns, dict[str, Any]]:
     if table.labels is not None:
         entry["labels"] = _unused("labels", columns)
         columns[entry["labels"]] = table.labels
-    for role in ("unscored", "written"):
-        if names := [name for name, each in table.roles.items() if each == role]:
-            entry[role] = names
+    if unscored := [name for name, role in table.roles.items() if role == "unscored"]:
+        entry["unscored"] = unscored
+    for name, marks in table.written.items():
+        if marks.sum() == table.attributes[name].count():
+            entry.setdefault("written", []).append(name)
+        else:
+            marker = entry.setdefault("partly_written", {})[name] = _unused(
+                f"{name} written", columns
+            )
+            columns[marker] = marks
     return columns, entry
 
 
@@ -103,10 +111,10 @@ def write_csv(load: Load, folder: Path) -> None:
 
 def write_parquet(load: Load, folder: Path) -> None:
     def write(path: Path, columns: Columns, _: list[str]) -> dict[str, Any]:
-        with path.open("wb") as file:
-            pl.DataFrame(
-                [_storable(each).alias(name) for name, each in columns.items()]
-            ).write_parquet(file)
+        frame = pl.DataFrame([_storable(each).alias(name) for name, each in columns.items()])
+        # Polars would report a full disk as an error of its own.
+        frame.write_parquet(content := io.BytesIO())
+        path.write_bytes(content.getbuffer())
         return {}
 
     _write_folder(load, folder, ".parquet", write)

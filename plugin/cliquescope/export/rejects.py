@@ -1,12 +1,11 @@
 """The file that lists the rows which a load skipped."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from cliquescope.export.cells import write_table
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.paths import is_replaceable
+from cliquescope.graph.errors import CliquescopeError, LoadError, file_errors
+from cliquescope.graph.paths import drafting, is_replaceable
 from cliquescope.graph.tables import LoadReport
 
 _HEADER = "\ufeffsource,line,table,reason".encode()
@@ -14,10 +13,10 @@ _HEADER = "\ufeffsource,line,table,reason".encode()
 
 def require_room_for_rejects(path: Path) -> None:
     """Only an earlier such list is replaced."""
-    if not path.absolute().parent.is_dir():
-        raise LoadError(f"There is no folder {path.parent}")
-    with suppress(OSError):
-        if is_replaceable(path, _HEADER):
+    with file_errors(f"write {path}", LoadError):
+        if not path.absolute().parent.is_dir():
+            raise LoadError(f"There is no folder {path.parent}")
+        if not path.is_dir() and is_replaceable(path, _HEADER):
             return
     raise LoadError(f"{path} exists, and is no list of rejects", "choose another name.")
 
@@ -28,8 +27,9 @@ def with_rejects_file(report: LoadReport, path: Path, always: bool) -> LoadRepor
         return report
     try:
         require_room_for_rejects(path)
-        write_table(path, report.skipped_rows.to_dict())
-    except (OSError, LoadError) as error:
+        with drafting(path) as draft:
+            write_table(draft, report.skipped_rows.to_dict())
+    except CliquescopeError as error:
         return replace(
             report, notes=[*report.notes, f"The skipped rows could not be listed: {error}"]
         )

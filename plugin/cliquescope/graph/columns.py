@@ -1,14 +1,15 @@
 """Typed columns. A column that no single type can hold exactly is a series of Python objects."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int32s, Ints
+from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
 
 
 class Kind(StrEnum):
@@ -97,6 +98,21 @@ def column_of(values: Sequence[Any]) -> pl.Series:
     return pl.Series(values, dtype=(kinds.pop() if len(kinds) == 1 else Kind.OTHER).dtype)
 
 
+def split_by_kind(column: pl.Series) -> Iterator[tuple[Kind, Int64s, pl.Series]]:
+    """The rows and the values of each kind in a mixed column. Nulls are in none."""
+    values, groups = column.to_list(), defaultdict[Kind, list[int]](list)
+    for row, value in enumerate(values):
+        if value is not None:
+            groups[kind_of_value(value)].append(row)
+    for kind, rows in groups.items():
+        yield kind, np.array(rows), pl.Series([values[row] for row in rows], dtype=kind.dtype)
+
+
+def narrowed(column: pl.Series) -> pl.Series:
+    """Part of a mixed column may have one type."""
+    return column_of(column.to_list()) if column.dtype == pl.Object else column
+
+
 def stack(parts: Sequence[pl.Series]) -> pl.Series:
     """Join columns end to end without converting any value."""
     if len(parts) == 1:
@@ -140,4 +156,37 @@ def locate(values: pl.Series, among: pl.Series) -> Int32s:
             return np.asarray(table.take(places.view(np.int64)))
     index = among.to_frame("value").with_columns(position=pl.int_range(pl.len(), dtype=pl.Int32))
     found = values.to_frame("value").join(index, "value", how="left", maintain_order="left")
+    return found["position"].fill_null(-1).to_numpy(writable=True)
+
+
+def take_or_null(column: pl.Series, rows: Ints) -> pl.Series:
+    """Like `take`, with a null for the row -1."""
+    if column.is_empty():
+        return nulls(len(rows))
+    return column.gather(pl.Series(rows).replace(-1, None))
+
+
+def where(condition: Bools, chosen: pl.Series, other: pl.Series) -> pl.Series:
+    """Each row's value from one of two columns of the same length, without converting any."""
+    if condition.all() or not condition.any():
+        return chosen if condition.all() else other
+    parts = [take(chosen, np.flatnonzero(condition)), take(other, np.flatnonzero(~condition))]
+    places = np.where(
+        condition, np.cumsum(condition) - 1, len(parts[0]) + np.cumsum(~condition) - 1
+    )
+    return take(stack(parts), places)
+
+
+def pair_up(rows: pl.DataFrame, among: pl.DataFrame) -> Int32s:
+    """The position of an equal row for each row, or -1. The nth copy gets the nth copy."""
+    if rows.is_empty() or among.is_empty():
+        return np.full(len(rows), -1, np.int32)
+    if rows.equals(among):
+        return np.arange(len(rows), dtype=np.int32)
+    names = among.columns
+    copy = pl.int_range(pl.len()).over(names).alias("copy")
+    index = among.with_columns(copy, position=pl.int_range(pl.len(), dtype=pl.Int32))
+    found = rows.with_columns(copy).join(
+        index, [*names, "copy"], how="left", nulls_equal=True, maintain_order="left"
+    )
     return found["position"].fill_null(-1).to_numpy(writable=True)

@@ -1,11 +1,25 @@
 """The errors that users see. Each is one message with the place, the cause and what to try."""
 
-from collections.abc import Iterable
+import inspect
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple
 
 _EXCERPT_WIDTH = 100
 _NAMES_LISTED = 12
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def spell_controls(text: str) -> str:
+    r"""Spell out the characters that a terminal would obey. Line feeds stay.
+
+    >>> print(spell_controls("\x1b[2Jgone"))
+    \x1b[2Jgone
+    """
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 class CliquescopeError(Exception):
@@ -20,7 +34,8 @@ class CliquescopeError(Exception):
         return ""
 
     def __str__(self) -> str:
-        return self.problem + self._where() + (f"\nHint: {self.hint}" if self.hint else "")
+        hint = f"\nHint: {self.hint}" if self.hint else ""
+        return spell_controls(self.problem + self._where() + hint)
 
 
 class LoadError(CliquescopeError):
@@ -29,6 +44,30 @@ class LoadError(CliquescopeError):
 
 class StoreError(CliquescopeError):
     """The database cannot be opened, read or written."""
+
+
+class CliquescopeWarning(UserWarning):
+    """An answer was given, but it does not describe one whole state of the network."""
+
+
+def warn(message: str) -> None:
+    """Issue a warning that points at the user's own line of code."""
+    frame, level = inspect.currentframe(), 1
+    while frame:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in ("cliquescope", "contextlib"):
+            break
+        frame, level = frame.f_back, level + 1
+    warnings.warn(spell_controls(message), CliquescopeWarning, stacklevel=level)
+
+
+@contextmanager
+def file_errors(action: str, kind: type[CliquescopeError] = StoreError) -> Iterator[None]:
+    """Turn what the operating system refuses into a message: "Cannot <action>: <cause>"."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"Cannot {action}: {error.strerror or error}") from None
 
 
 class Span(NamedTuple):

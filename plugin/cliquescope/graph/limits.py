@@ -16,11 +16,11 @@ class QueryTimeoutError(CliquescopeError):
     """A call ran past its `timeout`."""
 
 
-def setting(name: str, default: int) -> int:
-    """A positive number from the environment."""
+def setting(name: str, default: int, least: int = 1) -> int:
+    """A whole number from the environment."""
     text = os.environ.get(name)
-    if text and (not text.isdecimal() or int(text) < 1):
-        raise CliquescopeError(f"{name} is {text!r}", "set it to a whole number, 1 or more.")
+    if text and (not text.isdecimal() or int(text) < least):
+        raise CliquescopeError(f"{name} is {text!r}", f"set it to a whole number, {least} or more.")
     return int(text) if text else default
 
 

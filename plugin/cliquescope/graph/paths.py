@@ -1,9 +1,13 @@
-"""Paths as users type them."""
+"""Paths as users type them, and writing to them without losing what is there."""
 
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from cliquescope.graph.errors import StoreError
+from cliquescope.graph.errors import StoreError, file_errors
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
@@ -14,10 +18,12 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 def new_path(path: str | os.PathLike[str]) -> Path:
     """A place to write to, where nothing would be lost."""
     target = expanded(path).absolute()
-    if not target.parent.is_dir():
-        raise StoreError(f"There is no folder {target.parent}")
-    if target.is_symlink() or (target.exists() and (not target.is_dir() or any(target.iterdir()))):
-        raise StoreError(f"{target} exists already", "choose a new name, or remove it first.")
+    with file_errors(f"write {target}"):
+        if not target.parent.is_dir():
+            raise StoreError(f"There is no folder {target.parent}")
+        is_empty_folder = target.is_dir() and not any(target.iterdir())
+        if target.is_symlink() or (target.exists() and not is_empty_folder):
+            raise StoreError(f"{target} exists already", "choose a new name, or remove it first.")
     return target
 
 
@@ -28,3 +34,27 @@ def is_replaceable(path: Path, opening: bytes) -> bool:
             return file.read(len(opening)) in (opening, b"")
     except FileNotFoundError:
         return True
+
+
+@contextmanager
+def drafting(target: Path) -> Iterator[Path]:
+    """Give a path at which to make a file or folder. It becomes `target` once it is complete.
+
+    A file that it replaces passes its permissions on. After an error, the target is as it was.
+    """
+    with file_errors(f"write {target}"):
+        if target.is_char_device():  # Such as /dev/null, which must stay what it is.
+            yield target
+            return
+        place = target.resolve()
+        with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
+            draft = Path(scratch) / "draft"
+            yield draft
+            for file in draft.iterdir() if draft.is_dir() else [draft]:
+                with file.open("ab") as written:
+                    os.fsync(written.fileno())  # A full disk may show only now.
+            if place.is_dir():
+                place.rmdir()
+            elif place.exists():
+                shutil.copymode(place, draft)
+            draft.replace(place)

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from cliquescope.graph.errors import spell_controls
+
 _QUIET_SECONDS = 1.0
 _LONG_SECONDS = 15 * 60
 
@@ -49,7 +51,7 @@ def progress(job: str, total: float | None = None) -> Iterator[Callable[[float],
             _open.append(stack.enter_context(closing(_Display())))
             stack.callback(_open.clear)
         lines = _open[0].lines
-        task = lines.add_task(job, total=total)
+        task = lines.add_task(spell_controls(job), total=total)
         stack.callback(lines.remove_task, task)
         yield lambda done: lines.update(task, completed=done)
 

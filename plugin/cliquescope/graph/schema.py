@@ -6,15 +6,25 @@ from the data is kept under its stamps.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 import polars as pl
 
-from cliquescope.graph.arrays import Int32s
+from cliquescope.graph.arrays import Bools, Int32s, Int64s
 from cliquescope.graph.columns import Kind
+from cliquescope.graph.origins import OriginLog
 
 VOLATILE = "volatile:"
 """Starts the stamp of data whose changes cannot be seen. Nothing derived from it is kept."""
+
+
+class Detail(IntEnum):
+    """How much to read of each relationship. Each level includes those before it."""
+
+    ENDS = 0
+    PROPERTIES = 1
+    HANDLES = 2
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,15 @@ class EdgeSchema:
     def name(self) -> tuple[str, str, str]:
         return self.type, self.source, self.target
 
+    def __str__(self) -> str:
+        return edge_table_title(self.name)
+
+
+def edge_table_title(name: tuple[str, str, str]) -> str:
+    """How reports and messages name the relationships of a type between two labels."""
+    type, source, target = name
+    return f"({source})-[{type}]->({target})"
+
 
 class Property(NamedTuple):
     kind: Kind | None
@@ -56,6 +75,18 @@ class Edges(NamedTuple):
     source: Int32s
     target: Int32s
     properties: dict[str, pl.Series]
+    handles: Int64s | None = None
+    """The store's own number for each, if that was asked for."""
+
+
+class Written(NamedTuple):
+    """The record of the values that procedures wrote to one property of one table."""
+
+    label: str
+    key: str | None
+    """The property by which it knows nodes, or None if it knows them by their handles."""
+    digests: Int64s | None
+    """One for each node with its value. Format 1 has None, and claims all of the label's."""
 
 
 class Reader(Protocol):
@@ -70,17 +101,27 @@ class Reader(Protocol):
     @property
     def edge_tables(self) -> Sequence[EdgeSchema]: ...
 
+    @property
+    def origins(self) -> OriginLog: ...
+
+    @property
+    def links_by_key(self) -> bool:
+        """Whether handles are keys, so that a relationship can outlast its node and rejoin it."""
+
     def unfinished(self) -> list[str]:
         """The loads and write-backs that were interrupted, or are still running."""
 
     def written(self, table: NodeSchema) -> set[str]:
-        """The properties that procedures wrote on any of the table's labels."""
+        """The properties that procedures wrote to, on any of the table's nodes."""
 
     def unscored(self, table: NodeSchema) -> set[str]:
         """The attributes that outlier scores leave out unless they are named."""
 
-    def owners(self, name: str) -> dict[str, bool]:
-        """The labels on whose nodes a procedure wrote a property, and whether it finished."""
+    def written_records(self, name: str, table: NodeSchema) -> Sequence[Written]:
+        """The records of what procedures wrote to a property on the table's nodes."""
+
+    def was_loaded(self, table: NodeSchema, keys: pl.Series) -> Bools:
+        """Which of a table's nodes a load made, and not whoever else fills the store."""
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         """The table's properties, a node's key included."""
@@ -97,6 +138,6 @@ class Reader(Protocol):
         """The handles of the nodes that carry one of the table's further labels."""
 
     def read_edges(
-        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterable[Edges]:
         """Each table's relationships. `handles` gives a label's handles in row order."""

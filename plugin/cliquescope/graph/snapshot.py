@@ -10,9 +10,10 @@ import polars as pl
 from cliquescope.graph.adjacency import Csr
 from cliquescope.graph.arrays import Bools, Int32s, Int64s, bucket
 from cliquescope.graph.columns import locate, nulls, stack, take
-from cliquescope.graph.derived import Arrays, Derived
+from cliquescope.graph.derived import Derived
+from cliquescope.graph.disk_cache import CAVEAT, Arrays
 from cliquescope.graph.nodes import NodeSet, row_of, table_of
-from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property, Reader
+from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Reader
 from cliquescope.graph.tasks import LOCAL
 
 Stored = TypeVar("Stored", bound=Arrays)
@@ -30,9 +31,26 @@ class Snapshot:
         self.runner = LOCAL
         self.consistent = True
         """False, once the snapshot is closed, if others committed while it was read."""
+        self._edge_tables_used: set[EdgeSchema] = set()
 
     def summary(self) -> dict[str, Any]:
         return {"consistent": self.consistent, "unfinished": self.reader.unfinished()}
+
+    def caveats(self) -> list[str]:
+        """Why the answers from this snapshot may not describe one whole state of the network."""
+        found = [
+            f"The database has an unfinished {work}. Unless that is still running, run it again."
+            for work in self.reader.unfinished()
+        ]
+        if not self.consistent:
+            found.append("Other clients committed while this was read, so it may mix two states.")
+        used, self._edge_tables_used = self._edge_tables_used, set()
+        found += sorted(
+            f"{count:,} of the relationships {table} name a node that is gone, and were left out."
+            for table in used
+            if (count := self.orphan_count(table))
+        )
+        return found
 
     def read_everything(self) -> None:
         for label in self.labels:
@@ -187,8 +205,15 @@ class Snapshot:
         ends = (self.table(label) for label in (table.source, table.target))
         return frozenset([table.stamp, *(end.stamp for end in ends)])
 
+    def orphan_count(self, table: EdgeSchema) -> int:
+        """How many relationships had lost an end when the table was read."""
+        entry = (CAVEAT, table.name), self._edge_stamps(table)
+        (counts,) = self.derived.remember(*entry, lambda: self.derived.get(*entry) or ([0],))
+        return int(counts[0])
+
     def edges(self, tables: Sequence[EdgeSchema], *, properties: bool = False) -> list[Edges]:
         """Relationships as stored, ordered by their ends. One that lost an end is left out."""
+        self._edge_tables_used.update(tables)
         entries = {
             each: (("edges", each.name, properties), self._edge_stamps(each)) for each in tables
         }
@@ -198,9 +223,12 @@ class Snapshot:
                 ("edges", table.name, True), entries[table][1]
             )
         unread = [table for table, kept in found.items() if kept is None]
-        read = self.reader.read_edges(unread, self.handles, properties) if unread else ()
+        detail = Detail.PROPERTIES if properties else Detail.ENDS
+        read = self.reader.read_edges(unread, self.handles, detail) if unread else ()
         for table, edges in zip(unread, read, strict=True):
             found[table] = _ordered(edges)
+            if orphans := len(edges.source) - len(found[table][0]):
+                self.derived.put((CAVEAT, table.name), entries[table][1], (np.array([orphans]),))
             if properties and (
                 known := self.derived.get(("edges", table.name, False), entries[table][1])
             ):
@@ -212,13 +240,15 @@ class Snapshot:
         ]
 
     def tables_between(self, sources: NodeSet, targets: NodeSet, types: Types) -> list[EdgeSchema]:
-        return [
+        tables = [
             table
             for table in self.edge_tables
             if (types is None or table.type in types)
             and self.table_number[table.source] in sources.tables
             and self.table_number[table.target] in targets.tables
         ]
+        self._edge_tables_used.update(tables)  # Also where what they gave is kept already.
+        return tables
 
     def link_stamps(self, first: NodeSet, second: NodeSet, types: Types) -> frozenset[str]:
         tables = self.tables_between(first, second, types) + self.tables_between(

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
+
+from cliquescope.graph.errors import LoadError, spell_controls
+from cliquescope.graph.origins import Places, Source
 
 OnConflict = Literal["error", "first", "last"]
 OnMissing = Literal["error", "create", "skip"]
 
 
-Role = Literal["attribute", "unscored", "written"]
+Role = Literal["attribute", "unscored"]
 
 MANIFEST = "manifest.toml"
 """What a folder that is loaded must hold."""
@@ -23,6 +27,12 @@ class Origin:
     source: str
     numbers: pl.Series
     unit: str = "line"
+    location: str | None = None
+    """The source's name from anywhere, such as a file's whole path. A frame has none."""
+    selection: str = ""
+    """The columns and the filter that chose the rows, where a source can give several tables."""
+    inherited: Places | None = None
+    """For rows that are copied from another store, where that store had them from."""
 
     @classmethod
     def numbered(cls, source: str, count: int, unit: str) -> "Origin":
@@ -32,10 +42,22 @@ class Origin:
         return f"{self.source}, {self.unit} {self.numbers[row]}"
 
     def filter(self, kept: pl.Series) -> "Origin":
-        return replace(self, numbers=self.numbers.filter(kept))
+        return self if kept.all() else self.take(kept.arg_true())
 
     def take(self, rows: pl.Series) -> "Origin":
-        return replace(self, numbers=self.numbers.gather(rows))
+        inherited = self.inherited.take(rows.to_numpy()) if self.inherited else None
+        return replace(self, numbers=self.numbers.gather(rows), inherited=inherited)
+
+    def places(self) -> Places:
+        """What a store is to remember of each row."""
+        if self.inherited:
+            return self.inherited
+        name, is_named = self.location or self.source, self.location is not None
+        return Places(
+            [Source(name, self.unit, is_named, self.selection)],
+            np.zeros(len(self.numbers), np.int32),
+            self.numbers.cast(pl.Int64).to_numpy(),
+        )
 
     def rejects(self, skipped: pl.Series, reason: str | pl.Series) -> pl.DataFrame:
         """The marked rows, with one reason or one each."""
@@ -61,6 +83,20 @@ class NodeTable:
     """An attribute that is not named here stays unscored if it was."""
     space: str | None = None
     """Set if links may name these nodes by id alone."""
+    written: Mapping[str, pl.Series] = field(default_factory=dict)
+    """For each attribute that a procedure wrote to, which rows hold its value and not a user's."""
+    numbered: bool = False
+    """Whether the keys only count the source's records, so that another source reuses them."""
+
+    def take(self, rows: pl.Series) -> "NodeTable":
+        return replace(
+            self,
+            keys=self.keys.gather(rows),
+            attributes={name: each.gather(rows) for name, each in self.attributes.items()},
+            origin=self.origin.take(rows),
+            labels=None if self.labels is None else self.labels.gather(rows),
+            written={name: each.gather(rows) for name, each in self.written.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -90,6 +126,10 @@ class EdgeTable:
     rejects: tuple[pl.DataFrame, ...] = ()
     """Rows of the source that were left out."""
     on_ambiguous: Literal["error", "skip"] = "error"
+    key: tuple[str, ...] | None = None
+    """The properties that identify a relationship together with its ends, if the user said so."""
+    lists_nodes: bool = False
+    """Whether its ends are all the nodes that the source has, as in a plain edge list."""
 
     def take(self, rows: pl.Series) -> "EdgeTable":
         source, target = (
@@ -113,6 +153,29 @@ class PathTable:
     """The type of each step, or None for any."""
 
 
+class LoadMode(NamedTuple):
+    """What the user said of how a load relates to what is stored."""
+
+    replace: bool = False
+    """Each relationship table takes the place of the stored one."""
+    append: bool = False
+    """The rows add to the stored ones, and correct none."""
+    remove_absent: bool = False
+    """Stored nodes that the sources of their label lack are removed."""
+
+    @classmethod
+    def of(
+        cls, replace: bool = False, append: bool = False, remove_absent: bool = False
+    ) -> "LoadMode":
+        """A source that lists all nodes lists all their relationships too."""
+        if append and (replace or remove_absent):
+            raise LoadError(
+                f"`append` contradicts `{'replace' if replace else 'remove_absent'}`",
+                "the source is either a whole new version or a further part.",
+            )
+        return cls(replace or remove_absent, append, remove_absent)
+
+
 @dataclass
 class Load:
     """Everything that one call loads. It is stored completely or not at all."""
@@ -121,16 +184,15 @@ class Load:
     edges: list[EdgeTable] = field(default_factory=list)
     paths: list[PathTable] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    replace: bool = False
-    """Whether each relationship table takes the place of the stored one."""
+    mode: LoadMode = field(default_factory=LoadMode)
 
 
 @dataclass
 class TableReport:
     """What became of the rows for one label or relationship table.
 
-    Every row read was added, updated a node, was already stored, was merged with another row of
-    the load, or was skipped.
+    Every row read was added, updated a stored one, was already stored, was merged with another
+    row of the load, or was skipped.
     """
 
     table: str
@@ -142,7 +204,9 @@ class TableReport:
     skipped: int = 0
     deleted: int = 0
     absent: int = 0
-    """Stored relationships that the source lacks, and that were kept."""
+    """Stored nodes or relationships that the source lacks, and that were kept."""
+    cleared: int = 0
+    """Stored values that an empty cell erased."""
 
 
 @dataclass(frozen=True)
@@ -171,4 +235,4 @@ class LoadReport:
             ]
             lines.append(f"{report.table}: {', '.join(counts)}")
         lines += [f"The skipped rows are listed in {self.rejects}"] * bool(self.rejects)
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        return spell_controls("\n".join(lines + [f"Note: {note}" for note in self.notes]))

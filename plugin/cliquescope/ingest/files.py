@@ -39,8 +39,8 @@ def read_file(path: Path) -> File:
 @contextmanager
 def opened_file(path: Path) -> Iterator[tuple[IO[bytes], str]]:
     """The bytes and format of `edges.csv`, `edges.csv.gz`, a zip of one file, or `a.zip/b.csv`."""
-    archive = next((each for each in (path, *path.parents) if each.is_file()), None)
     try:
+        archive = next((each for each in (path, *path.parents) if each.is_file()), None)
         if archive and archive.suffix.lower() == ".zip":
             with zipfile.ZipFile(archive) as opened:
                 member = _member(opened, archive, path.relative_to(archive).as_posix())

@@ -12,7 +12,8 @@ from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, OnMissing, Origin
 from cliquescope.ingest.kinds import attribute_column, key_column
 from cliquescope.ingest.loose import columns_of
-from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.options import Key, ReadOptions
+from cliquescope.ingest.roles import relationship_key
 from cliquescope.ingest.sheet import Sheet
 
 MAX_TABLES = 2000
@@ -53,6 +54,7 @@ class Links(NamedTuple):
     source_space: str | None = None
     target_space: str | None = None
     on_missing: OnMissing = "error"
+    key: Key | None = None
 
 
 Part = Nodes | Links
@@ -99,12 +101,15 @@ def loose_links(
     )
 
 
-def with_name(part: Part, label: str | None, type: str | None, on_missing: OnMissing) -> Part:
+def with_name(
+    part: Part, label: str | None, type: str | None, on_missing: OnMissing, key: Key | None
+) -> Part:
     """A label that all the nodes have, or a type for the links that have none."""
     if isinstance(part, Links):
         return part._replace(
             types=_names(part.types, len(part.sources), type or "LINK"),
             on_missing=on_missing,
+            key=key,
             source_space=part.source_space or label,
             target_space=part.target_space or label,
         )
@@ -118,7 +123,7 @@ def with_name(part: Part, label: str | None, type: str | None, on_missing: OnMis
     if label:
         lists = lists.list.concat(pl.Series([[label]]))
     return part._replace(
-        labels=lists.list.unique().list.sort(), space=part.space or label, main=label
+        labels=lists.list.unique(maintain_order=True), space=part.space or label, main=label
     )
 
 
@@ -159,7 +164,7 @@ def _primary_labels(
 ) -> dict[tuple[str, ...], str]:
     """Of a node's labels, the given one names its table, or else a stored one, or the commonest.
 
-    If several name tables, the first by name does, as it would once the nodes are in Neo4j.
+    Among equals, the one that the files mention first does.
     """
     sets: Counter[tuple[str, ...]] = Counter()
     for part in parts:
@@ -167,7 +172,11 @@ def _primary_labels(
         sets.update(
             {
                 tuple(labels): count
-                for labels, count in part.labels.alias("labels").value_counts().rows()
+                for labels, count in part.labels.alias("labels")
+                .to_frame()
+                .group_by("labels", maintain_order=True)
+                .len()
+                .rows()
                 if labels
             }
         )
@@ -175,11 +184,21 @@ def _primary_labels(
     for labels, count in sets.items():
         counts.update(dict.fromkeys(labels, count))
     spaces, given = {part.space for part in parts}, {part.main for part in parts}
-    tables = {
-        max(labels, key=lambda each: (each in given, is_stored(each), each in spaces, counts[each]))
-        for labels in sets
+    merits = {
+        label: (label in given, is_stored(label), label in spaces, count, -mention)
+        for mention, (label, count) in enumerate(counts.items())
     }
-    return {labels: min(tables.intersection(labels)) for labels in sets}
+    return {labels: max(labels, key=merits.__getitem__) for labels in sets}
+
+
+def _are_numbered(ids: pl.Series) -> bool:
+    """Whether ids only count the nodes, as in 0, 1, 2 or n1, n2, n3."""
+    if ids.dtype == pl.String and len(ids):
+        prefix = ids[0].rstrip("0123456789")
+        ids = ids.str.strip_prefix(prefix).cast(pl.Int64, strict=False)
+    if ids.dtype != pl.Int64 or ids.has_nulls():
+        return False
+    return ids.min() == 0 or (ids.min(), ids.max()) == (1, len(ids))
 
 
 def add_parts(load: Load, parts: list[Part], is_stored: Callable[[str], bool]) -> None:
@@ -197,16 +216,21 @@ def add_parts(load: Load, parts: list[Part], is_stored: Callable[[str], bool]) -
         names = labels.list.join("\0").replace_strict(
             primary | {"": space or "Node"}, return_dtype=pl.String
         )
+        numbered = _are_numbered(ids)
         for label, rows in _groups(names, sheet, "labels"):
             own = sheet.take(rows)
             table = NodeTable(label, key, ids[rows], _values(own, fields), own.origin)
-            load.nodes.append(replace(table, labels=labels[rows], space=space or ""))
-    for sheet, fields, sources, targets, types, *spaces, on_missing in (
+            load.nodes.append(
+                replace(table, labels=labels[rows], space=space or "", numbered=numbered)
+            )
+    for sheet, fields, sources, targets, types, *spaces, on_missing, link_key in (
         each for each in parts if isinstance(each, Links)
     ):
         assert types is not None
         _require_ids(sheet, sources, "the link's source")
         _require_ids(sheet, targets, "the link's target")
+        names_given = [field.name for field in fields]
+        identity = relationship_key(link_key, names_given, None, (), sheet.origin.source)
         for kind, rows in _groups(types, sheet, "relationship types"):
             own = sheet.take(rows)
             start, end = (
@@ -214,6 +238,8 @@ def add_parts(load: Load, parts: list[Part], is_stored: Callable[[str], bool]) -
                 for ids, space in zip((sources, targets), spaces, strict=True)
             )
             load.edges.append(
-                EdgeTable(kind, start, end, _values(own, fields), own.origin, on_missing)
+                EdgeTable(
+                    kind, start, end, _values(own, fields), own.origin, on_missing, key=identity
+                )
             )
     load.notes += [note for part in parts for note in dict.fromkeys(part.sheet.notes)]

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from cliquescope.graph import tasks
-from cliquescope.graph.errors import LoadError
+from cliquescope.graph.errors import LoadError, file_errors
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Load, PathTable
 from cliquescope.ingest import roles
@@ -94,7 +94,10 @@ def _found(name: str, folder: Path) -> list[Any]:
         scheme, _, rest = name.partition(":///")
         return [f"{scheme}:///{folder / rest}" if scheme.startswith("sqlite") and rest else name]
     path = folder / expanded(name)
-    matches = [] if path.exists() else sorted(glob.glob(str(expanded(name)), root_dir=folder))  # noqa: PTH207
+    with file_errors(f"read {path}", LoadError):
+        if path.exists():
+            return [path]
+    matches = sorted(glob.glob(str(expanded(name)), root_dir=folder))  # noqa: PTH207
     return [folder / each for each in matches] or [path]
 
 
@@ -146,9 +149,13 @@ def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
                 for each in read_graphs(_listed(spec.file), spec.options):
                     if isinstance(each, Sheet):
                         sheets.append(each)
-                        load.edges.append(roles.edge_list(each, stored, spec.label, spec.type))
+                        load.edges.append(
+                            roles.edge_list(each, stored, spec.label, spec.type, spec.key)
+                        )
                     else:
-                        parts.append(with_name(each, spec.label, spec.type, spec.on_missing))
+                        parts.append(
+                            with_name(each, spec.label, spec.type, spec.on_missing, spec.key)
+                        )
             case PathSpec():
                 load.paths.append(PathTable(**settings))
         load.notes += [note for sheet in sheets for note in sheet.notes]
@@ -182,7 +189,7 @@ def _add_wide_table(
             on_conflict=spec.on_conflict,
             optional=True,
         )
-        load.nodes.append(table)
+        load.nodes.append(replace(table, numbered=bool(entity.row)))
     for link in spec.links:
         edges = roles.edge_table(
             sheet,

@@ -41,6 +41,7 @@ Selection = Sequence[str] | Mapping[str, str] | None
 class GraphOptions(ReadOptions, total=False):
     label: str
     type: str
+    key: Key
     on_missing: OnMissing
 
 
@@ -59,6 +60,8 @@ class NodeOptions(TableOptions, total=False):
 
 
 class EdgeOptions(TableOptions, total=False):
+    key: Key
+    """The columns that identify a relationship together with its ends. `[]` is the ends alone."""
     properties: Selection
     on_missing: OnMissing
     on_ambiguous: Literal["error", "skip"]

@@ -94,6 +94,7 @@ def node_table(
     labels: str | None = None,
     unscored: Sequence[str] | None = None,
     written: Sequence[str] = (),
+    partly_written: Mapping[str, str] | None = None,
     optional: bool = False,
 ) -> NodeTable:
     """A node per row. With `optional`, rows without a key are skipped instead of refused."""
@@ -102,7 +103,8 @@ def node_table(
     keys = key_column(sheet, column, kinds.get(key))
     if not optional:
         require_keys(sheet, column, keys, "give the row a key, or leave it out with `where`.")
-    used = [column, *([sheet.find(labels)] if labels else [])]
+    markers = {name: sheet.find(marker) for name, marker in (partly_written or {}).items()}
+    used = [column, *([sheet.find(labels)] if labels else []), *markers.values()]
     values = _attributes(
         sheet,
         attributes,
@@ -112,7 +114,7 @@ def node_table(
     )
     if key_name in (None, key):
         values.pop(key, None)
-    for name in {*(unscored or ()), *written} - values.keys():
+    for name in {*(unscored or ()), *written, *markers} - values.keys():
         raise LoadError(
             f"{sheet.origin.source} loads no attribute `{name}`",
             suggest(name, values, "attributes"),
@@ -122,6 +124,8 @@ def node_table(
         if unscored is None
         else {name: "unscored" if name in unscored else "attribute" for name in values}
     )
+    marks = {name: values[name].is_not_null() for name in written}
+    marks |= {name: attribute_column(sheet, each, Kind.BOOLEAN) for name, each in markers.items()}
     kept = keys.is_not_null()
     return NodeTable(
         label,
@@ -135,7 +139,8 @@ def node_table(
         labels=attribute_column(sheet, used[1], Kind.SET).cast(Kind.SET.dtype).filter(kept)
         if labels
         else None,
-        roles=roles | dict.fromkeys(written, "written"),
+        roles=roles,
+        written={name: each.cast(pl.Boolean).filter(kept) for name, each in marks.items()},
     )
 
 
@@ -150,16 +155,17 @@ def edge_table(
     kinds: Mapping[str, Kind],
     on_missing: OnMissing,
     on_ambiguous: Literal["error", "skip"] = "error",
+    key: Key | None = None,
     optional: bool = False,
 ) -> EdgeTable:
     """A relationship per row. With `optional`, rows that lack an end are skipped."""
     columns, used = [], []
-    for _, key, *_ in (source, target):
+    for _, end_key, *_ in (source, target):
         unsplit = sheet
-        sheet, column = _keyed(sheet, key)
+        sheet, column = _keyed(sheet, end_key)
         optional |= sheet.origin is not unsplit.origin  # A list may be empty.
         columns.append(column)
-        used += [column, *(() if isinstance(key, str) else map(sheet.find, key))]
+        used += [column, *(() if isinstance(end_key, str) else map(sheet.find, end_key))]
     keys = [key_column(sheet, column) for column in columns]
     if not optional and on_missing != "skip":
         for column, each in zip(columns, keys, strict=True):
@@ -171,22 +177,44 @@ def edge_table(
         End(
             label,
             own.filter(kept),
-            "id" if source[0] == target[0] else key if isinstance(key, str) else "key",
+            "id" if source[0] == target[0] else end_key if isinstance(end_key, str) else "key",
             *by,
         )
-        for (label, key, *by), own in zip((source, target), keys, strict=True)
+        for (label, end_key, *by), own in zip((source, target), keys, strict=True)
     ]
     return EdgeTable(
         type,
         ends[0],
         ends[1],
         {name: each.filter(kept) for name, each in values.items()},
-        sheet.origin.filter(kept),
+        replace(sheet.origin.filter(kept), selection=repr([sheet.origin.selection, *columns])),
         on_missing,
         rejects=_empty(sheet, columns[0], keys[0].is_null())
         + _empty(sheet, columns[1], keys[0].is_not_null() & ~kept),
         on_ambiguous=on_ambiguous,
+        key=relationship_key(key, values, properties, used, sheet.origin.source),
     )
+
+
+def relationship_key(
+    key: Key | None, loaded: Iterable[str], selection: Selection, ends: Iterable[str], place: str
+) -> tuple[str, ...] | None:
+    """The properties that the user's `key` means. It may name them, their columns, or the ends."""
+    if key is None:
+        return None
+    columns = selection if isinstance(selection, Mapping) else {}
+    spellings = {column: name for name, column in columns.items()} | {name: name for name in loaded}
+    folded = {spelling.casefold(): name for spelling, name in spellings.items()}
+    names = []
+    for wanted in [key] if isinstance(key, str) else key:
+        if name := spellings.get(wanted) or folded.get(wanted.casefold()):
+            names.append(name)
+        elif wanted.casefold() not in map(str.casefold, ends):
+            raise LoadError(
+                f"{place} loads no property `{wanted}` for the `key`",
+                suggest(wanted, loaded, "properties"),
+            )
+    return tuple(dict.fromkeys(names))
 
 
 def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
@@ -215,7 +243,9 @@ def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
     return names[0], names[1]
 
 
-def edge_list(sheet: Sheet, stored: StoredKinds, label: str | None, type: str | None) -> EdgeTable:
+def edge_list(
+    sheet: Sheet, stored: StoredKinds, label: str | None, type: str | None, key: Key | None
+) -> EdgeTable:
     """A plain edge list: `LINK` relationships between `Node`s, unless they are named."""
     names = list(sheet.columns)
     source, target = edge_list_ends(sheet)
@@ -240,7 +270,11 @@ def edge_list(sheet: Sheet, stored: StoredKinds, label: str | None, type: str | 
         properties=properties,
         kinds={},
         on_missing="create",
+        key=key,
     )
     return replace(
-        table, source=replace(table.source, key="id"), target=replace(table.target, key="id")
+        table,
+        lists_nodes=True,
+        source=replace(table.source, key="id"),
+        target=replace(table.target, key="id"),
     )

@@ -92,4 +92,5 @@ def _filtered(sheet: Sheet, where: str, kinds: Mapping[str, Kind]) -> Sheet:
     sheet.notes.append(
         f"{sheet.origin.source}: `where` left out {len(kept) - kept.sum():,} of {len(kept):,} rows."
     )
-    return sheet.filter(kept)
+    sheet = sheet.filter(kept)
+    return replace(sheet, origin=replace(sheet.origin, selection=where))

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -45,12 +46,23 @@ def opened(source: Any) -> Any:
     )
 
 
+def _located(sheet: Sheet, file: File) -> Sheet:
+    """Give a sheet its file's whole path, by which a later load knows the file again."""
+    within = sheet.origin.source.removeprefix(file.name)
+    location = os.path.realpath(file.name) + within
+    return replace(sheet, origin=replace(sheet.origin, location=location))
+
+
 def read_sheet(source: Any, options: ReadOptions, wanted: Sequence[str] = ()) -> Sheet:
     """Read a table that has the `wanted` columns, or a plain edge list if none are named."""
     if is_url(source):
         return sql_sheet(source, options)
     if not isinstance(file := opened(source), File):
         return frames.typed_sheet(frames.frame_columns(file), "the frame", options)
+    return _located(_read_file(file, options, wanted), file)
+
+
+def _read_file(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
     if file.suffix in GRAPHS:
         raise LoadError(
             f"{file.name} holds a whole graph", "pass it to `load`, or list it under [[graphs]]."
@@ -79,6 +91,7 @@ def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | She
     found: list[Part | Sheet] = []
     header = None
     for source in map(opened, sources):
+        first = len(found)
         if hasattr(source, "is_multigraph"):
             found += libraries.from_networkx(source, "the graph", options)
         elif hasattr(source, "tocoo"):
@@ -97,4 +110,11 @@ def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | She
             found += read_graph_csv(source, header, False, options)
         else:
             found.append(read_sheet(source, options))
+        if isinstance(source, File):
+            found[first:] = [
+                _located(part, source)
+                if isinstance(part, Sheet)
+                else part._replace(sheet=_located(part.sheet, source))
+                for part in found[first:]
+            ]
     return found

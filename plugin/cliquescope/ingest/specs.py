@@ -70,12 +70,16 @@ class NodeSpec(TableSpec):
     labels: Name | None = None
     unscored: list[Name] | None = None
     written: list[Name] = []
+    """Attributes whose values procedures wrote. An export says so."""
+    partly_written: dict[Name, Name] = {}
+    """Attributes that also hold a user's values, each with the column that marks the others."""
 
 
 class EdgeSpec(TableSpec):
     type: Name
     source: EndSpec
     target: EndSpec
+    key: Name | list[Name] | None = None
     properties: Columns | None = None
     kinds: dict[str, Kind] = {}
     on_missing: OnMissing = "error"
@@ -87,6 +91,7 @@ class GraphSpec(SourceSpec):
 
     label: Name | None = None
     type: Name | None = None
+    key: Name | list[Name] | None = None
     on_missing: OnMissing = "error"
 
 

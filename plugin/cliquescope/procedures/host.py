@@ -12,16 +12,15 @@ from cliquescope.graph.columns import column_of, take
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.procedures.network import Network, Selection
 from cliquescope.results.procedure import Batch, Findings, ProcedureResult, series
-from cliquescope.stores.write_back import WriteBack
+from cliquescope.stores.write_back import WriteBack, WriteCounts
 
 
 class Host(ABC):
     @abstractmethod
-    def _read(self) -> AbstractContextManager[Snapshot]: ...
+    def _read(self, *, quiet: bool = False) -> AbstractContextManager[Snapshot]: ...
 
     @abstractmethod
-    def _write(self, write: WriteBack) -> int:
-        """Returns how many values changed."""
+    def _write(self, write: WriteBack) -> WriteCounts: ...
 
     def _network(self, selection: Selection) -> Network:
         with self._read() as snapshot:
@@ -30,7 +29,7 @@ class Host(ABC):
         return network
 
     def _result(self, network: Network, findings: Findings) -> ProcedureResult:
-        def write(name: str, values: pl.Series, overwrite: bool) -> int:
+        def write(name: str, values: pl.Series, overwrite: bool) -> WriteCounts:
             return self._write(
                 WriteBack(name, values, network.find_again, overwrite, network.nodes.labels)
             )

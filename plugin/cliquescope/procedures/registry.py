@@ -15,12 +15,18 @@ from cliquescope.graph.options import (
 )
 from cliquescope.results.procedure import ProcedureResult
 
-WRITE_STATS = {"writeProperty": "text", "nodePropertiesWritten": "integer"}
+WRITE_STATS = {
+    "writeProperty": "text",
+    "nodePropertiesWritten": "integer",
+    "nodePropertiesRemoved": "integer",
+}
 
 
 def _write_options(
     write_property: Annotated[str, About("The node property to write.")],
-    overwrite: Annotated[bool, About("Replace a property that cliquescope did not write.")] = False,
+    overwrite: Annotated[
+        bool, About("Replace the user's own values on the result's nodes.")
+    ] = False,
 ) -> None:
     """Declares what `.write` takes beside a procedure's own options."""
 

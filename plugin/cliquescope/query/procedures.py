@@ -22,7 +22,7 @@ from cliquescope.query.scope import Bound, Context, Scope, located, reader
 from cliquescope.query.values import from_values, node_column, to_values
 from cliquescope.results.procedure import NODE_COLUMNS, ProcedureResult, series
 from cliquescope.stores import Writable
-from cliquescope.stores.write_back import WriteBack
+from cliquescope.stores.write_back import WriteBack, WriteCounts
 
 Table = Mapping[str, pl.Series]
 Calls = Callable[[Rows], Iterable[tuple[Rows, Iterable[Table]]]]
@@ -43,10 +43,10 @@ class OnSnapshot(Procedures):
     def __init__(self, snapshot: Snapshot, store: Writable) -> None:
         self._snapshot, self._store = snapshot, store
 
-    def _read(self) -> AbstractContextManager[Snapshot]:
+    def _read(self, *, quiet: bool = False) -> AbstractContextManager[Snapshot]:
         return nullcontext(self._snapshot)
 
-    def _write(self, write: WriteBack) -> int:
+    def _write(self, write: WriteBack) -> WriteCounts:
         return self._store.write(write)
 
 

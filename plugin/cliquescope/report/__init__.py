@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.paths import expanded, is_replaceable
+from cliquescope.graph.errors import StoreError, file_errors
+from cliquescope.graph.paths import drafting, expanded, is_replaceable
 from cliquescope.graph.progress import progress
 from cliquescope.procedures.network import Selection
 from cliquescope.review import Review, dismissed_in
@@ -36,23 +36,22 @@ class Reporting(Review):
         from cliquescope.report import page  # Slow to import.
 
         target = expanded(path).absolute()
-        try:
+        with file_errors(f"write {target}"):
             _require_room(target)
-            slots = [labels] if isinstance(labels, str) else labels or self._likely_labels()
-            dismissed = dismissed_in(reviewed)
-            cliques, summary = self._odd_cliques(slots, limit, dismissed)
-            content = page.render(
-                labels=slots,
-                summary=summary,
-                cliques=cliques,
-                nodes=self._odd_records(slots, "nodes", min(limit, 10), dismissed)[0],
-                anomalies=self.core_anomalies(),
-                patterns=self.core_patterns().stats,
-                communities=self.leiden(),
-                graph=self._network(Selection(None, None)).graph,
-            )
-            target.write_bytes(_OPENING + content.encode())
-        except OSError as error:
-            raise StoreError(f"Cannot write {target}: {error.strerror}") from None
+        slots = [labels] if isinstance(labels, str) else labels or self._likely_labels()
+        dismissed = dismissed_in(reviewed)
+        cliques, summary = self._odd_cliques(slots, limit, dismissed)
+        content = page.render(
+            labels=slots,
+            summary=summary,
+            cliques=cliques,
+            nodes=self._odd_records(slots, "nodes", min(limit, 10), dismissed)[0],
+            anomalies=self.core_anomalies(),
+            patterns=self.core_patterns().stats,
+            communities=self.leiden(),
+            graph=self._network(Selection(None, None)).graph,
+        )
+        with drafting(target) as draft:
+            draft.write_bytes(_OPENING + content.encode())
         highest = max((each["score"] for each in cliques), default=0.0)
         return {"path": str(target), "findings": len(cliques), "maxScore": highest}

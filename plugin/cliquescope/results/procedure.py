@@ -69,7 +69,7 @@ class ProcedureResult(Result):
         keys: NodeKeys,
         findings: Findings,
         reading: dict[str, Any],
-        write: Callable[[str, pl.Series, bool], int],
+        write: Callable[[str, pl.Series, bool], tuple[int, int]],
     ) -> None:
         self.plan = None
         self.node_keys, self.findings = keys, findings
@@ -186,11 +186,16 @@ class ProcedureResult(Result):
     def write(self, property: str, *, overwrite: bool = False) -> dict[str, Any]:
         """Store the values as a node property, unless the graph has changed since.
 
-        Only values that differ are sent, and nodes outside the result lose what an earlier
-        write gave them. A property that cliquescope did not write needs `overwrite`.
+        Only values that differ are sent. Nodes of the chosen labels that are not in the result
+        lose what an earlier write gave them. A value of the user's is replaced only on a node in
+        the result, and only under `overwrite`.
         """
         name = _NAME.checked(property, "property")
         if self.findings.per_node is None:
             raise QueryError("This result is no node property", "read its rows or its `stats`.")
-        changed = self._write(name, series(self.findings.per_node()), overwrite)
-        return self.stats | {"writeProperty": property, "nodePropertiesWritten": changed}
+        written, removed = self._write(name, series(self.findings.per_node()), overwrite)
+        return self.stats | {
+            "writeProperty": property,
+            "nodePropertiesWritten": written,
+            "nodePropertiesRemoved": removed,
+        }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.errors import CliquescopeError, spell_controls
 from cliquescope.results.display import html_table
 from cliquescope.results.entities import Path
 
@@ -54,9 +54,10 @@ class Result:
     def to_pandas(self) -> Any:
         try:
             import pandas as pd
-        except ImportError:
+            import pyarrow  # noqa: F401  Polars converts through it.
+        except ImportError as error:
             raise CliquescopeError(
-                "to_pandas() needs pandas", "install pandas and pyarrow."
+                f"to_pandas() needs {error.name}", "install pandas and pyarrow."
             ) from None
         return pd.DataFrame(
             {
@@ -80,7 +81,7 @@ class Result:
 
     def __repr__(self) -> str:
         head = Result({name: each.head(_ROWS_SHOWN) for name, each in self._columns.items()}, {})
-        return f"{len(self):,} rows\n{head.to_polars()}"
+        return spell_controls(f"{len(self):,} rows\n{head.to_polars()}")
 
 
 def _plain(value: Any) -> Any:

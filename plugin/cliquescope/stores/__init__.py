@@ -9,14 +9,14 @@ from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.checks import Finding
 from cliquescope.stores.dropping import Droppable
-from cliquescope.stores.write_back import WriteBack
+from cliquescope.stores.write_back import WriteBack, WriteCounts
 
 
 class Writable(Protocol):
     """What a query needs of a store, beside a snapshot."""
 
-    def write(self, write: WriteBack) -> int:
-        """Store a procedure's result, and count the values that changed."""
+    def write(self, write: WriteBack) -> WriteCounts:
+        """Store a procedure's result."""
 
 
 class Store(Writable, Protocol):
@@ -31,11 +31,14 @@ class Store(Writable, Protocol):
     def drop(self, what: Droppable, name: str) -> dict[str, int]:
         """Count what went."""
 
+    def drop_property(self, name: str) -> WriteCounts:
+        """Clear what procedures wrote to a property."""
+
     def check(self) -> Iterator[Finding]: ...
 
     def backup(self, target: Path) -> None: ...
 
-    def beside(self, suffix: str) -> Path:
-        """A place for a file that belongs to this database."""
+    def beside(self, suffix: str) -> Path | None:
+        """A place for a file that belongs to this database, unless nothing may be on the disk."""
 
     def close(self) -> None: ...

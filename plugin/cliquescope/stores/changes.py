@@ -1,17 +1,26 @@
 """Compares a load with a snapshot. All checks happen here, before any store writes anything."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import polars as pl
 
 from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Int32s
 from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable
+from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable, TableReport
+from cliquescope.stores.dropping import count_severed, plan_node_removal
 from cliquescope.stores.ends import by_attribute, by_id, through_path
-from cliquescope.stores.merge_edges import EdgeChanges, create_missing, find_ends, merge_edges
-from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, refuse_twins, unchanged_label
+from cliquescope.stores.lineage import LogStep
+from cliquescope.stores.merge_edges import (
+    EdgeChanges,
+    Resolved,
+    create_missing,
+    merge_edges,
+    resolve,
+)
+from cliquescope.stores.merge_labels import in_their_tables, new_memberships, refuse_twins
+from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, unchanged_label
 
 _REJECTS = pl.Schema(
     {"source": pl.String(), "line": pl.Int64(), "table": pl.String(), "reason": pl.String()}
@@ -22,6 +31,8 @@ _REJECTS = pl.Schema(
 class Changes:
     nodes: dict[str, NodeChanges]
     edges: list[EdgeChanges]
+    log: list[LogStep]
+    """Where the records that change came from."""
     report: LoadReport
     tables: list[str]
     """The labels and relationship tables that the sources fill."""
@@ -29,66 +40,148 @@ class Changes:
 
 def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     notes = list(load.notes)
+    node_tables = list(in_their_tables(snapshot, load.nodes))
     node_parts: dict[str, list[NodeTable]] = {}
-    for nodes in load.nodes:
+    for nodes in node_tables:
         node_parts.setdefault(nodes.label, []).append(nodes)
-    labels = {label: merge_nodes(snapshot, parts, notes) for label, parts in node_parts.items()}
-    tables = list(by_id(load.edges, load.nodes, snapshot))
+    edge_tables = list(by_id(load.edges, node_tables, snapshot))
+    labels = {}
+    for label, parts in node_parts.items():
+        labels[label] = merge_nodes(snapshot, parts, notes)
+        labels[label].memberships = new_memberships(snapshot, labels[label], parts)
+    _add_named_labels(snapshot, load, edge_tables, labels)
+    for changes in labels.values():
+        refuse_twins(snapshot, changes)
+        _settle_absent(snapshot, load, changes, notes)
+    edges = _plan_edges(snapshot, load, edge_tables, labels)
+    _require_same_nodes(load, labels, edges)
+    notes += [
+        f"{each.report.table}: {each.report.absent:,} stored relationships are not in the source "
+        "and were kept. To delete them, load with replace=True (--replace)."
+        for each in edges
+        if each.report.absent
+    ]
+    node_reports = [
+        each.report
+        for each in labels.values()
+        if each.report.read or each.removal or each.label in node_parts
+    ]
+    edge_reports = _with_severed(snapshot, labels, edges)
+    report = LoadReport(node_reports, edge_reports, notes, _skipped_rows(load, edges))
+    log = [*(_log_step(snapshot, each) for each in labels.values()), *(each.log for each in edges)]
+    filled = [*node_parts, *(each.report.table for each in edges)]
+    return Changes(labels, edges, [step for step in log if step], report, filled)
+
+
+def _add_named_labels(
+    snapshot: Snapshot, load: Load, tables: list[EdgeTable], labels: dict[str, NodeChanges]
+) -> None:
+    """Add the labels that only relationships and paths name, and the nodes that they create."""
     for table in tables:
         for end in (table.source, table.target):
             if end.label not in labels:
                 labels[end.label] = unchanged_label(snapshot, end.label, end.key, end.keys.dtype)
         if table.on_missing == "create":
             create_missing(table, labels)
-    for label in {
-        each for path in load.paths for each in (path.source, path.through, path.target)
-    } - labels.keys():
+    on_paths = {each for path in load.paths for each in (path.source, path.through, path.target)}
+    for label in sorted(on_paths - labels.keys()):
         if label not in snapshot.table_number:
             raise LoadError(
                 f"A path names the label `{label}`, which has no nodes",
                 suggest(label, {*labels, *snapshot.labels}, "labels"),
             )
         labels[label] = unchanged_label(snapshot, label, "", pl.String())
-    for each in labels.values():
-        refuse_twins(snapshot, each)
-    edge_parts: dict[tuple[str, str, str], list[tuple[EdgeTable, list[Int32s]]]] = {}
+
+
+def _settle_absent(snapshot: Snapshot, load: Load, changes: NodeChanges, notes: list[str]) -> None:
+    """Count the stored nodes that the label's sources lack, or plan their removal."""
+    is_absent = ~changes.is_named
+    if not (changes.is_listed and is_absent.any()):
+        return
+    if load.mode.remove_absent:
+        changes.removal = plan_node_removal(snapshot, snapshot.table(changes.label), is_absent)
+        changes.report.deleted = int(changes.removal.deleted.sum())
+        if count := int(changes.removal.unlabelled.sum()):
+            notes.append(
+                f"{changes.label}: {count:,} absent nodes only lost the label, since they have "
+                "another and no load made them."
+            )
+        return
+    changes.report.absent = int(is_absent.sum())
+    if load.mode.replace or changes.is_named.any():  # Otherwise it is plainly a further part.
+        notes.append(
+            f"{changes.label}: {changes.report.absent:,} stored nodes are not in the source and "
+            "were kept. To delete them, load with remove_absent=True (--remove-absent)."
+        )
+
+
+def _plan_edges(
+    snapshot: Snapshot, load: Load, tables: list[EdgeTable], labels: Mapping[str, NodeChanges]
+) -> list[EdgeChanges]:
+    parts: dict[tuple[str, str, str], list[Resolved]] = {}
     edges: dict[tuple[str, str, str], EdgeChanges] = {}
 
-    def merge(tables: list[EdgeTable]) -> None:
+    def merge(tables: list[EdgeTable], may_doubt: bool) -> None:
         names = [(each.type, each.source.label, each.target.label) for each in tables]
-        ends = tasks.run(lambda table: find_ends(table, labels), tables)
-        for name, table, own in zip(names, tables, ends, strict=True):
-            edge_parts.setdefault(name, []).append((table, own))
+        resolved = tasks.run(lambda table: resolve(table, labels), tables)
+        for name, part in zip(names, resolved, strict=True):
+            parts.setdefault(name, []).append(part)
         for name in dict.fromkeys(names):
-            edges[name] = merge_edges(snapshot, edge_parts[name], labels, load.replace)
+            edges[name] = merge_edges(snapshot, parts[name], labels, load.mode, may_doubt)
 
-    merge([by_attribute(each, labels, snapshot) for each in tables])
-    for path in load.paths:
-        merge([through_path(path, labels, list(edges.values()), snapshot)])
-    notes += [
-        f"{each.report.table}: {each.report.absent:,} stored relationships are not in the source "
-        "and were kept. To delete them, load with replace=True (--replace)."
-        for each in edges.values()
-        if each.report.absent
+    merge([by_attribute(each, labels, snapshot) for each in tables], may_doubt=True)
+    for path in load.paths:  # Their links follow from others, so none corrects a stored one.
+        merge([through_path(path, labels, list(edges.values()), snapshot)], may_doubt=False)
+    return list(edges.values())
+
+
+def _require_same_nodes(
+    load: Load, labels: Mapping[str, NodeChanges], edges: list[EdgeChanges]
+) -> None:
+    """Refuse to merge two sources' nodes just because both count theirs from the start."""
+    if load.mode.replace or load.mode.append:
+        return
+    for label, changes in labels.items():
+        reports = [changes.report, *(each.report for each in edges if label in each.name[1:])]
+        if changes.stranger and any(each.added or each.updated for each in reports):
+            raise LoadError(
+                f"{changes.stranger} is only a number, which another source gave to a stored node",
+                "to keep the two apart, give this one another `label`, or a `name` if its rows are "
+                "the nodes. If they are the same nodes, load with replace=True (--replace) for a "
+                "new version, or with append=True (--append) to add to them.",
+            )
+
+
+def _with_severed(
+    snapshot: Snapshot, labels: Mapping[str, NodeChanges], edges: list[EdgeChanges]
+) -> list[TableReport]:
+    """The reports on relationships, with those that go because their nodes are removed."""
+    deleted = {label: each.removal.deleted for label, each in labels.items() if each.removal}
+    replaced = {each.name for each in edges}
+    tables = [
+        table
+        for table in snapshot.edge_tables
+        if deleted.keys() & {table.source, table.target} and table.name not in replaced
     ]
-    node_reports = [
-        each.report for each in labels.values() if each.report.read or each.label in node_parts
+    counts = count_severed(snapshot, tables, deleted)
+    return [each.report for each in edges] + [
+        TableReport(str(table), deleted=count)
+        for table, count in zip(tables, counts, strict=True)
+        if count
     ]
+
+
+def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
+    if not changes.report.read:
+        return None
+    lineage, incoming = changes.lineage(snapshot)
+    return lineage.revise(incoming, absent_go=False)
+
+
+def _skipped_rows(load: Load, edges: list[EdgeChanges]) -> pl.DataFrame:
     rejects = [(each.label, rows) for each in load.nodes for rows in each.rejects]
-    rejects += [(each.report.table, rows) for each in edges.values() for rows in each.rejects]
-    skipped = pl.concat(
-        [
-            pl.DataFrame(schema=_REJECTS),
-            *(
-                rows.with_columns(table=pl.lit(name)).select(_REJECTS.names())
-                for name, rows in rejects
-            ),
-        ]
-    ).sort("source", "line", maintain_order=True)
-    report = LoadReport(node_reports, [each.report for each in edges.values()], notes, skipped)
-    return Changes(
-        labels,
-        list(edges.values()),
-        report,
-        [*node_parts, *(each.report.table for each in edges.values())],
-    )
+    rejects += [(each.report.table, rows) for each in edges for rows in each.rejects]
+    frames = [
+        rows.with_columns(table=pl.lit(name)).select(_REJECTS.names()) for name, rows in rejects
+    ]
+    return pl.concat([_REJECTS.to_frame(), *frames]).sort("source", "line", maintain_order=True)

@@ -8,9 +8,9 @@ import numpy as np
 from cliquescope.graph.columns import Kind, kind_of_value
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import EdgeSchema, NodeSchema, Reader
+from cliquescope.graph.schema import Detail, EdgeSchema, NodeSchema, Reader
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.stores.extract import is_usable_key
+from cliquescope.stores.conform import is_usable_key
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,7 @@ def check_data(reader: Reader) -> Iterator[Finding]:
         yield Finding(work, "It is unfinished. Unless it is still running, run it again.")
     tables: list[NodeSchema | EdgeSchema] = [*snapshot.tables, *snapshot.edge_tables]
     for table in tables:
-        place = (
-            table.label
-            if isinstance(table, NodeSchema)
-            else "({1})-[{0}]->({2})".format(*table.name)
-        )
+        place = table.label if isinstance(table, NodeSchema) else str(table)
         try:
             yield from (Finding(place, each) for each in _problems(snapshot, table))
         except StoreError as error:
@@ -40,12 +36,13 @@ def check_data(reader: Reader) -> Iterator[Finding]:
 
 def _problems(snapshot: Snapshot, table: NodeSchema | EdgeSchema) -> Iterator[str]:
     declared = snapshot.reader.properties(table)
+    snapshot.reader.origins.entries(table.label if isinstance(table, NodeSchema) else table.name)
     if isinstance(table, NodeSchema):
         columns = dict(zip(declared, snapshot.columns(table, list(declared)), strict=True))
         if table.key and len(keys := snapshot.keys(table)) and not is_usable_key(keys):
             yield f"The key `{table.key}` is missing, repeated or of mixed types on some nodes."
     else:
-        (edges,) = snapshot.reader.read_edges([table], snapshot.handles, True)
+        (edges,) = snapshot.reader.read_edges([table], snapshot.handles, Detail.PROPERTIES)
         columns = edges.properties
         if lost := np.count_nonzero((edges.source < 0) | (edges.target < 0)):
             yield f"{lost:,} relationships name a node that is gone, and are left out of answers."

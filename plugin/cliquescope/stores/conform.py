@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, nulls
+from cliquescope.graph.arrays import Bools
+from cliquescope.graph.columns import Kind, flags, nulls
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import Origin
 
@@ -13,6 +14,14 @@ _NUMBERS = {Kind.INTEGER, Kind.FLOAT}
 
 def is_blank(column: pl.Series) -> bool:
     return column.null_count() == len(column)
+
+
+def is_usable_key(keys: pl.Series) -> bool:
+    return (
+        Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
+        and not keys.has_nulls()
+        and keys.n_unique() == len(keys)
+    )
 
 
 def _lossless(column: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -91,6 +100,14 @@ def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
         if kind in (None, Kind.OTHER) or column.dtype == pl.Object
         else column.cast(kind.dtype)
     )
+
+
+def differs(first: pl.Series, second: pl.Series) -> Bools:
+    """Where two columns hold other values, or the same value as another type."""
+    if is_blank(first) or is_blank(second):
+        return flags(first.is_not_null() | second.is_not_null())
+    first, second = comparable(first, second)
+    return flags(first.ne_missing(second))
 
 
 def comparable(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -1,57 +1,93 @@
-"""Works out what goes when a label, a relationship type or a written property is dropped."""
+"""Plans what goes when a label or a relationship type is dropped, or absent nodes are removed."""
 
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from cliquescope.graph.arrays import Bools
 from cliquescope.graph.errors import StoreError, suggest
-from cliquescope.graph.schema import EdgeSchema
+from cliquescope.graph.nodes import node_ids
+from cliquescope.graph.schema import EdgeSchema, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.stores.write_back import WriteBack
 
 Droppable = Literal["label", "type"]
 
 
+class Removal(NamedTuple):
+    """Takes some nodes out of their table."""
+
+    table: NodeSchema
+    deleted: Bools
+    """The nodes that go, with their relationships."""
+    unlabelled: Bools
+    """The nodes that only lose the table's label."""
+
+
 class Drop(NamedTuple):
-    label: str | None
-    """Nodes whose primary label it is are deleted. Others only lose it."""
+    what: Droppable
+    name: str
+    removal: Removal | None
+    """For the label's own table. Nodes of other tables only lose the label."""
     edge_tables: list[EdgeSchema]
+    """Those that cease to exist."""
     counts: dict[str, int]
 
 
+def plan_node_removal(snapshot: Snapshot, table: NodeSchema, leaving: Bools) -> Removal:
+    """A node that someone else made, and that has another label, is more than a row of ours."""
+    everyone = node_ids(snapshot.table_number[table.label], np.arange(len(leaving)))
+    has_other_label = snapshot.nodes(table.further_labels).number(everyone) >= 0
+    stays = has_other_label & ~snapshot.reader.was_loaded(table, snapshot.keys(table))
+    return Removal(table, leaving & ~stays, leaving & stays)
+
+
+def count_severed(
+    snapshot: Snapshot, tables: Sequence[EdgeSchema], deleted: Mapping[str, Bools]
+) -> list[int]:
+    """How many relationships of each table end at a node that is deleted."""
+    counts = []
+    for table, edges in zip(tables, snapshot.edges(tables), strict=True):
+        severed = np.zeros(len(edges.source), np.bool_)
+        for label, rows in ((table.source, edges.source), (table.target, edges.target)):
+            if label in deleted:
+                severed |= deleted[label][rows]
+        counts.append(int(severed.sum()))
+    return counts
+
+
+def name_of_drop(what: Droppable, name: str) -> str:
+    """How a store lists a drop that is unfinished."""
+    return f"drop of the {what} {name}"
+
+
 def plan_drop(snapshot: Snapshot, what: Droppable, name: str) -> Drop:
-    known, noun = (
-        (snapshot.labels, "label") if what == "label" else (snapshot.types, "relationship type")
-    )
-    if name not in known:
-        raise StoreError(f"There is no {noun} `{name}`", suggest(name, known, noun + "s"))
-    tables = [
-        each
-        for each in snapshot.edge_tables
-        if name in (each.name[1:] if what == "label" else each.name[:1])
-    ]
-    counts = {"relationshipsDeleted": sum(len(each.source) for each in snapshot.edges(tables))}
+    """An interrupted drop can be completed even if only its records are left."""
+    known, noun = snapshot.labels, "label"
     if what == "type":
-        return Drop(None, tables, counts)
-    own = len(snapshot.handles(name)) if name in snapshot.table_number else 0
-    return Drop(
-        name,
-        tables,
-        {"nodesDeleted": own, **counts, "labelsRemoved": len(snapshot.nodes([name])) - own},
-    )
+        known, noun = snapshot.types, "relationship type"
+    if name not in known and name_of_drop(what, name) not in snapshot.reader.unfinished():
+        raise StoreError(f"There is no {noun} `{name}`", suggest(name, known, noun + "s"))
+    return _plan_label(snapshot, name) if what == "label" else _plan_type(snapshot, name)
 
 
-def erasure(name: str) -> WriteBack:
-    """A write-back to no node, which clears what earlier ones wrote."""
+def _plan_type(snapshot: Snapshot, name: str) -> Drop:
+    tables = [table for table in snapshot.edge_tables if table.type == name]
+    count = sum(len(edges.source) for edges in snapshot.edges(tables))
+    return Drop("type", name, None, tables, {"relationshipsDeleted": count})
 
-    def nobody(snapshot: Snapshot) -> np.ndarray:
-        if not snapshot.reader.owners(name):
-            written = {each for table in snapshot.tables for each in snapshot.reader.written(table)}
-            raise StoreError(
-                f"No procedure wrote a property `{name}`",
-                suggest(name, written, "written properties"),
-            )
-        return np.empty(0, np.int64)
 
-    return WriteBack(name, pl.Series(dtype=pl.Int64), nobody, overwrite=False, labels=())
+def _plan_label(snapshot: Snapshot, name: str) -> Drop:
+    tables = [table for table in snapshot.edge_tables if name in (table.source, table.target)]
+    removal, nodes, relationships = None, 0, 0
+    if name in snapshot.table_number:
+        everyone = np.ones(len(snapshot.handles(name)), np.bool_)
+        removal = plan_node_removal(snapshot, snapshot.table(name), everyone)
+        nodes = int(removal.deleted.sum())
+        relationships = sum(count_severed(snapshot, tables, {name: removal.deleted}))
+    counts = {
+        "nodesDeleted": nodes,
+        "relationshipsDeleted": relationships,
+        "labelsRemoved": len(snapshot.nodes([name])) - nodes,
+    }
+    return Drop("label", name, removal, tables, counts)

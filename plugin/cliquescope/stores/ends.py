@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain, combinations
 
 import numpy as np
 import polars as pl
@@ -115,21 +116,29 @@ def by_id(
 
 
 def _require_apart(nodes: Sequence[NodeTable]) -> None:
-    """Two id spaces may use the same id for different nodes, which one label would merge."""
-    for first in (each for each in nodes if each.space is not None):
-        for second in nodes:
-            if (
-                second.label == first.label
-                and second.space is not None
-                and second.space > str(first.space)
-            ):
-                shared = first.keys.cast(pl.String).is_in(second.keys.cast(pl.String).implode())
-                if shared.any():
-                    raise LoadError(
-                        f"{first.origin.place(shared.arg_true()[0])}: "
-                        f"{second.origin.source} has another {first.label} with this id",
-                        "give each id space its own `label` in a manifest.",
-                    )
+    """Two id spaces, or two graphs that number their nodes, use one id for different nodes."""
+    by_label: dict[str, list[NodeTable]] = {}
+    for table in nodes:
+        if table.space is not None or table.numbered:
+            by_label.setdefault(table.label, []).append(table)
+    for first, second in chain.from_iterable(combinations(each, 2) for each in by_label.values()):
+        if first.space != second.space:
+            hint = "give each id space its own `label` in a manifest."
+        elif first.numbered and second.numbered and _are_two_sources(first.origin, second.origin):
+            hint = "both only number their nodes, so give each a `label` or a `name` of its own."
+        else:
+            continue
+        shared = second.keys.cast(pl.String).is_in(first.keys.cast(pl.String).implode())
+        if shared.any():
+            raise LoadError(
+                f"{second.origin.place(shared.arg_true()[0])}: "
+                f"{first.origin.source} has another {first.label} with this id",
+                hint,
+            )
+
+
+def _are_two_sources(first: Origin, second: Origin) -> bool:
+    return first.location is None or first.location != second.location
 
 
 def by_attribute(
@@ -144,7 +153,9 @@ def by_attribute(
             _final_values(labels[end.label], end.by, snapshot).cast(pl.String),
             end.keys.cast(pl.String),
         )
-        known = pl.DataFrame({"value": values, "key": labels[end.label].keys}).drop_nulls("value")
+        stays = ~labels[end.label].is_removed(np.arange(len(values)))
+        known = pl.DataFrame({"value": values, "key": labels[end.label].keys})
+        known = known.filter(stays).drop_nulls("value")
         groups = known.group_by("value").agg(pl.col("key").sort().head(2))
         keys = groups["key"].gather(pl.Series(locate(wanted, groups["value"])).replace(-1, None))
         sizes = keys.list.len().fill_null(0).to_numpy()
@@ -208,7 +219,7 @@ def through_path(
     snapshot: Snapshot,
 ) -> EdgeTable:
     """Links between the nodes that share a neighbor once the load is done."""
-    cleared = {each.name for each in edges if each.clear}
+    kept = {each.name: each.kept for each in edges if each.kept}
 
     def steps(label: str, kind: str | None) -> pl.DataFrame:
         def fits(name: tuple[str, str, str]) -> bool:
@@ -219,10 +230,11 @@ def through_path(
             )
 
         stored = [
-            each for each in snapshot.edge_tables if fits(each.name) and each.name not in cleared
+            each for each in snapshot.edge_tables if fits(each.name) and each.name not in kept
         ]
         tables = [
             *zip((each.name for each in stored), snapshot.edges(stored), strict=True),
+            *((name, own) for name, own in kept.items() if fits(name)),
             *((each.name, each.added) for each in edges if fits(each.name)),
         ]
         if not tables:
@@ -236,7 +248,10 @@ def through_path(
             for way in (1, -1)
             if name[1:][::way] == (label, path.through)
         ]
-        return pl.concat(frames).unique()
+        links = pl.concat(frames).unique()
+        for column, nodes in (("end", labels[label]), ("middle", labels[path.through])):
+            links = links.filter(~nodes.is_removed(links[column].to_numpy()))
+        return links
 
     first, second = steps(path.source, path.via[0]), steps(path.target, path.via[1])
     sizes = (
@@ -256,8 +271,8 @@ def through_path(
         labels[path.target].keys[pairs["end_right"]],
     )
     if path.source == path.target:
-        kept = start < end if path.via[0] == path.via[1] else start != end
-        start, end = start.filter(kept), end.filter(kept)
+        once = start < end if path.via[0] == path.via[1] else start != end
+        start, end = start.filter(once), end.filter(once)
     origin = Origin.numbered(f"the path for {path.type}", len(start), "row")
     return EdgeTable(
         path.type, End(path.source, start, ""), End(path.target, end, ""), {}, origin, distinct=True

@@ -1,13 +1,18 @@
 """A whole snapshot as tables to load, for copies and exports."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import Kind
 from cliquescope.graph.nodes import node_ids
+from cliquescope.graph.origins import Places
 from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, Origin, Role
+from cliquescope.stores.conform import is_usable_key
+from cliquescope.stores.lineage import node_places, relationship_places
+from cliquescope.stores.ownership import written_rows
 
 
 def extract(snapshot: Snapshot) -> Load:
@@ -25,6 +30,9 @@ def extract(snapshot: Snapshot) -> Load:
             origin = Origin.numbered(
                 f"the stored {table.type} relationships", len(edges.source), "row"
             )
+            origin = replace(
+                origin, inherited=_inherited(relationship_places(snapshot, table, edges))
+            )
             load.edges.append(
                 EdgeTable(table.type, source, target, _filled(edges.properties), origin)
             )
@@ -38,6 +46,11 @@ def extract(snapshot: Snapshot) -> Load:
         if column.dtype == pl.Object and not all(map(_is_portable, column))
     )
     return load
+
+
+def _inherited(places: Places) -> Places:
+    """A copy keeps each record's file and line, and counts as the load that added it."""
+    return places._replace(sources=[source._replace(load=0) for source in places.sources])
 
 
 def _is_portable(value: object) -> bool:
@@ -67,7 +80,10 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable
     names = [each for each in names if each != key]
     attributes = _filled(dict(zip(names, snapshot.columns(table, names), strict=True)))
     roles: dict[str, Role] = dict.fromkeys(snapshot.reader.unscored(table), "unscored")
-    roles |= dict.fromkeys(snapshot.reader.written(table), "written")
+    written = {
+        name: pl.Series(written_rows(snapshot, table, name))
+        for name in sorted(snapshot.reader.written(table) & attributes.keys())
+    }
     labels = None
     if table.further_labels:
         ids = node_ids(snapshot.table_number[table.label], np.arange(len(keys)))
@@ -82,15 +98,8 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable
         key,
         keys,
         attributes,
-        origin,
+        replace(origin, inherited=_inherited(node_places(snapshot, table))),
         labels=labels,
+        written={name: rows for name, rows in written.items() if rows.any()},
         roles={name: roles[name] for name in attributes if name in roles},
-    )
-
-
-def is_usable_key(keys: pl.Series) -> bool:
-    return (
-        Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
-        and not keys.has_nulls()
-        and keys.n_unique() == len(keys)
     )

@@ -5,15 +5,19 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int32s
-from cliquescope.graph.columns import Kind, locate, nulls, stack
+from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
+from cliquescope.graph.columns import Kind, flags, locate, nulls, stack, take, take_or_null, where
+from cliquescope.graph.digests import digests_of
 from cliquescope.graph.errors import LoadError
-from cliquescope.graph.nodes import table_of
+from cliquescope.graph.origins import Places, joined, node_marks
+from cliquescope.graph.schema import Written
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import NodeTable, Role, TableReport
-from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys
-
-_MAX_FURTHER_LABELS = 2000
+from cliquescope.stores.conform import as_kind, common_kind, conform_keys, differs, is_blank
+from cliquescope.stores.doubts import first_stranger
+from cliquescope.stores.dropping import Removal
+from cliquescope.stores.lineage import Incoming, Lineage
+from cliquescope.stores.ownership import is_recorded, record_by_key, written_rows
 
 
 @dataclass
@@ -25,31 +29,80 @@ class NodeChanges:
     stored_keys: pl.Series
     added: dict[str, pl.Series]
     updated: dict[str, pl.Series] = field(default_factory=dict)
-    changed: dict[str, pl.Series] = field(default_factory=dict)
+    changed: dict[str, Bools] = field(default_factory=dict)
     """For each attribute, the rows of `updated` in which it differs."""
     widened: list[str] = field(default_factory=list)
     """Stored integer attributes that become floats."""
     memberships: dict[str, pl.Series] = field(default_factory=dict)
     """For each further label, the keys of the nodes that gain it."""
     roles: dict[str, Role] = field(default_factory=dict)
-    report: TableReport = field(init=False)
+    written: dict[str, Written] = field(default_factory=dict)
+    """The records of written properties that change."""
+    removal: Removal | None = None
+    is_listed: bool = False
+    """Whether the load's sources list the label's nodes, and do not just refer to some."""
+    stranger: str | None = None
+    """Names a node that may only share its number with a stored one."""
 
     def __post_init__(self) -> None:
         self.report = TableReport(self.label)
+        self.is_named = np.zeros(len(self.stored_keys), np.bool_)
+        """Which stored nodes the load has."""
+        self._arrivals: list[tuple[Int32s, Places, Bools]] = []
+        self._key_digests = np.empty(0, np.int64)
 
     @property
     def keys(self) -> pl.Series:
-        """All keys after the load: the stored ones in row order, then the added ones."""
+        """The stored keys in row order, then the added ones."""
         return pl.concat([self.stored_keys, self.added[self.key]])
 
-    def add_bare(self, keys: pl.Series) -> None:
-        """Add nodes that only a relationship names."""
+    def key_digests(self) -> Int64s:
+        if len(self._key_digests) != len(keys := self.keys):
+            self._key_digests = digests_of(keys)
+        return self._key_digests
+
+    def find(self, keys: pl.Series) -> Int32s:
+        """The position of each key in `keys`, or -1 if there will be no such node."""
+        rows = locate(conform_keys(keys, self.stored_keys.dtype, self.label, None), self.keys)
+        if self.removal:
+            rows[self.is_removed(rows)] = -1
+        return rows
+
+    def is_removed(self, rows: Ints) -> Bools:
+        """Which of some positions in `keys` are of nodes that the load takes out of the table."""
+        if not self.removal:
+            return np.zeros(len(rows), np.bool_)
+        return np.isin(rows, np.flatnonzero(~self.is_named))
+
+    def note_rows(self, rows: Int32s, places: Places, is_changed: Bools) -> None:
+        """Remember where the nodes at these positions in `keys` come from."""
+        self._arrivals.append((rows, places, is_changed))
+
+    def add_bare(self, keys: pl.Series, places: Places) -> None:
+        """Add those of some distinct keys that only a relationship names."""
+        rows, count = locate(keys, self.keys), len(self.keys)
+        self.is_named[rows[(rows >= 0) & (rows < len(self.stored_keys))]] = True
+        new = np.flatnonzero(rows < 0)
         self.added = {
-            name: stack([column, keys if name == self.key else nulls(len(keys))])
+            name: stack([column, take(keys, new) if name == self.key else nulls(len(new))])
             for name, column in self.added.items()
         }
-        self.report.read += len(keys)
-        self.report.added += len(keys)
+        positions = np.arange(count, count + len(new), dtype=np.int32)
+        self.note_rows(positions, places.take(new), np.zeros(len(new), np.bool_))
+        self.report.read += len(new)
+        self.report.added += len(new)
+
+    def lineage(self, snapshot: Snapshot) -> tuple[Lineage, Incoming]:
+        """The stored nodes' origins, and the load's rows that may change them."""
+        rows = np.concatenate([np.empty(0, np.int32), *(each[0] for each in self._arrivals)])
+        is_changed = np.concatenate([np.empty(0, np.bool_), *(each[2] for each in self._arrivals)])
+        places = joined([each[1] for each in self._arrivals])
+        digests, count = self.key_digests(), len(self.stored_keys)
+        stored_rows = np.where(rows < count, rows, np.int32(-1))
+        return (
+            Lineage(snapshot, self.label, node_marks(digests[:count]), stored_rows),
+            Incoming(node_marks(digests[rows]), places, stored_rows, is_changed),
+        )
 
 
 def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType) -> NodeChanges:
@@ -68,102 +121,186 @@ def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType
     return NodeChanges(label, key, keys, {key: keys.clear()})
 
 
+class _Rows:
+    """The rows that one load has for one label, from all its sources. Several may be one node."""
+
+    def __init__(self, parts: list[NodeTable], dtype: pl.DataType) -> None:
+        self.parts = parts
+        self.row_keys = pl.concat(
+            [conform_keys(part.keys, dtype, part.label, part.origin) for part in parts]
+        )
+        self.keys = self.row_keys.unique(maintain_order=True)
+        self.is_one_each = len(parts) == 1 and len(self.keys) == len(self.row_keys)
+        self._nodes = np.arange(len(self.keys))
+        if not self.is_one_each:
+            self._nodes = locate(self.row_keys, self.keys).astype(np.int64)
+        self._owners = np.repeat(np.arange(len(parts)), [len(part.keys) for part in parts])
+
+    def column(self, name: str, kind: Kind | None) -> pl.Series:
+        """An attribute's value in each row."""
+        columns = [part.attributes.get(name, nulls(len(part.keys))) for part in self.parts]
+        return as_kind(stack([as_kind(column, kind) for column in columns]), kind)
+
+    def written(self, name: str) -> Bools:
+        """The rows whose value of an attribute a procedure wrote."""
+        return np.concatenate(
+            [
+                flags(part.written[name])
+                if name in part.written
+                else np.zeros(len(part.keys), np.bool_)
+                for part in self.parts
+            ]
+        )
+
+    def choose(self, name: str, values: pl.Series) -> Int64s:
+        """The row that gives each node an attribute, or -1 if none does."""
+        if self.is_one_each:
+            return self._nodes
+        rows = np.flatnonzero(
+            np.array([name in part.attributes for part in self.parts])[self._owners]
+        )
+        nodes, chosen = self._nodes[rows], np.full(len(self.keys), len(values))
+        np.minimum.at(chosen, nodes, rows)
+        policies = np.array([part.on_conflict for part in self.parts])[self._owners[rows]]
+        clashing = differs(values.gather(chosen[nodes]), values.gather(rows)) & (
+            policies == "error"
+        )
+        if clashing.any():
+            row = int(rows[clashing.argmax()])
+            first = self._describe(name, int(chosen[self._nodes[row]]))
+            raise LoadError(
+                f"{self.parts[0].label} {self.row_keys[row]!r} has two values of `{name}`: "
+                f"{first}, and {self._describe(name, row)}",
+                "correct one, or set on_conflict to 'first' or 'last'.",
+            )
+        np.maximum.at(chosen, nodes[policies == "last"], rows[policies == "last"])
+        return np.where(chosen == len(values), -1, chosen)
+
+    def main_rows(self) -> Int64s:
+        """The row that stands for each node: the one that counts, in its fullest source."""
+        if self.is_one_each:
+            return self._nodes
+        rows = np.arange(len(self._nodes))
+        widths = np.array([len(part.attributes) for part in self.parts])[self._owners]
+        last_wins = np.array([part.on_conflict == "last" for part in self.parts])[self._owners]
+        worst_first = np.lexsort((np.where(last_wins, rows, -rows), widths))
+        ranks = np.zeros(len(self.keys), np.int64)
+        np.maximum.at(ranks, self._nodes[worst_first], rows)
+        return worst_first[ranks]
+
+    def find_row(self, row: int) -> tuple[NodeTable, int]:
+        """A row's source, and its position there."""
+        owner = int(self._owners[row])
+        return self.parts[owner], row - sum(len(part.keys) for part in self.parts[:owner])
+
+    def _describe(self, name: str, row: int) -> str:
+        part, own = self.find_row(row)
+        value = part.attributes[name].slice(own, 1).to_list()[0]
+        return f"{'none' if value is None else repr(value)} in {part.origin.place(own)}"
+
+
 def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) -> NodeChanges:
     """Upsert the tables that one load has for one label."""
-    label = parts[0].label
-    changes = unchanged_label(snapshot, label, parts[0].key, parts[0].keys.dtype)
+    changes = unchanged_label(snapshot, parts[0].label, parts[0].key, parts[0].keys.dtype)
     names = list(dict.fromkeys(name for part in parts for name in part.attributes))
     stored = _stored_columns(snapshot, changes, parts, names)
-    dtype = changes.stored_keys.dtype
-    row_keys = pl.concat([conform_keys(part.keys, dtype, label, part.origin) for part in parts])
-    keys = row_keys.unique(maintain_order=True)
-    nodes = (
-        np.arange(len(keys), dtype=np.int32)
-        if len(keys) == len(row_keys)
-        else locate(row_keys, keys)
-    )
-    rows = pl.Series(locate(keys, changes.stored_keys)).replace(-1, None)
-    is_new = rows.is_null()
-    differs = pl.repeat(False, len(keys), eager=True)
-    columns = {changes.key: keys}
+    rows = _Rows(parts, changes.stored_keys.dtype)
+    stored_rows = locate(rows.keys, changes.stored_keys)
+    is_new, is_updated = stored_rows < 0, np.zeros(len(rows.keys), np.bool_)
+    columns, before, report = {changes.key: rows.keys}, {}, changes.report
     for name, old in zip(names, stored, strict=True):
-        given = [(part.attributes[name], part.origin) for part in parts if name in part.attributes]
-        kind = common_kind(name, old, given)
-        if kind is None and old.dtype != pl.Object:
-            if len(keys):
-                notes.append(f"{given[0][1].source}: `{name}` has no values and was left out.")
-            continue
-        if kind is Kind.FLOAT and old.dtype == pl.Int64:
-            changes.widened.append(name)
-        before = as_kind(old, kind).gather(rows) if len(old) else as_kind(nulls(len(keys)), kind)
-        columns[name] = _chosen_values(name, kind, parts, row_keys, nodes, before)
-        first, second = comparable(columns[name], before)
-        changes.changed[name] = first.ne_missing(second)
-        differs |= changes.changed[name]
-    differs &= ~is_new
-    changes.added = {name: each.filter(is_new) for name, each in columns.items()}
-    changes.updated = {name: each.filter(differs) for name, each in columns.items()}
-    changes.changed = {name: each.filter(differs) for name, each in changes.changed.items()}
-    changes.memberships = _new_memberships(snapshot, changes, parts)
+        merged = _merge_attribute(snapshot, changes, rows, name, old, stored_rows, notes)
+        if merged:
+            before[name], columns[name] = merged
+            changes.changed[name] = differs(columns[name], before[name]) & ~is_new
+            is_updated |= changes.changed[name]
+            report.cleared += int((changes.changed[name] & flags(columns[name].is_null())).sum())
+    changes.added = {name: column.filter(is_new) for name, column in columns.items()}
+    changes.updated = {name: column.filter(is_updated) for name, column in columns.items()}
+    changes.changed = {name: marked[is_updated] for name, marked in changes.changed.items()}
     changes.roles = {
         name: role for part in parts for name, role in part.roles.items() if name in columns
     }
-    report = changes.report
+    changes.is_listed = True
+    changes.is_named[stored_rows[~is_new]] = True
+    main_rows = rows.main_rows()
+    places = joined([part.origin.places() for part in parts]).take(main_rows)
+    positions = np.where(is_new, len(changes.stored_keys) + np.cumsum(is_new) - 1, stored_rows)
+    changes.note_rows(positions.astype(np.int32), places, is_updated)
+    if any(part.numbered for part in parts):
+        lineage, _ = changes.lineage(snapshot)
+        node = first_stranger(places.sources_used(), lineage, stored_rows, before, is_updated)
+        if node is not None:
+            part, own = rows.find_row(int(main_rows[node]))
+            changes.stranger = f"{part.origin.place(own)}: {part.label} {rows.keys[node]!r}"
     report.skipped = sum(len(each) for part in parts for each in part.rejects)
-    report.read = len(row_keys) + report.skipped
-    report.merged = len(row_keys) - len(keys)
-    report.added, report.updated = int(is_new.sum()), int(differs.sum())
-    report.unchanged = len(keys) - report.added - report.updated
+    report.read = len(rows.row_keys) + report.skipped
+    report.merged = len(rows.row_keys) - len(rows.keys)
+    report.added, report.updated = int(is_new.sum()), int(is_updated.sum())
+    report.unchanged = len(rows.keys) - report.added - report.updated
     return changes
 
 
-def _new_memberships(
-    snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable]
-) -> dict[str, pl.Series]:
-    dtype, number, found = changes.stored_keys.dtype, snapshot.table_number.get(changes.label), {}
-    frames = [
-        pl.DataFrame({"key": each.keys.cast(dtype), "label": each.labels})
-        for each in parts
-        if each.labels is not None
-    ]
-    if not frames:
-        return {}
-    pairs = (
-        pl.concat(frames)
-        .explode("label", empty_as_null=True)
-        .filter(~pl.col("label").is_in(["", changes.label]))
-    )
-    groups = (
-        pairs.drop_nulls().unique(maintain_order=True).group_by("label").agg("key").sort("label")
-    )
-    if len(groups) > _MAX_FURTHER_LABELS:
-        raise LoadError(
-            f"{parts[0].origin.source} gives {len(groups):,} labels; "
-            f"the limit is {_MAX_FURTHER_LABELS:,}"
-        )
-    for label, keys in zip(groups["label"], groups["key"], strict=True):
-        if number is not None and number in (carriers := snapshot.nodes([label])).tables:
-            keys = keys.filter(locate(keys, snapshot.set_keys(carriers, number)) < 0)
-        if len(keys):
-            found[label] = keys
-    return found
+def _merge_attribute(
+    snapshot: Snapshot,
+    changes: NodeChanges,
+    rows: _Rows,
+    name: str,
+    old: pl.Series,
+    stored_rows: Int32s,
+    notes: list[str],
+) -> tuple[pl.Series, pl.Series] | None:
+    """An attribute of the load's nodes before and after, or None if it never had a value.
 
+    What a load gives is the user's from then on, unless a procedure wrote it in another store.
+    Such a value never takes the place of a user's, nor changes the kind of any.
+    """
+    given = [(part.attributes[name], part.origin) for part in rows.parts if name in part.attributes]
+    brings_written = any(name in part.written for part in rows.parts)
+    kind = common_kind(name, nulls(0) if brings_written else old, given)
+    if brings_written and not is_blank(old) and kind is not Kind.of(old):
+        kind = Kind.OTHER
+    if kind is None and old.dtype != pl.Object:
+        if len(rows.keys):
+            notes.append(f"{given[0][1].source}: `{name}` has no values and was left out.")
+        return None
+    if kind is Kind.FLOAT and old.dtype == pl.Int64:
+        changes.widened.append(name)
+    before = as_kind(take_or_null(as_kind(old, kind), stored_rows), kind)
+    values = rows.column(name, kind)
+    chosen = rows.choose(name, values)
+    if not rows.is_one_each:
+        values = take_or_null(values, chosen)
+    is_given = chosen >= 0
+    table = snapshot.table(changes.label) if len(old) else None
+    if not brings_written and not (table and name in snapshot.reader.written(table)):
+        return before, as_kind(where(is_given, values, before), kind)
 
-def refuse_twins(snapshot: Snapshot, changes: NodeChanges) -> None:
-    """A node that carries the label beside another primary one must not be made again."""
-    carriers = snapshot.nodes([changes.label])
-    others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(changes.label, -1)]
-    if len(others) and (
-        changes.label not in snapshot.table_number
-        or changes.added[changes.key]
-        .cast(pl.String)
-        .is_in(list(map(str, snapshot.values(others, changes.key))))
-        .any()
-    ):
-        raise LoadError(
-            f"Cannot load {changes.label}: some stored nodes carry it beside their primary label",
-            "load them under their primary label, which `info` shows.",
-        )
+    stored_ours = written_rows(snapshot, table, name) if table else np.empty(0, np.bool_)
+    was_ours = np.append(stored_ours, False)[stored_rows]
+    comes_written = is_given & rows.written(name)[chosen]
+    if brings_written:
+        is_users = flags(before.is_not_null()) & ~was_ours
+        yields = is_given & is_users & (comes_written | flags(values.is_null()))
+        is_given &= ~yields
+        if count := int((yields & comes_written & differs(values, before)).sum()):
+            notes.append(
+                f"{changes.label}: {count:,} nodes keep their own `{name}`, and not the one that "
+                "a procedure wrote in the source."
+            )
+    after = as_kind(where(is_given, values, before), kind)
+    others = stored_ours.copy()
+    others[stored_rows[stored_rows >= 0]] = False
+    record = record_by_key(
+        changes.label,
+        changes.key,
+        pl.concat([rows.keys, changes.stored_keys.filter(others)]),
+        stack([after, old.filter(others)]),
+        np.concatenate([np.where(is_given, comes_written, was_ours), others[others]]),
+    )
+    if not is_recorded(snapshot, name, record):
+        changes.written[name] = record
+    return before, after
 
 
 def _stored_columns(
@@ -183,47 +320,3 @@ def _stored_columns(
     if number is None:
         return [nulls(0)] * len(names)
     return snapshot.columns(snapshot.tables[number], names)
-
-
-def _chosen_values(
-    name: str,
-    kind: Kind | None,
-    parts: list[NodeTable],
-    row_keys: pl.Series,
-    nodes: Int32s,
-    before: pl.Series,
-) -> pl.Series:
-    """One value per node. A node that no row gives this attribute keeps what it had."""
-    sizes = [len(part.keys) for part in parts]
-    given = stack(
-        [as_kind(part.attributes.get(name, nulls(len(part.keys))), kind) for part in parts]
-    )
-    given = as_kind(given, kind)
-    if len(parts) == 1 and len(nodes) == len(before):
-        return given
-    owners = np.repeat(np.arange(len(parts)), sizes)
-    rows = np.flatnonzero(np.array([name in part.attributes for part in parts])[owners])
-    chosen = np.full(len(before), len(given))
-    np.minimum.at(chosen, nodes[rows], rows)
-    policies = np.array([part.on_conflict for part in parts])[owners[rows]]
-    first_given, later_given = comparable(given.gather(chosen[nodes[rows]]), given.gather(rows))
-    clashing = first_given.ne_missing(later_given).to_numpy()
-    for row in rows[clashing & (policies == "error")][:1].tolist():
-        first, second = (_describe(parts, name, each) for each in (int(chosen[nodes[row]]), row))
-        raise LoadError(
-            f"{parts[0].label} {row_keys[row]!r} has two values of `{name}`: {first}, and {second}",
-            "correct one, or set on_conflict to 'first' or 'last'.",
-        )
-    later = rows[policies == "last"]
-    np.maximum.at(chosen, nodes[later], later)
-    unnamed = np.flatnonzero(chosen == len(given))
-    chosen[unnamed] += np.arange(len(unnamed))
-    return as_kind(stack([given, before.gather(unnamed)]), kind).gather(chosen)
-
-
-def _describe(parts: list[NodeTable], name: str, row: int) -> str:
-    """A value and its place, given its row among those of all parts."""
-    if row >= len(parts[0].keys):
-        return _describe(parts[1:], name, row - len(parts[0].keys))
-    value = parts[0].attributes[name].slice(row, 1).to_list()[0]
-    return f"{'none' if value is None else repr(value)} in {parts[0].origin.place(row)}"

@@ -50,7 +50,8 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
     reads = declared.reads_attributes or any(
         value and each.endswith(("_property", "properties")) for each, value in options.items()
     )
-    needs = Needs(reads, not declared.order_free, options.get("node_labels"))
+    # The record of a write knows nodes by their keys.
+    needs = Needs(reads, bool(written) or not declared.order_free, options.get("node_labels"))
     with closing(
         TransactionStore(channel, memory, needs, written and _if_too_large(declared, written))
     ) as store:

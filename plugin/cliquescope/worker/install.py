@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 from cliquescope.graph.errors import CliquescopeError
+from cliquescope.graph.paths import drafting
 from cliquescope.worker.java import sources
 
 JAR, SETTINGS = "cliquescope.jar", "cliquescope.conf"
@@ -47,7 +48,7 @@ def build(libraries: Path, jar: Path) -> None:
                 f"{compiler} failed:\n" + "\n".join(done.stderr.splitlines()[:12]),
                 "set JAVA_HOME to a JDK that this Neo4j runs on: 17 for 5.26, 21 for later ones.",
             )
-        with zipfile.ZipFile(jar, "w", zipfile.ZIP_DEFLATED) as archive:
+        with drafting(jar) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             for each in sorted(folder.rglob("*.class")):
                 archive.write(each, each.relative_to(folder))
 

@@ -1,7 +1,7 @@
 """The ids of all nodes and relationships that the caller sees, sorted into tables."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,9 @@ from cliquescope.graph.arrays import Int32s, Int64s, kernel
 from cliquescope.graph.columns import locate
 from cliquescope.graph.schema import Edges
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL
-from cliquescope.stores.neo4j.layout import Layout, primary_first
+from cliquescope.stores.neo4j.layout import Layout
+from cliquescope.stores.neo4j.primary_labels import LabelSet, Share
+from cliquescope.stores.neo4j.records import Record
 from cliquescope.worker.channel import Channel, decoded
 
 _TYPE_SHIFT = 48
@@ -34,7 +36,9 @@ class Scan:
         self._frames = [list(iter(frame, b"")) for _ in range(len(self._labels) + 2)]
         self._types, unique = decoded(frame())
         self.unique: list[tuple[str, str]] = sorted(map(tuple, unique), reverse=True)
-        self.stamp = digest.hexdigest()[:32]
+        self.digest = self.stamp = digest.hexdigest()[:32]
+        """The stamp also covers which table each node is in, once `divide` has said so."""
+        self._shares: list[Share] = []
         self.property_names: list[str] = decoded(channel.frame())
 
     def _take(self, place: int) -> Int64s:
@@ -51,7 +55,7 @@ class Scan:
         return {label: pl.Series(ids) for label, ids in lists.items() if len(ids)}
 
     @cached_property
-    def _label_sets(self) -> tuple[list[list[str]], Int32s]:
+    def _label_sets(self) -> tuple[list[LabelSet], Int32s]:
         """The combinations of labels, some of which no node has, and each node's."""
         sets: list[list[str]] = [[]]
         codes = np.zeros(len(self._ids), np.int32)
@@ -61,26 +65,38 @@ class Scan:
             met = np.bincount(codes[places], minlength=len(sets)) > 0
             codes[places] = (np.cumsum(met) + len(sets) - 1)[codes[places]]
             sets += [[*sets[each], label] for each in np.flatnonzero(met)]
-        return [primary_first(each, dict(self.unique)) for each in sets], codes
+        return [tuple(sorted(each)) for each in sets], codes
 
     @cached_property
-    def _used_sets(self) -> dict[int, list[str]]:
+    def counts(self) -> dict[LabelSet, int]:
+        """How many nodes have each combination of labels."""
         sets, codes = self._label_sets
-        used = np.flatnonzero(np.bincount(codes)).tolist()
-        return {code: sets[code] for code in used if RESERVED_LABEL not in sets[code]}
+        sizes = zip(sets, np.bincount(codes).tolist(), strict=False)
+        return {labels: size for labels, size in sizes if size and RESERVED_LABEL not in labels}
+
+    def stamp_for(self, shares: list[Share]) -> str:
+        return self.digest + hashlib.sha256(repr(shares).encode()).hexdigest()[:16]
+
+    def divide(self, shares: list[Share]) -> None:
+        """Say which table each node is in. This comes once, before any table is asked for."""
+        self._shares, self.stamp = shares, self.stamp_for(shares)
 
     @cached_property
     def _primary(self) -> list[str]:
-        return sorted({each[0] for each in self._used_sets.values()})
+        return sorted({share.primary for share in self._shares})
 
     @cached_property
     def _owners(self) -> Int32s:
         """Each node's table, or -1."""
         sets, codes = self._label_sets
-        tables = np.full(len(sets), -1, np.int32)
-        for code, labels in self._used_sets.items():
-            tables[code] = self._primary.index(labels[0])
-        return tables[codes]
+        numbers = {label: number for number, label in enumerate(self._primary)}
+        whole = {each.labels: numbers[each.primary] for each in self._shares if each.ids is None}
+        owners = np.array([whole.get(labels, -1) for labels in sets], np.int32)[codes]
+        for share in self._shares:
+            if share.ids is not None:
+                places = locate(pl.Series(share.ids, dtype=pl.Int64), self._ids)
+                owners[places[places >= 0]] = numbers[share.primary]
+        return owners
 
     @cached_property
     def tables(self) -> dict[str, pl.Series]:
@@ -119,10 +135,9 @@ class Scan:
             for (kind, source, target), start, stop in zip(names, starts, starts[1:], strict=False)
         }
 
-    def layout(self, records: list[dict[str, str]]) -> Layout:
-        sizes = {label: len(ids) for label, ids in self.tables.items()}
-        sets, connections = sorted(self._used_sets.values()), sorted(map(list, self._links))
-        return Layout(dict(self.unique), sets, sizes, list(self.members), connections, records)
+    def layout(self, keys: Mapping[str, str], records: list[Record]) -> Layout:
+        layout = Layout.of(self._shares, self.counts, keys, list(self.members), records)
+        return layout._replace(connections=sorted(map(list, self._links)))
 
     def edges(
         self, names: list[tuple[str, str, str]], handles: Callable[[str], pl.Series]

@@ -15,13 +15,15 @@ from cliquescope.graph.columns import column_of, take
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.errors import QueryError
 from cliquescope.graph.nodes import NodeId
-from cliquescope.graph.schema import VOLATILE, Edges, EdgeSchema, NodeSchema, Property
+from cliquescope.graph.schema import VOLATILE, Detail, Edges, EdgeSchema, NodeSchema, Property
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL
-from cliquescope.stores.neo4j.layout import read_records
+from cliquescope.stores.neo4j.layout import Layout, keys_of
+from cliquescope.stores.neo4j.primary_labels import share_out
 from cliquescope.stores.neo4j.reader import Neo4jReader
-from cliquescope.stores.neo4j.writer import Neo4jWriter, refuse_unique
-from cliquescope.stores.write_back import WriteBack, plan_write
+from cliquescope.stores.neo4j.records import read_records
+from cliquescope.stores.neo4j.writer import Neo4jWriter, has_work, refuse_unique
+from cliquescope.stores.write_back import WriteBack, WriteCounts, plan_write
 from cliquescope.worker.channel import Channel, ServerNodes, decoded
 from cliquescope.worker.scan import Scan
 
@@ -55,12 +57,11 @@ class Needs:
 class _Reader(Neo4jReader):
     """Takes ids from the scan and node properties from the Java API. Cypher does the rest."""
 
-    def __init__(self, channel: Channel, scan: Scan, names: list[str], needs: Needs) -> None:
-        records = read_records(channel.run) if RESERVED_LABEL in scan.members else []
+    def __init__(
+        self, channel: Channel, scan: Scan, layout: Layout, names: list[str], needs: Needs
+    ) -> None:
         once = VOLATILE + secrets.token_hex(12)
-        super().__init__(
-            channel.run, once, Derived(None), {}, in_transaction=True, layout=scan.layout(records)
-        )
+        super().__init__(channel.run, once, Derived(None), {}, in_transaction=True, layout=layout)
         self._channel, self._scan, self._names, self._needs = channel, scan, names, needs
         self._keys: dict[str, list[bytes]] = {}
         if not needs.properties:
@@ -111,22 +112,25 @@ class _Reader(Neo4jReader):
         return self._scan.members[label]
 
     def read_edges(
-        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
-        if properties:
+        if detail > Detail.ENDS:
             assert self._needs.properties
-            return super().read_edges(tables, handles, properties)
+            return super().read_edges(tables, handles, detail)
         return iter(self._scan.edges([each.name for each in tables], handles))
 
 
 class _Writer(Neo4jWriter):
     def __init__(self, channel: Channel, snapshot: Snapshot, reader: _Reader) -> None:
-        super().__init__(lambda work: work(channel.run), snapshot, reader.layout)
+        super().__init__(
+            lambda work: work(channel.run), snapshot, reader.layout, one_transaction=True
+        )
         self._channel = channel
 
     def _set(
-        self, table: NodeSchema, rows: Int64s, name: str, values: pl.Series, by_key: bool
+        self, table: NodeSchema, rows: Int64s, name: str, values: pl.Series, guarded: bool
     ) -> None:
+        """The plan was made in this transaction a moment ago, so it needs no guard."""
         ids = take(self._snapshot.handles(table.label), rows).to_numpy()
         order = np.argsort(ids, kind="stable")  # Two calls then lock nodes in the same order.
         for start in range(0, len(ids), ROWS_PER_FRAME):
@@ -149,17 +153,23 @@ class TransactionStore:
         self, channel: Channel, memory: Memory, needs: Needs, if_too_large: str | None = None
     ) -> None:
         latest = Scan(channel)
-        if memory.scan is None or memory.scan.stamp != latest.stamp:
+        scan = memory.scan if memory.scan and memory.scan.digest == latest.digest else latest
+        records = read_records(channel.run) if RESERVED_LABEL in scan.members else []
+        keys = keys_of(latest.unique, records, {})
+        shares = share_out(channel.run, sorted(scan.counts), list(scan.members), keys, records)
+        if memory.scan is None or memory.scan.stamp != latest.stamp_for(shares):
+            latest.divide(shares)
             memory.scan, memory.key_stamps = latest, {}
+        layout = memory.scan.layout(keys, records)
         self._channel, self._unique, self._if_too_large = channel, latest.unique, if_too_large
-        self._reader = reader = _Reader(channel, memory.scan, latest.property_names, needs)
+        self._reader = reader = _Reader(channel, memory.scan, layout, latest.property_names, needs)
         self._memory = memory
         if not needs.properties:
             memory.key_stamps |= {each.label: each.stamp for each in reader.node_tables if each.key}
         memory.forget_all_but(reader.stamp)
         self.current = Snapshot(reader, memory.derived)
 
-    def write(self, write: WriteBack) -> int:
+    def write(self, write: WriteBack) -> WriteCounts:
         if self._if_too_large is None:
             raise QueryError(
                 "`cliquescope.query` only reads", "call the `.write` procedure itself."
@@ -168,10 +178,10 @@ class TransactionStore:
         # Writers queue on one node. Each then compares with what the last one committed.
         self._channel.send("writing", self._if_too_large, self._reader.first_id())
         self._reader.layout.records[:] = read_records(self._channel.run)
-        changes = plan_write(self.current, write)
-        if changes.size or self._reader.owners(write.name) != dict.fromkeys(changes.labels, True):
-            _Writer(self._channel, self.current, self._reader).write_property(changes, by_key=False)
-        return changes.size
+        plan = plan_write(self.current, write)
+        if has_work(plan, self._reader.layout):
+            _Writer(self._channel, self.current, self._reader).write_property(plan)
+        return plan.counts
 
     def close(self) -> None:
         self._memory.forget_all_but()

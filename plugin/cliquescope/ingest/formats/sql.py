@@ -1,8 +1,10 @@
 """Tables and queries of any database that SQLAlchemy can reach."""
 
+import hashlib
+from dataclasses import replace
 from pathlib import Path
 
-from cliquescope.graph.errors import LoadError
+from cliquescope.graph.errors import LoadError, file_errors
 from cliquescope.graph.tables import Origin
 from cliquescope.ingest.loose import columns_of
 from cliquescope.ingest.options import ReadOptions
@@ -26,8 +28,9 @@ def sql_sheet(text: str, options: ReadOptions) -> Sheet:
             f"Give either `table` or `query` for {place}", "download a file first, if it is one."
         )
     is_sqlite = url.get_backend_name() == "sqlite"
-    if is_sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
-        raise LoadError(f"There is no file {url.database}")
+    with file_errors(f"read {place}", LoadError):
+        if is_sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
+            raise LoadError(f"There is no file {url.database}")
     try:
         with sql.create_engine(url, poolclass=sql.NullPool).connect() as connection:
             if is_sqlite:  # Its driver would commit a statement that changes the schema.
@@ -49,4 +52,7 @@ def sql_sheet(text: str, options: ReadOptions) -> Sheet:
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
         raise LoadError(f"Cannot read {place}: {cause}") from None
     origin = Origin.numbered(f"{place}, {options.get('table', 'the query')}", len(rows), "row")
+    # A query may hold private values, and the store remembers what tells it from another.
+    query = hashlib.sha256(options.get("query", "").encode()).hexdigest()[:16]
+    origin = replace(origin, location=origin.source, selection=query)
     return Sheet.loose(columns_of(rows, place), origin, options, names)

@@ -76,11 +76,21 @@ def send(
     return found
 
 
-def find_node(variable: str, pattern: str, key: str | None, ids: str, keys: str) -> str:
+def find_node(
+    variable: str, pattern: str, key: str | None, ids: str, keys: str, condition: str = "true"
+) -> str:
     """Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide.
 
     CASE hides them from the planner, which might otherwise scan the label once per row.
     """
     keyed = f" AND {variable}.{quote(key)} = ${keys}[i]" if key else ""
-    check = f"CASE WHEN {variable}:{pattern}{keyed} THEN true ELSE false END"
+    check = f"CASE WHEN {variable}:{pattern}{keyed} AND {condition} THEN true ELSE false END"
     return f"MATCH ({variable}) WHERE id({variable}) = ${ids}[i] AND {check}"
+
+
+def find_relationship(type: str) -> str:
+    """Binds `r` by its id in `$ids`, if it still has its type and the ends `$a_ids`, `$b_ids`."""
+    check = f"r:{quote(type)} AND id(a) = $a_ids[i] AND id(b) = $b_ids[i]"
+    return (
+        f"MATCH (a)-[r]->(b) WHERE id(r) = $ids[i] AND CASE WHEN {check} THEN true ELSE false END"
+    )

@@ -38,6 +38,8 @@ _STARTED = """CALL db.info() YIELD id, name
 _DATABASE_START = (
     "SHOW DATABASES YIELD name, lastStartTime WHERE name = $name RETURN toString(lastStartTime)"
 )
+# This runs on the system database, whose bookmark moves when a role's privileges change.
+_ROLES = "SHOW CURRENT USER YIELD user, roles"
 
 logging.getLogger("neo4j").addHandler(logging.NullHandler())  # Or retries would be printed.
 
@@ -100,6 +102,8 @@ class Bolt:
             ) from None
         self.database = database
         self.user = auth[0] if isinstance(auth, tuple) else getattr(auth, "principal", None)
+        scheme = getattr(auth, "scheme", None)
+        self.is_user_known = auth is None or isinstance(auth, tuple) or scheme in ("basic", "none")
 
     @contextmanager
     def session(self, bookmarks: neo4j.Bookmarks | None = None) -> Iterator[neo4j.Session]:
@@ -169,7 +173,10 @@ class Bolt:
             try:
                 ((identity, name, started, edition),) = run(_STARTED)
                 bookmarks = session.last_bookmarks()
-                restarts = [] if edition == "community" else run(_DATABASE_START, name=name)
+                restarts, rights = [], list[object]()
+                if edition != "community":  # There, roles decide what a user sees.
+                    restarts = run(_DATABASE_START, name=name)
+                    rights = [*run(_ROLES), *sorted(session.last_bookmarks().raw_values)]
             except AuthError:
                 raise
             except (ClientError, ValueError):  # This user may not see when the server started.
@@ -182,6 +189,7 @@ class Bolt:
             self.user,
             started,
             sorted(map(repr, restarts)),
+            rights,
             sorted(bookmarks.raw_values),
         )
         return Revision(hashlib.sha256(repr(state).encode()).hexdigest()[:32], bookmarks)

@@ -1,61 +1,115 @@
 """Finds out how a database is laid out, whoever filled it: its labels, keys and relationships."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cliquescope.graph.errors import StoreError
-from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, any_of, quote
+from cliquescope.graph.origins import TableName
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
+from cliquescope.stores.neo4j.primary_labels import LabelSet, Share, share_out
+from cliquescope.stores.neo4j.records import Record, read_records
+
+
+class Match(NamedTuple):
+    """A clause that binds `n` to each node or relationship of a table, and ends in a WHERE."""
+
+    text: str
+    parameters: dict[str, list[int]]
 
 
 class Layout(NamedTuple):
     """Plain lists and dicts, so that it can be kept as JSON."""
 
     keys: dict[str, str]
-    label_sets: list[list[str]]
-    """The combinations of labels that nodes carry, each with its primary label first."""
     sizes: dict[str, int]
     """How many nodes have each primary label."""
+    further_labels: dict[str, list[str]]
+    guests: dict[str, list[int]]
+    """For a primary label, the ids of the nodes that carry it but are in another table."""
     label_order: list[str]
     connections: list[list[str]]
     """The type, source label and target label that relationships may have."""
-    records: list[dict[str, str]]
-    """What cliquescope noted in the database about its own work."""
+    records: list[Record]
 
-    def further_labels(self, label: str) -> tuple[str, ...]:
-        return tuple(
-            sorted(
-                {each for labels in self.label_sets if labels[0] == label for each in labels[1:]}
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Layout":
+        layout = cls(*fields)
+        return layout._replace(records=list(map(Record._make, layout.records)))
+
+    @classmethod
+    def of(
+        cls,
+        shares: Sequence[Share],
+        counts: Mapping[LabelSet, int],
+        keys: Mapping[str, str],
+        label_order: list[str],
+        records: list[Record],
+    ) -> "Layout":
+        """All but the connections. `counts` says how many nodes have each combination of labels."""
+        layout = cls(dict(keys), {}, {}, {}, label_order, [], records)
+        tables = {share.primary for share in shares} | keys.keys()
+        for labels, primary, ids in shares:
+            size = counts[labels] if ids is None else len(ids)
+            layout.sizes[primary] = layout.sizes.get(primary, 0) + size
+            further = set(labels) - {primary}
+            layout.further_labels[primary] = sorted(
+                {*layout.further_labels.get(primary, ()), *further}
             )
-        )
+            for label in sorted(further & tables):
+                layout.guests.setdefault(label, []).extend(ids or ())
+        return layout
 
-    def pattern(self, label: str) -> str:
-        """A label expression for the nodes whose primary label this is."""
-        if not label:
-            return "!%"
-        before = {labels[0] for labels in self.label_sets if label in labels[1:]}
-        return quote(label) + (f"&!({any_of(before)})" if before else "")
+    @property
+    def identity(self) -> str | None:
+        return next((each.identity for each in self.records if each.identity), None)
+
+    @property
+    def loaded_labels(self) -> set[str]:
+        return {each.loaded for each in self.records if each.loaded is not None}
+
+    @property
+    def has_format_1(self) -> bool:
+        return any(each.format is None for each in self.records)
+
+    def match(self, table: TableName) -> Match:
+        if isinstance(table, str):
+            pattern, ends = f"(n:{label_pattern(table)})", {"n": table}
+        else:
+            type, source, target = table
+            pattern = f"(a:{label_pattern(source)})-[n:{quote(type)}]->(b:{label_pattern(target)})"
+            ends = {"a": source, "b": target}
+        guests = {end: self.guests[label] for end, label in ends.items() if label in self.guests}
+        tests = " AND ".join(f"NOT id({end}) IN ${end}_guests" for end in guests)
+        parameters = {f"{end}_guests": ids for end, ids in guests.items()}
+        return Match(f"MATCH {pattern} WHERE {tests or 'true'}", parameters)
 
 
-def primary_first(labels: list[str], keys: Mapping[str, str]) -> list[str]:
-    """A node's primary label is its first by name, among those with a key if it has any."""
-    return sorted(labels, key=lambda label: (label not in keys, label)) or [""]
+def label_pattern(label: str) -> str:
+    """A label expression for a table's nodes and its guests."""
+    return quote(label) if label else "!%"
 
 
-def read_records(run: Run) -> list[dict[str, str]]:
-    records = run(f"MATCH (r:{RESERVED_LABEL}) WHERE r.writer IS NULL RETURN properties(r)")
-    return sorted((each for (each,) in records), key=lambda record: sorted(record.items()))
+def keys_of(
+    unique: Sequence[tuple[str, str]], records: Sequence[Record], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Each label's key: the one that the user names, or else a unique one, at best a load's."""
+    loaded = {(each.loaded, each.key) for each in records}
+    return {**dict(unique), **dict(each for each in unique if each in loaded), **given}
 
 
-def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
-    label_sets: list[list[str]] = []
-    sizes: dict[str, int] = {}
-    for labels, count in sorted(run("MATCH (n) RETURN labels(n) AS labels, count(*)")):
-        if RESERVED_LABEL not in labels:
-            label_sets.append(primary_first(labels, keys))
-            sizes[label_sets[-1][0]] = sizes.get(label_sets[-1][0], 0) + count
-    primary = set(sizes)
+def read_layout(run: Run, unique: Sequence[tuple[str, str]], given: Mapping[str, str]) -> Layout:
+    counts = {
+        tuple(sorted(labels)): count
+        for labels, count in run("MATCH (n) RETURN labels(n) AS labels, count(*)")
+        if RESERVED_LABEL not in labels
+    }
+    records, label_order = read_records(run), [label for (label,) in run("CALL db.labels()")]
+    keys = keys_of(unique, records, given)
+    shares = share_out(run, sorted(counts), label_order, keys, records)
+    layout = Layout.of(shares, counts, keys, label_order, records)
+    primary = set(layout.sizes)
     # This comes from the count store: it is quick, and may name connections that do not occur.
     ((_, relationships),) = run("CALL db.schema.visualization()")
     connections = {
@@ -64,13 +118,8 @@ def read_layout(run: Run, keys: Mapping[str, str]) -> Layout:
     if "" in primary:
         types = [name for (name,) in run("CALL db.relationshipTypes()")]
         connections |= {each for each in product(types, primary, primary) if "" in each[1:]}
-    return Layout(
-        dict(keys),
-        label_sets,
-        sizes,
-        [label for (label,) in run("CALL db.labels()")],
-        sorted(list(each) for each in connections if set(each[1:]) <= primary),
-        read_records(run),
+    return layout._replace(
+        connections=sorted(list(each) for each in connections if set(each[1:]) <= primary)
     )
 
 

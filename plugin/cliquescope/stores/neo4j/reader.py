@@ -12,14 +12,23 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Int64s, offsets_of
-from cliquescope.graph.columns import column_of, locate, stack, take
+from cliquescope.graph.arrays import Bools, Int64s, offsets_of
+from cliquescope.graph.columns import locate, narrowed, stack, take
 from cliquescope.graph.derived import Derived
+from cliquescope.graph.digests import among, digests_of
 from cliquescope.graph.errors import StoreError, suggest
-from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
+from cliquescope.graph.origins import NoOrigins, OriginLog
+from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Written
 from cliquescope.stores.neo4j.bolt import TooLargeError
 from cliquescope.stores.neo4j.cypher import Run, quote
-from cliquescope.stores.neo4j.layout import Layout, read_layout, unique_properties
+from cliquescope.stores.neo4j.layout import (
+    Layout,
+    Match,
+    label_pattern,
+    read_layout,
+    unique_properties,
+)
+from cliquescope.stores.neo4j.records import Record, read_digests
 from cliquescope.stores.neo4j.values import from_driver
 
 _VALUES_PER_CHUNK = 300_000
@@ -38,6 +47,8 @@ class _Job(NamedTuple):
 class Neo4jReader:
     """A node's handle is its internal id, which holds for as long as the revision does."""
 
+    links_by_key = False
+
     def __init__(
         self,
         run: Run,
@@ -54,19 +65,23 @@ class Neo4jReader:
         self._given_keys = () if in_transaction else keys
         self.statements = 0
         self.columns_read: dict[NodeSchema, set[str]] = {}
+        self.origins: OriginLog = NoOrigins()
+        self._digests: dict[tuple[str | None, ...], Int64s] = {}
 
         def find_layout() -> Layout:
-            return read_layout(
-                self._run, keys if in_transaction else {**dict(unique_properties(run)), **keys}
-            )
+            return read_layout(self._run, [] if in_transaction else unique_properties(run), keys)
 
-        self.layout = layout = layout or Layout(*self._noted("layout", find_layout))
+        self.layout = layout = layout or derived.remember(
+            "parsed layout",
+            frozenset([stamp]),
+            lambda: Layout.from_json(self._noted("layout", find_layout)),
+        )
         self.node_tables = [
             NodeSchema(
                 label,
                 layout.keys.get(label),
                 stamp,
-                layout.further_labels(label),
+                tuple(layout.further_labels.get(label, ())),
                 tuple(layout.label_order),
             )
             for label in {*layout.sizes, *layout.keys}
@@ -86,54 +101,63 @@ class Neo4jReader:
             self._derived.put(*entry, kept := (pl.Series([json.dumps(find())]),))
         return json.loads(kept[0][0])
 
+    def _written(self) -> Iterator[tuple[str, Record]]:
+        for record in self.layout.records:
+            if name := record.written or record.property:
+                yield name, record
+
     def written(self, table: NodeSchema) -> set[str]:
-        return self._recorded(table, "property")
+        return {
+            name
+            for name, record in self._written()
+            if applies_to(Written(str(record.label), record.key, None), table)
+        }
 
     def unscored(self, table: NodeSchema) -> set[str]:
-        return self._recorded(table, "unscored")
+        records = self.layout.records
+        return {each.unscored for each in records if each.unscored and each.label == table.label}
 
-    def _recorded(self, table: NodeSchema, field: str) -> set[str]:
-        labels = table.label, *table.further_labels
-        return {
-            each[field]
-            for each in self.layout.records
-            if field in each and each.get("label") in labels
-        }
+    def written_records(self, name: str, table: NodeSchema) -> list[Written]:
+        found = []
+        for written, record in self._written():
+            claim = Written(str(record.label), record.key, None)
+            if written == name and applies_to(claim, table):
+                if record.written:
+                    digests = self.digests(label=record.label, written=name, key=record.key)
+                    claim = claim._replace(digests=digests)
+                found.append(claim)
+        return found
 
-    def owners(self, name: str) -> dict[str, bool]:
-        return {
-            each["label"]: "unfinished" not in each
-            for each in self.layout.records
-            if each.get("property") == name
-        }
+    def digests(self, **fields: str | None) -> Int64s:
+        if (entry := (*fields, *fields.values())) not in self._digests:
+            self._digests[entry] = read_digests(self._run, **fields)
+        return self._digests[entry]
+
+    def was_loaded(self, table: NodeSchema, keys: pl.Series) -> Bools:
+        return among(digests_of(keys), self.digests(loaded=table.label, key=table.key))
 
     def unfinished(self) -> list[str]:
-        return [each["unfinished"] for each in self.layout.records if "unfinished" in each]
+        return sorted({each.unfinished for each in self.layout.records if each.unfinished})
 
-    def _match(self, table: NodeSchema | EdgeSchema) -> str:
-        pattern = self.layout.pattern
-        if isinstance(table, NodeSchema):
-            return f"MATCH (n:{pattern(table.label)})"
-        return (
-            f"MATCH (:{pattern(table.source)})-[n:{quote(table.type)}]->(:{pattern(table.target)})"
-        )
+    def _match(self, table: NodeSchema | EdgeSchema) -> Match:
+        return self.layout.match(table.label if isinstance(table, NodeSchema) else table.name)
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
-        statement = f"""{self._match(table)} WITH DISTINCT keys(n) AS names
+        match = self._match(table)
+        statement = f"""{match.text} WITH DISTINCT keys(n) AS names
             UNWIND names AS name RETURN DISTINCT name"""
-        names = self._noted(statement, lambda: sorted(name for (name,) in self._run(statement)))
+        names = self._noted(
+            statement, lambda: sorted(name for (name,) in self._run(statement, **match.parameters))
+        )
         key = [table.key] if isinstance(table, NodeSchema) and table.key else []
         return dict.fromkeys([*key, *names], Property(None, self.stamp))
 
-    def _ids(self, match: str) -> pl.Series:
+    def _ids(self, match: Match) -> pl.Series:
         def read() -> pl.Series:
-            return (
-                pl.Series(self._run(f"{match} RETURN collect(id(n))")[0][0], dtype=pl.Int64)
-                .unique()
-                .sort()
-            )
+            ((ids,),) = self._run(f"{match.text} RETURN collect(id(n))", **match.parameters)
+            return pl.Series(ids, dtype=pl.Int64).unique().sort()
 
-        return self._derived.remember(("ids", match), frozenset([self.stamp]), read)
+        return self._derived.remember(("ids", match.text), frozenset([self.stamp]), read)
 
     def _lists(self, job: _Job, ids: Int64s) -> list[list[pl.Series]]:
         """Run a job on some of its nodes, in halves if the server lacks the memory."""
@@ -164,7 +188,8 @@ class Neo4jReader:
         lists = f"WITH collect(n) AS items RETURN [n IN items | id(n)], {_property_lists(names)}"
         if self.layout.sizes.get(table.label, 0) * len(names) <= _VALUES_PER_CHUNK:
             with suppress(TooLargeError):  # Chunks can be halved.
-                ((found, *values),) = self._run(f"{self._match(table)} {lists}")
+                match = self._match(table)
+                ((found, *values),) = self._run(f"{match.text} {lists}", **match.parameters)
                 return pl.Series(found, dtype=pl.Int64), list(map(from_driver, values))
         statement = f"UNWIND $ids AS i MATCH (n) WHERE id(n) = i {lists}"
         size = min(_NODES_PER_CHUNK, _VALUES_PER_CHUNK // len(names))
@@ -189,23 +214,28 @@ class Neo4jReader:
         return self._read(table, names)
 
     def read_members(self, table: NodeSchema, label: str) -> pl.Series:
-        return self._ids(f"MATCH (n:{quote(label)})")
+        return self._ids(Match(f"MATCH (n:{quote(label)})", {}))
 
     def read_edges(
-        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
         """One pass over a label's relationships of a type serves all the labels they reach."""
         groups: dict[tuple[str, str], list[EdgeSchema]] = {}
         for table in tables:
             groups.setdefault((table.type, table.source), []).append(table)
-        names = {each: list(self.properties(each)) if properties else [] for each in tables}
+        names = {
+            each: list(self.properties(each)) if detail >= Detail.PROPERTIES else []
+            for each in tables
+        }
         read = {
             key: sorted({name for each in group for name in names[each]})
             for key, group in groups.items()
         }
         labels = sorted({label for each in tables for label in (each.source, each.target)})
         ids = dict(zip(labels, self._map(handles, labels), strict=True))
-        jobs = [self._edge_job(group, read[key], ids[key[1]]) for key, group in groups.items()]
+        jobs = [
+            self._edge_job(group, read[key], ids[key[1]], detail) for key, group in groups.items()
+        ]
         everyone = pl.concat(ids.values(), rechunk=True)
         sizes = np.array([len(each) for each in ids.values()])
         starts = offsets_of(sizes).astype(np.int32)
@@ -215,25 +245,29 @@ class Neo4jReader:
         for (key, group), (sources, targets, *columns) in zip(
             groups.items(), self._columns(jobs), strict=True
         ):
+            own_ids = columns.pop(0).to_numpy() if detail is Detail.HANDLES else None
             near, far = locate(sources, ids[key[1]]), locate(targets, everyone)
             reached = owners.take(far)
             for table in group:
                 number = labels.index(table.target)
                 rows = np.flatnonzero(reached == number)
                 values = {
-                    name: _narrowed(take(columns[read[key].index(name)], rows))
+                    name: narrowed(take(columns[read[key].index(name)], rows))
                     for name in names[table]
                 }
-                found[table] = Edges(near.take(rows), far.take(rows) - starts[number], values)
+                ends = near.take(rows), far.take(rows) - starts[number]
+                found[table] = Edges(*ends, values, None if own_ids is None else own_ids[rows])
         return map(found.__getitem__, tables)
 
-    def _edge_job(self, group: list[EdgeSchema], names: list[str], ids: pl.Series) -> _Job:
+    def _edge_job(
+        self, group: list[EdgeSchema], names: list[str], ids: pl.Series, detail: Detail
+    ) -> _Job:
         kind, source = quote(group[0].type), group[0].source
         reached = [each for each in self.edge_tables if each.name[:2] == group[0].name[:2]]
         target = (
             ""
             if len(group) == len(reached)
-            else ":" + "|".join(f"({self.layout.pattern(each.target)})" for each in group)
+            else ":" + "|".join(f"({label_pattern(each.target)})" for each in group)
         )
         start = f":{quote(source)}" if source else ""
         ((count,),) = self._run(f"MATCH ({start})-[r:{kind}]->() RETURN count(r)")
@@ -242,18 +276,23 @@ class Neo4jReader:
         )
 
         statement = f"UNWIND $ids AS i MATCH (a)-[r:{kind}]->(b{target}) WHERE id(a) = i "
+        lists = ["[r IN items | id(r)] AS handles"] if detail is Detail.HANDLES else []
+        id_lists = 2 + len(lists)
         if names:
+            lists.append(_property_lists(names))
+        if lists:
             statement += "WITH collect(i) AS s, collect(id(b)) AS t, collect(r) AS items "
-            statement += f"RETURN s, t, {_property_lists(names)}"
+            statement += f"RETURN s, t, {', '.join(lists)}"
         else:
             statement += "RETURN collect(i), collect(id(b))"
-        return _Job(statement, ids.sort(), max(1, size), 2)
+        return _Job(statement, ids.sort(), max(1, size), id_lists)
 
 
 def _property_lists(names: Sequence[str]) -> str:
     return ", ".join(f"[x IN items | x.{quote(name)}] AS c{at}" for at, name in enumerate(names))
 
 
-def _narrowed(column: pl.Series) -> pl.Series:
-    """Part of a mixed column may have one type."""
-    return column_of(column.to_list()) if column.dtype == pl.Object else column
+def applies_to(record: Written, table: NodeSchema) -> bool:
+    """Keys are unique only within a table, while an id follows its node to another."""
+    by_id = record.key is None and record.label in table.further_labels
+    return record.label == table.label or by_id

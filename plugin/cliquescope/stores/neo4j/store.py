@@ -4,28 +4,44 @@ import hashlib
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_cache_path
 
 from cliquescope.graph.derived import Derived
+from cliquescope.graph.disk_cache import DiskCache
 from cliquescope.graph.errors import LoadError, StoreError
 from cliquescope.graph.schema import VOLATILE, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
-from cliquescope.stores.changes import plan_changes
+from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import Finding, check_data
-from cliquescope.stores.dropping import Drop, Droppable, plan_drop
-from cliquescope.stores.extract import is_usable_key
-from cliquescope.stores.neo4j.attribute_copy import AttributeCopy
+from cliquescope.stores.dropping import Droppable, plan_drop
+from cliquescope.stores.neo4j import attribute_copy
 from cliquescope.stores.neo4j.bolt import Bolt, Revision, TooLargeError
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
 from cliquescope.stores.neo4j.layout import unique_properties
 from cliquescope.stores.neo4j.lease import Lease
+from cliquescope.stores.neo4j.loader import Neo4jLoader, refuse_shared_keys
+from cliquescope.stores.neo4j.local_file import LocalFile, LocalOrigins
 from cliquescope.stores.neo4j.reader import Neo4jReader
-from cliquescope.stores.neo4j.writer import Neo4jWriter, refuse_unique
-from cliquescope.stores.write_back import PropertyChanges, WriteBack, plan_write
+from cliquescope.stores.neo4j.writer import Neo4jWriter, has_keys, has_work, refuse_unique
+from cliquescope.stores.write_back import (
+    WriteBack,
+    WriteCounts,
+    WritePlan,
+    plan_removal,
+    plan_write,
+)
+
+Planner = Callable[[Snapshot], WritePlan]
+
+
+def _constraint_name(label: str) -> str:
+    """Its name is how we tell our constraint on a label from the user's."""
+    return f"cliquescope_{hashlib.sha256(label.encode()).hexdigest()[:16]}"
 
 
 class Neo4jStore:
@@ -36,13 +52,23 @@ class Neo4jStore:
         database: str | None,
         keys: Mapping[str, str],
         attributes: Path | None,
+        cache_bytes: int,
     ) -> None:
+        if attributes and not cache_bytes:
+            raise StoreError("`attributes` names a file, but `cache_mb` is 0", "leave one out.")
         self._bolt, self._keys = Bolt(uri, auth, database), dict(keys)
+        self._copies_all = attributes is not None
         if attributes is None:
             name = hashlib.sha256(repr((self._bolt.address, database, self._bolt.user)).encode())
             attributes = user_cache_path("cliquescope") / "neo4j" / f"{name.hexdigest()[:20]}.db"
-        self._copy = AttributeCopy(attributes.resolve())
-        self._derived = Derived(Path(f"{self._copy.path}-derived"))
+        path = attributes.resolve()
+        self._file = LocalFile(path) if cache_bytes else None
+        # A token does not say whose it is, so what it reads is not kept for another client.
+        budget = cache_bytes if self._bolt.is_user_known else 0
+        self._derived = Derived(DiskCache(Path(f"{path}-derived"), budget))
+        self._being_read: ContextVar[tuple[Snapshot, Neo4jReader] | None] = ContextVar(
+            "being_read", default=None
+        )
 
     def exists(self) -> bool:
         return True
@@ -50,16 +76,32 @@ class Neo4jStore:
     def close(self) -> None:
         self._bolt.driver.close()
 
+    def beside(self, suffix: str) -> Path | None:
+        return Path(f"{self._file.path}{suffix}") if self._file else None
+
+    def backup(self, target: Path) -> None:
+        raise StoreError(
+            "`backup` is for database files", "use neo4j-admin, or `copy` the network to a file."
+        )
+
+    def check(self) -> Iterator[Finding]:
+        return check_data(self._open()[1])
+
+    # Reading
+
     def _revision(self) -> Revision:
         """Other keys make other tables of the same data."""
         revision = self._bolt.revision()
         return revision._replace(stamp=f"{revision.stamp}{sorted(self._keys.items()) or ''}")
 
     def _open(self) -> tuple[Snapshot, Neo4jReader]:
-        self._copy.check()
+        if self._file:
+            self._file.check()
         revision = self._revision()
         self._derived = derived = self._derived.at({revision.stamp})
         reader = Neo4jReader(self._bolt.reader(revision), revision.stamp, derived, self._keys)
+        if self._file:
+            reader.origins = LocalOrigins(self._file, reader.layout.identity)
         return Snapshot(reader, derived), reader
 
     @contextmanager
@@ -69,38 +111,65 @@ class Neo4jStore:
         if pinned:  # Nothing holds the server's state still, so all of it is read now.
             snapshot.read_everything()
             self._settle(snapshot, reader)
-        yield snapshot
+        token = self._being_read.set(None if pinned else (snapshot, reader))
+        try:
+            yield snapshot
+        finally:
+            self._being_read.reset(token)
         if not pinned:
             self._settle(snapshot, reader)
 
     def _settle(self, snapshot: Snapshot, reader: Neo4jReader) -> None:
-        if reader.statements and (latest := self._revision().stamp) != reader.stamp:
+        if not reader.statements:
+            return
+        if (latest := self._revision().stamp) != reader.stamp:
             snapshot.consistent = False
             self._derived = self._derived.at({latest})
             self._derived.sweep()
             return
-        for table, names in reader.columns_read.items():
-            self._copy_columns(snapshot, reader, table, sorted(names))
+        self._copy_columns(snapshot, reader, reader.columns_read)
+        reader.statements = 0
+
+    # The local copy of attributes
+
+    def _copied_labels(self, reader: Neo4jReader) -> set[str]:
+        """What someone else stored goes to the disk as a table only if the user asked for it."""
+        labels = set(reader.layout.sizes)
+        return labels if self._copies_all else labels & reader.layout.loaded_labels
 
     def _copy_columns(
-        self, snapshot: Snapshot, reader: Neo4jReader, table: NodeSchema, names: Iterable[str]
+        self, snapshot: Snapshot, reader: Neo4jReader, wanted: Mapping[NodeSchema, Iterable[str]]
     ) -> None:
-        names = [*filter(None, [table.key]), *(each for each in names if each != table.key)]
-        columns = dict(zip(names, snapshot.columns(table, names), strict=True))
-        schema: dict[str, set[str] | None] = dict.fromkeys(reader.layout.sizes)
-        schema[table.label] = {*reader.properties(table), *names}
-        self._copy.refresh(
-            schema, table.label, snapshot.handles(table.label), columns, keyed=bool(table.key)
-        )
+        """Bring some columns up to date, and drop the tables and columns that no longer exist."""
+        schema: dict[str, set[str] | None] = dict.fromkeys(self._copied_labels(reader))
+        tables = {}
+        for table, names in list(wanted.items()):
+            if self._file and table.label in schema:
+                schema[table.label] = known = set(reader.properties(table))
+                keys = [table.key] if table.key else []
+                ordered = [*keys, *sorted(known.intersection(names).difference(keys))]
+                tables[table] = dict(zip(ordered, snapshot.columns(table, ordered), strict=True))
+        if not self._file or not (tables or self._file.exists()):
+            return
+        with self._file.writing() as connection:
+            attribute_copy.drop_vanished(connection, schema)
+            for table, columns in tables.items():
+                ids = snapshot.handles(table.label)
+                attribute_copy.refresh(connection, table.label, ids, columns, keyed=bool(table.key))
 
-    def _copy_tables(self, names: Mapping[str, list[str] | None]) -> None:
-        """Read back what was written, since another client may have written too."""
+    def _after_change(self, changed: Mapping[str, list[str] | None]) -> None:
+        """Take what has changed off this machine's disk, and read some labels' columns back.
+
+        Another client may have written too. None stands for all of a label's properties.
+        """
         snapshot, reader = self._open()
-        for table in snapshot.tables:
-            if table.label in names:
-                self._copy_columns(
-                    snapshot, reader, table, names[table.label] or list(reader.properties(table))
-                )
+        snapshot.derived.sweep()
+        copied = self._copied_labels(reader) & changed.keys()
+        tables = [table for table in snapshot.tables if table.label in copied]
+        wanted = {table: changed[table.label] or reader.properties(table) for table in tables}
+        self._copy_columns(snapshot, reader, wanted)
+
+    # Loads and drops
 
     def load(self, load: Load) -> LoadReport:
         labels = {end.label for each in load.edges for end in (each.source, each.target)}
@@ -117,77 +186,89 @@ class Neo4jStore:
         with lease.hold():
             snapshot, reader = self._open()
             changes = plan_changes(snapshot, load)
+            refuse_shared_keys(snapshot, changes, reader.layout.keys)
+            loader = Neo4jLoader(lease, snapshot, reader)
+            if self._file:  # First, so that a second run knows what an interrupted one left.
+                self._file.record(loader.identity, changes.log)
             for label, nodes in changes.nodes.items():
                 if label not in reader.layout.keys:
                     self._bolt.once(
-                        f"CREATE CONSTRAINT IF NOT EXISTS FOR (n:{quote(label)}) "
-                        f"REQUIRE n.{quote(nodes.key)} IS UNIQUE"
+                        f"CREATE CONSTRAINT {_constraint_name(label)} IF NOT EXISTS "
+                        f"FOR (n:{quote(label)}) REQUIRE n.{quote(nodes.key)} IS UNIQUE"
                     )
-            ids = Neo4jWriter(lease.transact, snapshot, reader.layout).load(changes, lease.ids_hold)
-        loaded = [changes.nodes[each.table] for each in changes.report.nodes]
-        schema = dict.fromkeys([*snapshot.table_number, *changes.nodes])
-        for nodes in (each for each in loaded if each.stored_keys.is_empty()):
-            order = nodes.keys.arg_sort()
-            columns = {name: each[order] for name, each in nodes.added.items()}
-            self._copy.refresh(schema, nodes.label, ids[nodes.label][order], columns, keyed=True)
-        if extended := [each.label for each in loaded if len(each.stored_keys)]:
-            self._copy_tables(dict.fromkeys(extended))
+            loader.load(changes)
+        self._copy_loaded(changes, loader.ids)
         return changes.report
+
+    def _copy_loaded(self, changes: Changes, ids: Mapping[str, Any]) -> None:
+        """A new label is copied from the load's own rows, and an extended one is read back."""
+        loaded = [changes.nodes[each.table] for each in changes.report.nodes]
+        if self._file and (new := [each for each in loaded if each.stored_keys.is_empty()]):
+            with self._file.writing() as connection:
+                for nodes in new:
+                    order = nodes.keys.arg_sort()
+                    columns = {name: each[order] for name, each in nodes.added.items()}
+                    own_ids = ids[nodes.label][order]
+                    attribute_copy.refresh(connection, nodes.label, own_ids, columns, keyed=True)
+        if extended := [each.label for each in loaded if len(each.stored_keys)]:
+            self._after_change(dict.fromkeys(extended))
+        else:
+            self._derived = self._derived.at(set())
+            self._derived.sweep()
 
     def drop(self, what: Droppable, name: str) -> dict[str, int]:
         lease = Lease(self._bolt)
         with lease.hold():
             snapshot, reader = self._open()
-            work = f"drop of the {what} {name}"
-            resumed = work in reader.unfinished() and name not in (
-                snapshot.labels if what == "label" else snapshot.types
+            planned = plan_drop(snapshot, what, name)
+            if self._file:
+                labels = [name] if planned.removal else []
+                self._file.forget([*labels, *(table.name for table in planned.edge_tables)])
+            Neo4jWriter(lease.transact, snapshot, reader.layout).drop(
+                planned, lambda: self._drop_our_constraint(name)
             )
-            planned = (
-                Drop(name if what == "label" else None, [], {})
-                if resumed
-                else plan_drop(snapshot, what, name)
-            )
-            Neo4jWriter(lease.transact, snapshot, reader.layout).drop(planned, work)
-            listing = """SHOW CONSTRAINTS YIELD name, entityType, labelsOrTypes
-                WHERE entityType = 'NODE' AND labelsOrTypes = [$label] RETURN name"""
-            for (constraint,) in self._bolt.once(listing, label=name) if planned.label else ():
-                self._bolt.once("DROP CONSTRAINT $name IF EXISTS", name=constraint)
+        self._after_change({})
         return planned.counts
 
-    def check(self) -> Iterator[Finding]:
-        return check_data(self._open()[1])
+    def _drop_our_constraint(self, label: str) -> None:
+        name = _constraint_name(label)
+        if self._bolt.once("SHOW CONSTRAINTS YIELD name WHERE name = $name", name=name):
+            self._bolt.once(f"DROP CONSTRAINT {name} IF EXISTS")
 
-    def backup(self, target: Path) -> None:
-        raise StoreError(
-            "`backup` is for database files", "use neo4j-admin, or `copy` the network to a file."
-        )
+    # Write-backs
 
-    def beside(self, suffix: str) -> Path:
-        return Path(f"{self._copy.path}{suffix}")
+    def write(self, write: WriteBack) -> WriteCounts:
+        def plan_for(snapshot: Snapshot) -> WritePlan:
+            plan = plan_write(snapshot, write)
+            if plan.counts.written:
+                refuse_unique(write, snapshot, unique_properties(self._bolt.once))
+            return plan
 
-    def write(self, write: WriteBack) -> int:
+        return self._write(plan_for)
+
+    def drop_property(self, name: str) -> WriteCounts:
+        return self._write(lambda snapshot: plan_removal(snapshot, name))
+
+    def _write(self, plan_for: Planner) -> WriteCounts:
+        if query_reading := self._being_read.get():  # Or it would take our commits for another's.
+            self._settle(*query_reading)
         snapshot, reader = self._open()
-        changes = plan_write(snapshot, write)
-        if not changes.size and reader.owners(write.name) == dict.fromkeys(changes.labels, True):
-            return 0
-        refuse_unique(write, snapshot, unique_properties(self._bolt.once))
+        plan = plan_for(snapshot)
+        if not has_work(plan, reader.layout):
+            return plan.counts
         lease, current = Lease(self._bolt), self._revision().stamp == reader.stamp
         with lease.hold():
             if lease.met_others or not current:  # What was planned may no longer hold.
                 snapshot, reader = self._open()
-                changes = plan_write(snapshot, write)
-            if all(
-                each.table.key and is_usable_key(snapshot.keys(each.table))
-                for each in changes.tables
-            ):
-                writer = Neo4jWriter(lease.transact, snapshot, reader.layout)
-                writer.write_property(changes, by_key=True)
+                plan = plan_for(snapshot)
+            if all(has_keys(snapshot, steps.table) for steps in plan.tables):
+                Neo4jWriter(lease.transact, snapshot, reader.layout).write_property(plan)
             else:
-                changes = lease.transact(lambda run: self._write_by_id(run, write, reader))
-        self._copy_tables({each.table.label: [write.name] for each in changes.tables})
-        return changes.size
+                plan = lease.transact(lambda run: self._write_by_id(run, plan_for, reader))
+        self._after_change({steps.table.label: [plan.name] for steps in plan.tables})
+        return plan.counts
 
-    def _write_by_id(self, run: Run, write: WriteBack, before: Neo4jReader) -> PropertyChanges:
+    def _write_by_id(self, run: Run, plan_for: Planner, before: Neo4jReader) -> WritePlan:
         """Ids hold only within a transaction, so keyless nodes are checked and written in one."""
 
         def transact(work: Callable[[Run], Any]) -> Any:
@@ -203,6 +284,6 @@ class Neo4jStore:
             run, VOLATILE + secrets.token_hex(12), derived, before.layout.keys, in_transaction=True
         )
         snapshot = Snapshot(reader, derived)
-        changes = plan_write(snapshot, write)
-        Neo4jWriter(transact, snapshot, reader.layout).write_property(changes, by_key=False)
-        return changes
+        plan = plan_for(snapshot)
+        Neo4jWriter(transact, snapshot, reader.layout, one_transaction=True).write_property(plan)
+        return plan

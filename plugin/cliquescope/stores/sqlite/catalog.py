@@ -4,6 +4,7 @@ SQLite folds the case of names and Neo4j does not, so names are mapped. Triggers
 new random token at every edit; a counter would repeat after a restore.
 """
 
+import hashlib
 import secrets
 import sqlite3
 from collections.abc import Iterable
@@ -11,9 +12,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cliquescope.graph.columns import Kind
+from cliquescope.graph.errors import StoreError
 from cliquescope.graph.schema import VOLATILE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = 0x436C5363
 
 CATALOG_TABLES = (
@@ -23,9 +25,13 @@ CATALOG_TABLES = (
         keys_token TEXT NOT NULL, values_token TEXT NOT NULL)""",
     """CREATE TABLE cliquescope_columns (
         table_name TEXT, name TEXT, property TEXT NOT NULL, kind TEXT NOT NULL,
-        role TEXT NOT NULL, token TEXT NOT NULL, PRIMARY KEY (table_name, name))""",
+        role TEXT NOT NULL, token TEXT NOT NULL, mixed INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (table_name, name))""",
 )
+WRITTEN_TABLE = """CREATE TABLE cliquescope_written (
+    table_name TEXT, property TEXT, digests BLOB NOT NULL, PRIMARY KEY (table_name, property))"""
 NEW_TOKEN = "hex(randomblob(12))"
+_KIND_NAMES = {kind.value for kind in Kind}
 ENDS = ("source", "target")
 LABELS = ""
 """The property name of the column that lists each node's further labels."""
@@ -57,6 +63,24 @@ class Column(NamedTuple):
     kind: Kind | None
     role: str = "attribute"
     token: str = ""
+    is_mixed: bool = False
+    """Whether it holds values of other kinds too, each of which keeps its own."""
+
+
+class DamagedCatalogError(StoreError):
+    """A client has changed one of the tables that describe the others."""
+
+
+def schema_digest(connection: sqlite3.Connection) -> int:
+    """Changes with each ALTER TABLE, which no trigger sees.
+
+    SQLite's own counter does too, but repeats once a backup is restored and altered in another way.
+    """
+    state = connection.execute(
+        "SELECT schema_version, (SELECT group_concat(sql, ';') FROM sqlite_master) "
+        "FROM pragma_schema_version"
+    ).fetchone()
+    return int.from_bytes(hashlib.sha256(repr(state).encode()).digest()[:7])
 
 
 def quote(name: str) -> str:
@@ -110,13 +134,14 @@ class Catalog:
         self._triggers = {name: table.lower() for kind, name, table in objects if kind == "trigger"}
         rows = map(Table._make, connection.execute("SELECT * FROM cliquescope_tables"))
         self.tables = {row.holds: row for row in rows if row.name.lower() in present}
-        recorded, version, application = connection.execute(
-            "SELECT s.schema_version, v.schema_version, a.application_id "
-            "FROM cliquescope_state s, pragma_schema_version v, pragma_application_id a"
+        self.format, recorded, application = connection.execute(
+            "SELECT s.format, s.schema_version, a.application_id "
+            "FROM cliquescope_state s, pragma_application_id a"
         ).fetchone()
-        # No trigger sees ALTER TABLE. A file rebuilt from a dump has lost its application id.
+        # A file rebuilt from a dump has lost its application id.
         self.is_rebuilt = application != APPLICATION_ID
-        self.epoch = "" if recorded == version else f"/{version}"
+        digest = schema_digest(connection)
+        self.epoch = "" if recorded == digest else f"/{digest}"
         self._columns: dict[str, dict[str, Column]] = {}
         self._nonce = VOLATILE + secrets.token_hex(12)
 
@@ -124,18 +149,40 @@ class Catalog:
         owners = {self._triggers.get(name) for name in trigger_names(table)}
         return owners == {table.name.lower()} and not self.is_rebuilt
 
+    @property
+    def has_foreign_triggers(self) -> bool:
+        """Whether a trigger of the user's may change any table when we write to one."""
+        ours = {name for table in self.tables.values() for name in trigger_names(table)}
+        return not self._triggers.keys() <= ours
+
     def stamp(self, table: Table) -> str:
         return table.keys_token + self.epoch if self.is_watched(table) else self._nonce
 
     @cached_property
     def declared_columns(self) -> dict[str, dict[str, tuple[str, Column]]]:
         declared: dict[str, dict[str, tuple[str, Column]]] = {}
-        for table, name, logical, kind, role, token in self.connection.execute(
-            "SELECT * FROM cliquescope_columns"
+        mixed = "0" if self.format == 1 else "mixed"
+        for table, name, logical, kind, role, token, is_mixed in self.connection.execute(
+            f"SELECT table_name, name, property, kind, role, token, {mixed} "
+            "FROM cliquescope_columns"
         ):
-            column = Column(name, Kind(kind), role, token)
+            if kind not in _KIND_NAMES:
+                raise DamagedCatalogError(
+                    f"cliquescope_columns gives `{name}` of {table} the unknown kind {kind!r}",
+                    f"set it to one of {', '.join(Kind)} with any SQL client, or restore a backup.",
+                )
+            column = Column(name, Kind(kind), role, token, bool(is_mixed))
             declared.setdefault(table, {})[name.lower()] = logical, column
         return declared
+
+    @cached_property
+    def written(self) -> set[tuple[str, str]]:
+        """Each table and property to which a procedure wrote."""
+        if self.format == 1:
+            select = "SELECT table_name, property FROM cliquescope_columns WHERE role = 'written'"
+        else:
+            select = "SELECT table_name, property FROM cliquescope_written"
+        return set(self.connection.execute(select))
 
     def forget_columns(self) -> None:
         self._columns.clear()
@@ -144,6 +191,14 @@ class Catalog:
     def physical_columns(self, table: Table) -> list[str]:
         rows = self.connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
         return [name for (name,) in rows]
+
+    def row_id(self, table: Table) -> str:
+        """A name of SQLite's own row number that no property of the table hides."""
+        taken = {name.lower() for name in self.physical_columns(table)}
+        for name in ("rowid", "_rowid_", "oid"):
+            if name not in taken:
+                return name
+        raise StoreError(f"The columns of {table.name} hide its row numbers", "rename `oid`.")
 
     def columns(self, table: Table) -> dict[str, Column]:
         """A table's columns by property name, with those that another client added."""

@@ -1,15 +1,17 @@
 """Opens the SQLite file, one connection per transaction, and words what goes wrong."""
 
 import os
+import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from cliquescope.graph.errors import StoreError
+from cliquescope.graph.errors import StoreError, file_errors
 from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
-from cliquescope.stores.sqlite.writer import create_catalog
+from cliquescope.stores.sqlite.formats import create_catalog
 
 _BUSY_SECONDS = 120
 _FINE_TICK, _COARSE_TICK = 10**8, 3 * 10**9
@@ -35,6 +37,7 @@ def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
         "SELECT EXISTS (SELECT 1 FROM sqlite_master), "
         "EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'cliquescope_state')"
     ).fetchone()
+    _require_whole_pages(connection, path)
     if not names[0]:
         return False
     if not names[1]:
@@ -42,9 +45,9 @@ def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
             f"{path} is an SQLite database, but not a cliquescope one", "choose another file."
         )
     (version,) = connection.execute("SELECT max(format) FROM cliquescope_state").fetchone()
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
-            f"{path} has format {version}, but this cliquescope reads format {FORMAT_VERSION}",
+            f"{path} has format {version}, but this cliquescope reads up to {FORMAT_VERSION}",
             "upgrade cliquescope.",
         )
     return True
@@ -65,44 +68,133 @@ def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         raise StoreError(f"Cannot use {path}: {error}", hint) from None
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[sqlite3.Connection]:
-    # A reader of a write-ahead log makes files beside it, which a read-only folder forbids.
-    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    with connection_to(path, "immutable=1" if frozen else "mode=rw") as connection:
-        connection.execute("BEGIN")
-        yield connection
+def file_exists(path: Path) -> bool:
+    with file_errors(f"use {path}"):
+        return path.exists()
 
 
-def signature(path: Path, connection: sqlite3.Connection) -> tuple[int, ...] | None:
-    """Begin to read, and describe the file if any later change is sure to alter that description.
-
-    That takes an empty log, so that the file is the whole state, and a last change so long ago
-    that the file system's clock has moved on.
-    """
-    connection.execute("PRAGMA user_version").fetchone()
+def _log_size(path: Path) -> int | None:
+    """The bytes in the write-ahead log, or None if there is no log."""
     try:
-        pending, file = Path(f"{path}-wal").stat().st_size, path.stat()
+        return Path(f"{path}-wal").stat().st_size
     except OSError:
         return None
-    tick = _FINE_TICK if file.st_mtime_ns % 10**9 else _COARSE_TICK
-    if pending or time.time_ns() - max(file.st_mtime_ns, file.st_ctime_ns) < tick:
+
+
+def _require_whole_pages(connection: sqlite3.Connection, path: Path) -> None:
+    """SQLite reads the missing end of a last page as zeros. A log may still hold that page."""
+    (page_size,) = connection.execute("PRAGMA page_size").fetchone()
+    with file_errors(f"use {path}"):
+        is_cut = path.stat().st_size % page_size != 0
+    if is_cut and not _log_size(path):
+        raise StoreError(f"Cannot use {path}: it is cut short", _HINTS[sqlite3.SQLITE_CORRUPT])
+
+
+class FileState(NamedTuple):
+    """What the file system says of the file. Any change alters it, once it `is_settled`."""
+
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+    @classmethod
+    def of(cls, path: Path) -> "FileState":
+        with file_errors(f"use {path}"):
+            file = path.stat()
+        return cls(file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)
+
+    def seconds_until_settled(self) -> float:
+        """How long until the file system's clock has moved on from the last change."""
+        tick = _FINE_TICK if self.modified % 10**9 else _COARSE_TICK
+        age = time.time_ns() - max(self.modified, self.changed)
+        return min(tick, max(0, tick - age)) / 10**9
+
+
+class Reading(NamedTuple):
+    connection: sqlite3.Connection
+    verify: Callable[[], None]
+    """Refuses if what the connection has read may mix two states."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Reading]:
+    """One read transaction.
+
+    SQLite's locks are in files beside the database. Whoever may not write either cannot make those
+    or would leave them read-only, and so reads without locks and checks that nothing changed.
+    """
+    may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    before = None if may_write else FileState.of(path)
+    if before is None or _log_size(path) is not None:
+        with connection_to(path, "mode=rw") as connection:
+            connection.execute("BEGIN")
+            yield Reading(connection, lambda: None)
+        return
+
+    def verify() -> None:
+        if FileState.of(path) != before:
+            raise StoreError(
+                f"Another client changed {path} while it was read",
+                "run this again. Only who may write the file and its folder can hold one state.",
+            )
+
+    time.sleep(before.seconds_until_settled())
+    with connection_to(path, "immutable=1") as connection:
+        try:
+            yield Reading(connection, verify)
+        except sqlite3.Error:
+            verify()  # A change looks like damage.
+            raise
+
+
+def signature(path: Path, connection: sqlite3.Connection) -> FileState | None:
+    """Begin to read, and describe the file if any later change is sure to alter that description.
+
+    That takes an empty log, so that the file is the whole state.
+    """
+    connection.execute("PRAGMA user_version").fetchone()
+    if _log_size(path) != 0:
         return None
-    return file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns
+    state = FileState.of(path)
+    return None if state.seconds_until_settled() else state
+
+
+def _make_logs_writable(path: Path) -> None:
+    """A client that read the file while it was read-only may have left its logs so."""
+    for log in (Path(f"{path}-wal"), Path(f"{path}-shm")):
+        with suppress(OSError):
+            if log.exists() and not os.access(log, os.W_OK):
+                shutil.copymode(path, log)
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[sqlite3.Connection]:
     """One transaction, committed only if the block ends without an error."""
+    if file_exists(path) and not os.access(path, os.W_OK):
+        raise StoreError(f"Cannot write {path}: it is read-only")
+    _make_logs_writable(path)
     with connection_to(path, "mode=rwc") as connection:
         if not holds_network(connection, path):
             connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA cache_size = -100000")
-        connection.execute("BEGIN IMMEDIATE")
-        if not holds_network(connection, path):
-            create_catalog(connection)
-        yield connection
-        connection.execute("COMMIT")
+        with erasing_transaction(connection):
+            if not holds_network(connection, path):
+                create_catalog(connection)
+            yield connection
+
+
+@contextmanager
+def erasing_transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    """A write transaction after which deleted values are in neither the file nor its log."""
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("BEGIN IMMEDIATE")
+    yield
+    connection.execute("COMMIT")
+    # What another client still reads has to stay, until a later write or the last client's exit.
+    connection.execute("PRAGMA busy_timeout = 0")
+    with suppress(sqlite3.Error):
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @contextmanager

@@ -6,15 +6,18 @@ from copy import copy
 from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
+from cliquescope.graph.arrays import Bools, Int64s
 from cliquescope.graph.columns import Kind, locate, stack
 from cliquescope.graph.errors import StoreError
 from cliquescope.graph.limits import check_time
-from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema, Property
-from cliquescope.graph.tables import Role
+from cliquescope.graph.origins import NoOrigins, OriginLog
+from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Written
 from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Catalog, Column, Table, quote
-from cliquescope.stores.sqlite.values import from_sql
+from cliquescope.stores.sqlite.origins import SqliteOrigins
+from cliquescope.stores.sqlite.values import from_mixed_sql, from_sql
 
 _CELLS_PER_FETCH = 500_000
 
@@ -24,8 +27,14 @@ Decoder = Callable[[Sequence[Any]], pl.Series]
 class SqliteReader:
     """A node's handle is its key."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    links_by_key = True
+
+    def __init__(
+        self, connection: sqlite3.Connection, verify: Callable[[], None] = lambda: None
+    ) -> None:
+        """`verify` is called after each read, before anything that was read is used or kept."""
         self.catalog = catalog = Catalog(connection)
+        self.verify = verify
         self.node_tables: list[NodeSchema] = []
         self.edge_tables: list[EdgeSchema] = []
         for holds, table in catalog.tables.items():
@@ -33,6 +42,7 @@ class SqliteReader:
                 self.node_tables.append(self._node_schema(holds, table))
             elif holds[1] in catalog.tables and holds[2] in catalog.tables:
                 self.edge_tables.append(EdgeSchema(*holds, catalog.stamp(table)))
+        verify()
 
     def _node_schema(self, label: str, table: Table) -> NodeSchema:
         stamp, declared = (
@@ -58,11 +68,11 @@ class SqliteReader:
     def _table(self, schema: NodeSchema | EdgeSchema) -> Table:
         return self.catalog.tables[schema.label if isinstance(schema, NodeSchema) else schema.name]
 
-    def through(self, connection: sqlite3.Connection) -> Self:
+    def through(self, connection: sqlite3.Connection, verify: Callable[[], None]) -> Self:
         """The same reader for a later transaction that sees the same state."""
         reader = copy(self)
         reader.catalog = copy(self.catalog)
-        reader.catalog.connection = connection
+        reader.catalog.connection, reader.verify = connection, verify
         return reader
 
     @cached_property
@@ -79,26 +89,43 @@ class SqliteReader:
         """Every change is one transaction."""
         return []
 
+    @property
+    def origins(self) -> OriginLog:
+        return NoOrigins() if self.catalog.format == 1 else SqliteOrigins(self.catalog.connection)
+
     def written(self, table: NodeSchema) -> set[str]:
-        return self._with_role(table, "written")
+        stored = self._table(table)
+        names = {name for owner, name in self.catalog.written if owner == stored.name}
+        return names and names & self.catalog.columns(stored).keys()
 
     def unscored(self, table: NodeSchema) -> set[str]:
-        return self._with_role(table, "unscored")
+        columns = self.catalog.columns(self._table(table))
+        return {name for name, column in columns.items() if column.role == "unscored"}
 
-    def _with_role(self, table: NodeSchema, role: Role) -> set[str]:
-        return {
-            name
-            for name, each in self.catalog.columns(self._table(table)).items()
-            if each.role == role
-        }
+    def written_records(self, name: str, table: NodeSchema) -> list[Written]:
+        if name not in self.written(table):
+            return []
+        digests = None if self.catalog.format == 1 else self._digests(table, name)
+        return [Written(table.label, table.key, digests)]
 
-    def owners(self, name: str) -> dict[str, bool]:
-        return {table.label: True for table in self.node_tables if name in self.written(table)}
+    def _digests(self, table: NodeSchema, name: str) -> Int64s:
+        (content,) = self.catalog.connection.execute(
+            "SELECT CAST(digests AS BLOB) FROM cliquescope_written "
+            "WHERE table_name = ? AND property = ?",
+            [self._table(table).name, name],
+        ).fetchone()
+        return np.frombuffer(content, "<i8", len(content) // 8).astype(np.int64, copy=False)
+
+    def was_loaded(self, table: NodeSchema, keys: pl.Series) -> Bools:
+        """A row belongs to its table, whoever inserted it."""
+        return np.ones(len(keys), np.bool_)
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         stored = self._table(table)
         return {
-            name: Property(column.kind, stored.values_token + column.token)
+            name: Property(
+                None if column.is_mixed else column.kind, stored.values_token + column.token
+            )
             for name, column in self.catalog.columns(stored).items()
             if name != LABELS
         }
@@ -111,6 +138,7 @@ class SqliteReader:
             check_time()
             cells = zip(*rows, strict=True)
             chunks.append([decode(each) for (_, decode), each in zip(columns, cells, strict=True)])
+        self.verify()
         chunks = chunks or [[decode([]) for _, decode in columns]]
         return [stack(parts) for parts in zip(*chunks, strict=True)]
 
@@ -150,24 +178,25 @@ class SqliteReader:
         return keys.filter(lists.list.contains(label))
 
     def read_edges(
-        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
         for table in tables:
             stored = self._table(table)
             keys = handles(table.source), handles(table.target)
             ends = [(name, _key_decoder(each.dtype)) for name, each in zip(ENDS, keys, strict=True)]
-            wanted = self.catalog.columns(stored) if properties else {}
-            source, target, *columns = self._select(
-                stored, [*ends, *map(_decoded, wanted.values())]
-            )
-            yield Edges(
-                locate(source, keys[0]),
-                locate(target, keys[1]),
-                dict(zip(wanted, columns, strict=True)),
-            )
+            wanted = self.catalog.columns(stored) if detail >= Detail.PROPERTIES else {}
+            selected = [*ends, *map(_decoded, wanted.values())]
+            if detail is Detail.HANDLES:
+                selected.append((self.catalog.row_id(stored), _key_decoder(pl.Int64())))
+            source, target, *columns = self._select(stored, selected)
+            row_ids = columns.pop().to_numpy() if detail is Detail.HANDLES else None
+            properties = dict(zip(wanted, columns, strict=True))
+            yield Edges(locate(source, keys[0]), locate(target, keys[1]), properties, row_ids)
 
 
 def _decoded(column: Column) -> tuple[str, Decoder]:
+    if column.is_mixed:
+        return column.name, partial(from_mixed_sql, column_kind=column.kind or Kind.TEXT)
     return column.name, partial(from_sql, kind=column.kind)
 
 

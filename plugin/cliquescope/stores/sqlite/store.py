@@ -1,56 +1,76 @@
 """The embedded store's side of the store protocol."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from cliquescope.graph.columns import locate
 from cliquescope.graph.derived import Derived
+from cliquescope.graph.disk_cache import DiskCache
 from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
+from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import Load, LoadReport
 from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import Finding, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
-from cliquescope.stores.sqlite.file import empty_network, holds_network, reading, signature, writing
+from cliquescope.stores.sqlite.catalog import DamagedCatalogError
+from cliquescope.stores.sqlite.file import (
+    FileState,
+    empty_network,
+    file_exists,
+    holds_network,
+    reading,
+    signature,
+    writing,
+)
+from cliquescope.stores.sqlite.formats import migrate_format_1
 from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.upkeep import FILE, check_file, copy_file
 from cliquescope.stores.sqlite.writer import Writer
-from cliquescope.stores.write_back import WriteBack, plan_write
+from cliquescope.stores.write_back import (
+    WriteBack,
+    WriteCounts,
+    WritePlan,
+    plan_removal,
+    plan_write,
+)
 
 
 class SqliteStore:
-    def __init__(self, path: Path) -> None:
-        self.path = path.resolve()
-        self.derived = Derived(Path(f"{self.path}-derived"))
-        self._known: tuple[tuple[int, ...], SqliteReader] | None = None
+    def __init__(self, path: Path, cache_bytes: int) -> None:
+        self.path = Path(os.path.realpath(path))
+        self.derived = Derived(DiskCache(Path(f"{self.path}-derived"), cache_bytes))
+        self._may_use_disk = cache_bytes > 0
+        self._known: tuple[FileState, SqliteReader] | None = None
 
     def exists(self) -> bool:
-        if not self.path.exists():
+        if not file_exists(self.path):
             return False
-        with reading(self.path) as connection:
+        with reading(self.path) as (connection, _):
             return holds_network(connection, self.path)
 
     @contextmanager
     def snapshot(self, *, pinned: bool = False) -> Iterator[Snapshot]:
         """The open transaction pins every snapshot."""
         hint = "check the path, or load a network into it first."
-        if not self.path.exists():
+        if not file_exists(self.path):
             raise StoreError(f"There is no database at {self.path}", hint)
-        with reading(self.path) as connection:
+        with reading(self.path) as (connection, verify):
             # Reading the catalog again would take longer than a small query does.
             now, known = signature(self.path, connection), self._known
             if now and known and known[0] == now:
-                yield self._over(known[1].through(connection))
+                yield self._over(known[1].through(connection, verify))
                 return
             if not holds_network(connection, self.path):
                 raise StoreError(f"{self.path} holds no network", hint)
-            reader = SqliteReader(connection)
+            reader = SqliteReader(connection, verify)
             self._known = (now, reader) if now else None
             yield self._over(reader)
 
@@ -60,62 +80,80 @@ class SqliteStore:
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[Snapshot, Writer]]:
+        """One write transaction. What was derived from the data that it changed leaves the disk."""
+        with writing(self.path) as connection:
+            reader = SqliteReader(connection)
+            if reader.catalog.format == 1:
+                migrate_format_1(reader.catalog, self._over(reader))
+                reader = SqliteReader(connection)
+            snapshot, writer = self._over(reader), Writer(connection)
+            yield snapshot, writer
+            writer.finish()
+            after = SqliteReader(connection)
+        self._over(after).derived.sweep()
+
+    def _require_network(self) -> None:
         if not self.exists():
             raise StoreError(f"There is no database at {self.path}")
-        with writing(self.path) as connection:
-            snapshot = self._over(SqliteReader(connection))
-            yield snapshot, (writer := Writer(connection))
-            writer.finish()
 
-    def write(self, write: WriteBack) -> int:
+    def _write(self, plan_for: Callable[[Snapshot], WritePlan]) -> WriteCounts:
+        self._require_network()
         with self._changing() as (snapshot, writer):
-            changes = plan_write(snapshot, write)
-            writer.write_property(changes, snapshot)
-        return changes.size
+            plan = plan_for(snapshot)
+            writer.write_property(plan, snapshot)
+        return plan.counts
+
+    def write(self, write: WriteBack) -> WriteCounts:
+        return self._write(lambda snapshot: plan_write(snapshot, write))
+
+    def drop_property(self, name: str) -> WriteCounts:
+        return self._write(lambda snapshot: plan_removal(snapshot, name))
 
     def drop(self, what: Droppable, name: str) -> dict[str, int]:
+        self._require_network()
         with self._changing() as (snapshot, writer):
             writer.drop(planned := plan_drop(snapshot, what, name))
         return planned.counts
 
     def check(self) -> Iterator[Finding]:
-        with self.snapshot() as snapshot:
-            reader = cast(SqliteReader, snapshot.reader)
-            faults = list(check_file(reader.catalog))
-            yield from faults
-            if not any(each.place == FILE for each in faults):
-                yield from check_data(reader)
+        try:
+            with self.snapshot() as snapshot:
+                reader = cast(SqliteReader, snapshot.reader)
+                faults = list(check_file(reader.catalog))
+                reader.verify()
+                yield from faults
+                if not any(each.place == FILE for each in faults):
+                    yield from check_data(reader)
+        except DamagedCatalogError as error:
+            yield Finding(FILE, f"{error.problem}: {error.hint}")
 
     def backup(self, target: Path) -> None:
         with self.snapshot() as snapshot:
             reader = cast(SqliteReader, snapshot.reader)
-            copy_file(reader.catalog.connection, self.path, target)
+            copy_file(reader.catalog.connection, reader.verify, self.path, target)
 
-    def beside(self, suffix: str) -> Path:
-        return Path(f"{self.path}{suffix}")
+    def beside(self, suffix: str) -> Path | None:
+        return Path(f"{self.path}{suffix}") if self._may_use_disk else None
 
     def load(self, load: Load) -> LoadReport:
         changes = None
-        if not self.path.exists():  # Check first, so that a failed first load leaves no file.
+        if not file_exists(self.path):  # Check first, so that a failed first load leaves no file.
             with empty_network() as connection:
                 changes = plan_changes(Snapshot(SqliteReader(connection), Derived(None)), load)
-        with writing(self.path) as connection:
-            before = self._over(SqliteReader(connection))
+        with self._changing() as (before, writer):
             if changes is None or before.tables:
                 changes = plan_changes(before, load)
-            writer = Writer(connection)
-            writer.apply(changes)
-            writer.finish()
-            self._derive_new_tables(connection, before, changes)
+            writer.load(changes)
+            writer.finish()  # The stamps have to be final.
+            self._derive_new_tables(before, changes)
         return changes.report
 
-    def _derive_new_tables(
-        self, connection: sqlite3.Connection, before: Snapshot, changes: Changes
-    ) -> None:
+    def _derive_new_tables(self, before: Snapshot, changes: Changes) -> None:
         """Spare the first query from reading back what the load still has in memory."""
-        reader = _JustLoaded(connection, changes)
+        reader = _JustLoaded(cast(SqliteReader, before.reader).catalog.connection, changes)
+        if reader.catalog.has_foreign_triggers:  # They may have changed what was loaded.
+            return
         after = self._over(reader)
-        self.derived.sweep()
         for table in after.tables:
             if table.label in changes.nodes and table.label not in before.table_number:
                 added = changes.nodes[table.label].added
@@ -124,7 +162,7 @@ class SqliteStore:
         after.edges([table for table in after.edge_tables if table.name in new])
 
     def close(self) -> None:
-        self.derived = Derived(self.derived.folder)
+        self.derived = Derived(self.derived.disk)
 
 
 class _JustLoaded(SqliteReader):
@@ -135,7 +173,8 @@ class _JustLoaded(SqliteReader):
         self.changes = changes
 
     def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
-        keys = self.changes.nodes[table.label].keys
+        nodes = self.changes.nodes[table.label]
+        keys = nodes.keys.filter(~nodes.is_removed(np.arange(len(nodes.keys))))
         return keys, keys
 
     def read_columns(
@@ -145,7 +184,7 @@ class _JustLoaded(SqliteReader):
         return nodes.keys, [nodes.added[name] for name in names]
 
     def read_edges(
-        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], properties: bool
+        self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
         rows = {
             label: locate(each.keys, handles(label)) for label, each in self.changes.nodes.items()

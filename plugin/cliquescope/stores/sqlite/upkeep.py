@@ -1,13 +1,13 @@
 """Checks the database file itself, and copies it while it is in use."""
 
-import shutil
 import sqlite3
-import tempfile
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from cliquescope.graph.errors import StoreError
+from cliquescope.graph.paths import drafting
 from cliquescope.stores.checks import Finding
 from cliquescope.stores.sqlite.catalog import Catalog
 
@@ -41,17 +41,17 @@ def check_file(catalog: Catalog) -> Iterator[Finding]:
             )
 
 
-def copy_file(connection: sqlite3.Connection, source: Path, target: Path) -> None:
+def copy_file(
+    connection: sqlite3.Connection, verify: Callable[[], None], source: Path, target: Path
+) -> None:
     """The copy is the state that the connection is reading, and appears only once it is whole."""
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            with closing(sqlite3.connect(draft := Path(scratch) / "draft")) as copy:
+        with drafting(target) as draft:
+            with closing(sqlite3.connect(draft)) as copy:
                 connection.backup(copy)
+                verify()
                 if copy.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                     raise sqlite3.DatabaseError(f"{source} is damaged")
-            shutil.copymode(source, draft)
-            draft.rename(target)
-    except (OSError, sqlite3.Error) as error:
-        raise StoreError(
-            f"Cannot write {target}: {getattr(error, 'strerror', None) or error}"
-        ) from None
+            draft.chmod(source.stat().st_mode | stat.S_IWUSR)
+    except sqlite3.Error as error:
+        raise StoreError(f"Cannot write {target}: {error}") from None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, column_of
+from cliquescope.graph.columns import Kind, column_of, split_by_kind
 
 Convert = Callable[[pl.Series], pl.Series]
 
@@ -84,6 +84,8 @@ _SPELLINGS = {
 _NUMBER = r"\s*(0|[1-9][0-9]{0,17})\s*"
 _NUMBER_LIST = re.compile(rf"\[{_NUMBER}(,{_NUMBER})*\]", re.ASCII)
 _PYTHON_TYPES = {Kind.INTEGER: (int,), Kind.FLOAT: (int, float), Kind.TEXT: (str,)}
+_NATIVE = (Kind.INTEGER, Kind.FLOAT, Kind.TEXT)
+_TAG = b"cliquescope:"
 
 
 def sql_type(kind: Kind) -> str:
@@ -124,3 +126,46 @@ def from_sql(values: Sequence[Any], kind: Kind | None) -> pl.Series:
         return parsed
     pairs = zip(values, parsed.to_list(), strict=True)
     return column_of([raw if value is None else value for raw, value in pairs])
+
+
+# A mixed column has no SQL type, so numbers and text keep their own. Its kind says how one more
+# kind is spelt in it. Any value that this would leave in doubt is a blob that names its kind.
+
+
+def _reads_back(kind: Kind, column_kind: Kind) -> bool:
+    """Whether a value's usual spelling is safe in a mixed column of another kind."""
+    if column_kind in _NATIVE:
+        return kind in _NATIVE
+    taken = _SPELLINGS[column_kind].stored_as if column_kind in _SPELLINGS else Kind.TEXT
+    return kind is column_kind or (kind in _NATIVE and kind is not taken)
+
+
+def mixed_kind(column: pl.Series) -> Kind | None:
+    """The kind for a mixed column of these Python objects, or None if they are all `other`."""
+    groups = {kind: values for kind, _, values in split_by_kind(column)}
+    if groups.keys() <= {Kind.OTHER}:
+        return None
+    spelt = groups.keys() - {*_NATIVE, Kind.OTHER}
+    return max(sorted(spelt), key=lambda kind: len(groups[kind]), default=Kind.TEXT)
+
+
+def to_mixed_sql(column: pl.Series, column_kind: Kind) -> list[Any]:
+    cells: list[Any] = [None] * len(column)
+    for kind, rows, values in split_by_kind(column):
+        is_safe = _reads_back(kind, column_kind)
+        for row, cell in zip(rows.tolist(), to_sql(values), strict=True):
+            cells[row] = cell if is_safe else _TAG + json.dumps([kind, cell], default=str).encode()
+    return cells
+
+
+def from_mixed_sql(values: Sequence[Any], column_kind: Kind) -> pl.Series:
+    cells = list(values) if column_kind in _NATIVE else from_sql(values, column_kind).to_list()
+    tagged: dict[str, dict[int, Any]] = {}
+    for row, value in enumerate(values):
+        if isinstance(value, bytes) and value.startswith(_TAG):
+            kind, cell = json.loads(value.removeprefix(_TAG))
+            tagged.setdefault(kind, {})[row] = cell
+    for kind, spelt in tagged.items():
+        for row, value in zip(spelt, from_sql(list(spelt.values()), Kind(kind)), strict=True):
+            cells[row] = value.to_list() if isinstance(value, pl.Series) else value
+    return column_of(cells)

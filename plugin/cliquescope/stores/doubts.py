@@ -1,0 +1,141 @@
+"""Stops a load that cannot tell whether its rows correct the stored ones or add to them."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools, Int32s
+from cliquescope.graph.columns import Kind, flags, take
+from cliquescope.graph.digests import among, combined, row_digests
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.origins import Places, Source
+from cliquescope.graph.schema import Edges
+from cliquescope.stores.lineage import Lineage
+
+_TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
+_CHOICES = (
+    "say what the rows are. To update in place, set `key` to the columns that identify a "
+    "relationship beside its ends, or to [] for the ends alone (--link-key). If they are a whole "
+    "new version, load with replace=True (--replace). If they are further ones, load with "
+    "append=True (--append)."
+)
+
+
+def _ends(edges: Edges) -> np.ndarray:
+    return edges.source.astype(np.int64) << 32 | edges.target
+
+
+def require_no_corrections(
+    title: str,
+    incoming: Edges,
+    is_new: Bools,
+    sources: list[Source],
+    stored: Edges,
+    lineage: Lineage,
+    describe: Callable[[int], str],
+) -> None:
+    """Refuse new relationships that may be meant to take the place of stored ones.
+
+    Only a stored one that the load lacks can be meant. `stored` has the properties that the load
+    has, and `describe` names an incoming row.
+    """
+    is_absent = lineage.is_absent
+    if not (is_new.any() and is_absent.any()):
+        return
+
+    def refuse(rows: Bools, doubt: str) -> None:
+        if (rows & is_new).any():
+            row = int((rows & is_new).argmax())
+            raise LoadError(f"{describe(row)} is not among the stored {title}, {doubt}", _CHOICES)
+
+    has_rival = is_new & among(_ends(incoming), _ends(stored)[is_absent])
+    was_read_before = any(map(lineage.has_version_of, sources))
+    if not (has_rival.any() or was_read_before or not is_new.all()):
+        return
+    places = lineage.places()
+    group = _groups(places)
+    sizes, lacking = np.bincount(group), np.bincount(group, is_absent)
+    is_earlier_version = _from_version_of(places, sources)
+    if (is_absent & is_earlier_version).any():
+        count = int((is_absent & is_earlier_version).sum())
+        doubt = f"and {count:,} that this source gave before are no longer in it"
+        refuse(has_rival, doubt)
+        refuse(is_new, doubt)
+    rivals = is_absent & among(_ends(stored), _ends(incoming)[has_rival])
+    is_repeated_in_part = (lacking < sizes)[group]
+    if (rivals & is_repeated_in_part).any() or not _are_further_events(incoming, stored, is_absent):
+        refuse(has_rival, "but one with the same ends and other values is")
+    mostly_repeated = is_absent & (2 * lacking <= sizes)[group]
+    if mostly_repeated.any():
+        refuse(
+            _differ_in_one_end(incoming, stored, mostly_repeated),
+            "but one that differs only in an end is, and came with much the same rows",
+        )
+
+
+def _groups(places: Places) -> Int32s:
+    """Number the files that rows came from. Each load's frame is a source of its own."""
+    groups: dict[object, int] = {}
+    numbers = [
+        groups.setdefault(source._replace(load=0) if source.is_named else source, len(groups))
+        for source in places.sources
+    ]
+    return np.array([*numbers, len(groups)], np.int32)[places.source]
+
+
+def _from_version_of(places: Places, sources: list[Source]) -> Bools:
+    marked = [any(each.is_version_of(source) for each in sources) for source in places.sources]
+    return np.array([*marked, False])[places.source]
+
+
+def _are_further_events(incoming: Edges, stored: Edges, is_absent: Bools) -> bool:
+    """Whether the rows are of another period, or the ends alone never identified a row."""
+    for name, column in incoming.properties.items():
+        earlier = stored.properties[name].filter(is_absent).drop_nulls()
+        if Kind.of(column) in _TIMES and earlier.dtype == column.dtype and len(earlier):
+            new, old = (
+                column.to_physical().drop_nulls().to_numpy(),
+                earlier.to_physical().to_numpy(),
+            )
+            if len(new) and (new.min() > old.max() or new.max() < old.min()):
+                return True
+    old_ends = np.sort(_ends(stored)[is_absent])
+    has_parallels = (old_ends[1:] == old_ends[:-1]).any()
+    return bool(has_parallels) and not np.array_equal(np.sort(_ends(incoming)), old_ends)
+
+
+def _differ_in_one_end(incoming: Edges, stored: Edges, candidates: Bools) -> Bools:
+    new, old = (row_digests(each.properties, len(each.source)) for each in (incoming, stored))
+    found = np.zeros(len(new), np.bool_)
+    for new_end, old_end in ((incoming.source, stored.source), (incoming.target, stored.target)):
+        known = combined(old_end.astype(np.int64), old)[candidates]
+        found |= among(combined(new_end.astype(np.int64), new), known)
+    return found
+
+
+def first_stranger(
+    sources: list[Source],
+    lineage: Lineage,
+    stored_rows: Int32s,
+    before: Mapping[str, pl.Series],
+    is_changed: Bools,
+) -> int | None:
+    """The first numbered node whose number another source gave, unless it is plainly the same.
+
+    It is if most such nodes are unchanged, in attributes that tell nodes apart. `before` has
+    the stored values of the load's attributes for each of its nodes.
+    """
+    is_stored = stored_rows >= 0
+    if not is_stored.any():
+        return None
+    is_shared = is_stored & ~_from_version_of(lineage.places(), sources)[stored_rows]
+    rows = np.flatnonzero(is_shared)
+    if not len(rows):
+        return None
+    values = {name: take(column, rows) for name, column in before.items()}
+    has_values = any(flags(column.is_not_null()).any() for column in values.values())
+    tell_apart = has_values and 2 * len(np.unique(row_digests(values, len(rows)))) > len(rows)
+    if tell_apart and 2 * is_changed[rows].sum() < len(rows):
+        return None
+    return int(rows[0])

@@ -1,0 +1,124 @@
+"""Reads where stored records came from, and plans what a load adds to that log."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools, Int32s
+from cliquescope.graph.digests import digests_of
+from cliquescope.graph.origins import (
+    Entries,
+    Places,
+    Source,
+    TableName,
+    joined,
+    node_marks,
+    relationship_marks,
+)
+from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
+from cliquescope.graph.snapshot import Snapshot
+
+
+def node_places(snapshot: Snapshot, table: NodeSchema) -> Places:
+    """Where each node of a table came from, in row order."""
+    marks = node_marks(digests_of(snapshot.keys(table)))
+    return snapshot.reader.origins.entries(table.label).places_of(marks)
+
+
+def relationship_places(snapshot: Snapshot, table: EdgeSchema, edges: Edges) -> Places:
+    """The same for all relationships of a table, which were read with their properties."""
+    sources, targets = (
+        digests_of(snapshot.keys(snapshot.table(label))) for label in (table.source, table.target)
+    )
+    marks = relationship_marks(sources[edges.source], targets[edges.target], edges.properties)
+    return snapshot.reader.origins.entries(table.name).places_of(marks)
+
+
+class LogStep(NamedTuple):
+    """Entries for one table's log."""
+
+    table: TableName
+    entries: Entries
+    replaces: bool
+    """Whether they take the place of all that it has. Otherwise they are added."""
+
+
+class Incoming(NamedTuple):
+    """A load's rows for one table."""
+
+    marks: pl.DataFrame
+    """As the records will be after the load."""
+    places: Places
+    stored_rows: Int32s
+    """The stored record that each row is, or -1 for a new one."""
+    is_changed: Bools
+
+
+class Lineage:
+    """Where the stored records of one table came from, looked up at most once."""
+
+    def __init__(
+        self, snapshot: Snapshot, table: TableName, marks: pl.DataFrame, stored_rows: Int32s
+    ) -> None:
+        """`marks` are the stored records', and `stored_rows` are those that the load names."""
+        self.table, self._log, self._marks = table, snapshot.reader.origins, marks
+        self._named = stored_rows[stored_rows >= 0]
+        self.is_absent = np.ones(len(marks), np.bool_)
+        self.is_absent[self._named] = False
+        self._places: Places | None = None
+
+    def has_version_of(self, source: Source) -> bool:
+        return any(map(source.is_version_of, self._log.sources(self.table)))
+
+    def places(self) -> Places:
+        """One for each stored record."""
+        if self._places is None:
+            # In the source's order, an unchanged file equals its log and needs no search.
+            order = np.concatenate([self._named, np.flatnonzero(self.is_absent)])
+            back = np.empty_like(order)
+            back[order] = np.arange(len(order))
+            self._places = self._log.entries(self.table).places_of(self._marks[order]).take(back)
+        return self._places
+
+    def revise(self, incoming: Incoming, absent_go: bool) -> LogStep | None:
+        """A record belongs to the load that added or last changed it.
+
+        One that is unchanged keeps its load, but follows its row to another line of the same file.
+        """
+        is_new, loses = incoming.stored_rows < 0, absent_go and self.is_absent.any()
+        if is_new.all() and not loses:
+            entries = Entries.of(incoming.marks, incoming.places)
+            return LogStep(self.table, entries, replaces=False) if len(is_new) else None
+        both = joined([incoming.places, self.places()])
+        given, stored = (
+            both.take(np.arange(len(is_new))),
+            both.take(np.arange(len(is_new), len(both.line))),
+        )
+        old_source = np.append(stored.source, np.int32(-1))[incoming.stored_rows]
+        old_line = np.append(stored.line, 0)[incoming.stored_rows]
+        takes_over = (incoming.is_changed | (old_source < 0)) & (is_new | (given.source >= 0))
+        moves = _same_source(both, given.source, old_source) & (given.line != old_line)
+        places = Places(
+            both.sources,
+            np.where(takes_over, given.source, old_source),
+            np.where(takes_over | moves, given.line, old_line),
+        )
+        if not (loses or ((takes_over | moves | incoming.is_changed) & ~is_new).any()):
+            rows = np.flatnonzero(is_new)
+            entries = Entries.of(incoming.marks[rows], places.take(rows))
+            return LogStep(self.table, entries, replaces=False) if len(rows) else None
+        kept = np.flatnonzero(self.is_absent & (not absent_go))
+        marks = pl.concat([incoming.marks, self._marks[kept]])
+        return LogStep(self.table, Entries.of(marks, joined([places, stored.take(kept)])), True)
+
+
+def _same_source(places: Places, first: Int32s, second: Int32s) -> Bools:
+    """Whether two rows' sources are versions of one. The position -1 equals nothing."""
+    groups: dict[object, int] = {}
+    numbers = [
+        groups.setdefault((source.name, source.selection), len(groups)) if source.is_named else -1
+        for source in places.sources
+    ]
+    group_of = np.array([*numbers, -1], np.int32)
+    return np.asarray((group_of[first] == group_of[second]) & (group_of[first] >= 0))

@@ -1,0 +1,99 @@
+"""Works out a load's further labels, and keeps a node that has several in one table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from cliquescope.graph.arrays import Bools
+from cliquescope.graph.columns import flags, locate
+from cliquescope.graph.errors import LoadError
+from cliquescope.graph.nodes import table_of
+from cliquescope.graph.snapshot import Snapshot
+from cliquescope.graph.tables import NodeTable
+from cliquescope.stores.conform import conform_keys
+from cliquescope.stores.merge_nodes import NodeChanges
+
+_MAX_FURTHER_LABELS = 2000
+
+
+def _is_stored(snapshot: Snapshot, label: str, keys: pl.Series) -> Bools:
+    stored = snapshot.keys(snapshot.table(label)) if label in snapshot.table_number else None
+    if stored is None or not snapshot.table(label).key or stored.dtype not in (pl.String, pl.Int64):
+        return np.zeros(len(keys), np.bool_)
+    return locate(conform_keys(keys, stored.dtype, label, None), stored.unique()) >= 0
+
+
+def in_their_tables(snapshot: Snapshot, tables: Sequence[NodeTable]) -> Iterator[NodeTable]:
+    """Send each node of a graph file to the table that holds it already.
+
+    Such a file does not say which of a node's labels is the primary one, so that was a guess.
+    """
+    for table in tables:
+        if table.space is None or table.labels is None or table.space == table.label:
+            yield table
+            continue
+        is_placed = _is_stored(snapshot, table.label, table.keys)
+        moved = np.zeros(len(is_placed), np.bool_)
+        others = set(table.labels.explode(empty_as_null=True).unique()) - {table.label}
+        for label in sorted(others & snapshot.table_number.keys()):
+            carries = flags(table.labels.list.contains(label))
+            belongs = carries & ~is_placed & ~moved & _is_stored(snapshot, label, table.keys)
+            if belongs.any():
+                moved |= belongs
+                yield replace(table.take(pl.Series(np.flatnonzero(belongs))), label=label)
+        if not moved.any():
+            yield table
+        elif not moved.all():
+            yield table.take(pl.Series(np.flatnonzero(~moved)))
+
+
+def new_memberships(
+    snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable]
+) -> dict[str, pl.Series]:
+    """For each further label, the keys of the nodes that gain it."""
+    dtype, number, found = changes.stored_keys.dtype, snapshot.table_number.get(changes.label), {}
+    frames = [
+        pl.DataFrame({"key": each.keys.cast(dtype), "label": each.labels})
+        for each in parts
+        if each.labels is not None
+    ]
+    if not frames:
+        return {}
+    pairs = (
+        pl.concat(frames)
+        .explode("label", empty_as_null=True)
+        .filter(~pl.col("label").is_in(["", changes.label]))
+    )
+    groups = (
+        pairs.drop_nulls().unique(maintain_order=True).group_by("label").agg("key").sort("label")
+    )
+    if len(groups) > _MAX_FURTHER_LABELS:
+        raise LoadError(
+            f"{parts[0].origin.source} gives {len(groups):,} labels; "
+            f"the limit is {_MAX_FURTHER_LABELS:,}"
+        )
+    for label, keys in zip(groups["label"], groups["key"], strict=True):
+        if number is not None and number in (carriers := snapshot.nodes([label])).tables:
+            keys = keys.filter(locate(keys, snapshot.set_keys(carriers, number)) < 0)
+        if len(keys):
+            found[label] = keys
+    return found
+
+
+def refuse_twins(snapshot: Snapshot, changes: NodeChanges) -> None:
+    """A node that carries the label beside another primary one must not be made again."""
+    carriers = snapshot.nodes([changes.label])
+    others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(changes.label, -1)]
+    if len(others) and (
+        changes.label not in snapshot.table_number
+        or changes.added[changes.key]
+        .cast(pl.String)
+        .is_in(list(map(str, snapshot.values(others, changes.key))))
+        .any()
+    ):
+        raise LoadError(
+            f"Cannot load {changes.label}: some stored nodes carry it beside their primary label",
+            "load them under their primary label, which `info` shows.",
+        )
