@@ -98,6 +98,26 @@ def load_films(db):
     return db
 
 
+def load_four(db, v=(10, 20, 30, 40)):
+    """A path of four A nodes with the user's `v`. The first two also carry the label X."""
+    frame = pl.DataFrame({"id": [1, 2, 3, 4], "v": list(v), "also": [["X"], ["X"], [], []]})
+    db.load_nodes(frame, label="A", key="id", labels="also")
+    links = pl.DataFrame({"a": [1, 2, 3], "b": [2, 3, 4]})
+    db.load_edges(links, type="R", source=("A", "a"), target=("A", "b"))
+    return db
+
+
+def load_people_and_actors(db):
+    """Actor is the primary label of 10 and 11, and a further one of the people 1 and 2."""
+    db.load_nodes(pl.DataFrame({"id": [10, 11], "n": [1, 2]}), label="Actor", key="id")
+    people = pl.DataFrame({"id": [1, 2, 3], "n": [3, 4, 5], "also": [["Actor"], ["Actor"], []]})
+    db.load_nodes(people, label="Person", key="id", labels="also")
+    for label, ends in (("Actor", (10, 11)), ("Person", (1, 2))):
+        links = pl.DataFrame([(*ends, 7)], ["a", "b", "w"], orient="row")
+        db.load_edges(links, type="R", source=(label, "a"), target=(label, "b"))
+    return people
+
+
 def load_shops(db, name="s7"):
     """Shops sell in their own region. `name` is filed in the wrong one; s1 has a stray sale."""
     rng, regions = random.Random(0), ["north", "south", "east", "west"]

@@ -16,10 +16,20 @@ import pytest
 from neo4j.exceptions import Neo4jError
 
 import cliquescope
+from cliquescope import StoreError
 from cliquescope.cli import main
+from tests import format_1
 from tests.graphs import load_graph, moon_moser, procedure_calls
 from tests.servers import VERSIONS, download, local_server
-from tests.support import RandomNetwork, edge_frame, load_films, required, rows
+from tests.support import (
+    RandomNetwork,
+    edge_frame,
+    load_films,
+    load_four,
+    load_people_and_actors,
+    required,
+    rows,
+)
 from tests.test_manual import blocks
 
 CORES = "CALL cliquescope.coreness.stream() YIELD node, coreness RETURN node.id, coreness ORDER BY node.id"
@@ -209,7 +219,7 @@ def test_a_call_belongs_to_its_transaction(server, db):
         assert transaction.run("MATCH (n) RETURN sum(n.core)").value() == [6]
         assert server.run(CORES) == [("a", 1), ("b", 1), ("c", 1)]
         transaction.rollback()
-    assert server.run("MATCH (n) RETURN count(n), count(n.core)") == [(3, 0)]
+    assert server.run("MATCH (n:Node) RETURN count(n), count(n.core)") == [(3, 0)]
     with server.driver.session(default_access_mode="READ") as session:
         assert len(session.run(CORES).values()) == 3
         with pytest.raises(Neo4jError, match=r"(?i)read"):
@@ -234,13 +244,58 @@ def test_writes_follow_the_clients_rules(server, db):
         write("coreness"),
         db.coreness().write("x")["nodePropertiesWritten"],
     ) == (4, 0, 0)
-    assert (write("diverseCliques", count=1), write("diverseCliques", count=1)) == (4, 0)
+    assert (write("diverseCliques", count=1), write("diverseCliques", count=1)) == (3, 0)
     assert rows(db, "MATCH (n) RETURN n.x ORDER BY n.id") == [([0],), ([0],), ([0],), (None,)]
     server.run("MATCH (n:Node) SET n.mine = 1")
     for name, message in (("mine", "did not write"), ("id", "must be unique")):
         with pytest.raises(Neo4jError, match=message):
             write("coreness", writeProperty=name)
     assert write("coreness", writeProperty="mine", overwrite=True) == 3
+
+
+def test_the_jar_and_the_client_agree_on_who_wrote_what(server, db):
+    def write(name, **options):
+        yields = "nodePropertiesWritten AS written, nodePropertiesRemoved AS removed"
+        call = f"CALL cliquescope.{name}.write($options) YIELD {yields} RETURN written, removed"
+        return server.run(call, options={"writeProperty": "v"} | options)[0]
+
+    def stored():
+        return [v for (v,) in server.run("MATCH (n:A) RETURN n.v ORDER BY n.id")]
+
+    load_four(db)
+    assert (write("coreness", nodeLabels=["X"], overwrite=True), stored()) == (
+        (2, 0),
+        [1, 1, 30, 40],
+    )
+    with pytest.raises(StoreError, match="did not write"):
+        db.coreness().write("v")
+    assert (write("spreaders", nodeLabels=["X"], count=1)[1], stored()[1:]) == (1, [None, 30, 40])
+    db.coreness(node_labels=["X"]).write("v")
+    server.run("MATCH (n:A {id: 2}) SET n.v = 99")
+    with pytest.raises(Neo4jError, match="did not write"):
+        write("coreness", nodeLabels=["X"])
+    assert (db.drop_property("v"), stored()) == ({"propertiesRemoved": 1}, [None, 99, 30, 40])
+
+
+def test_the_jar_puts_nodes_in_the_tables_that_the_client_does(server, db):
+    load_people_and_actors(db)
+    server.run("MATCH (n:Actor {id: 10}) SET n:Person CREATE (n)-[:R]->(:Zebra:Aardvark {id: 20})")
+    query = "MATCH CLIQUE c = (), () RETURN findingId(c) AS id ORDER BY id"
+    in_server = server.run("CALL cliquescope.query($text) YIELD row RETURN row.id", text=query)
+    assert in_server == rows(db, query) != []
+
+
+def test_the_jar_migrates_format_1_in_the_callers_transaction(server, db):
+    format_1.fill_neo4j(server)
+    before = format_1.records_in(server)
+    call = "CALL cliquescope.coreness.write({writeProperty: 'core'}) YIELD nodePropertiesWritten AS n RETURN n"
+    with server.driver.session() as session:
+        transaction = session.begin_transaction()
+        transaction.run(call).consume()
+        transaction.rollback()
+    assert (format_1.records_in(server), server.run(call)) == (before, [(0,)])
+    assert {record["format"] for record in format_1.records_in(server)} == {2}
+    assert db.drop_property("rank") == {"propertiesRemoved": 4}
 
 
 def test_a_second_write_waits_and_replaces_the_first_whole(server, db):
@@ -273,7 +328,7 @@ def test_a_write_that_is_too_large_shows_how_to_batch(server):
     )
     with pytest.raises(Neo4jError, match="nothing was changed") as caught:
         server.run("CALL cliquescope.coreness.write({writeProperty: 'core'})")
-    assert server.run("MATCH (n) RETURN count(n), count(n.core)") == [(200_000, 0)]
+    assert server.run("MATCH (n:Node) RETURN count(n), count(n.core)") == [(200_000, 0)]
     server.run(caught.value.message.splitlines()[-1])
     assert server.run("MATCH (n) RETURN count(n.core)") == [(200_000,)]
     server.run("MATCH (n:Many) CALL (n) { DELETE n } IN TRANSACTIONS OF 10000 ROWS")

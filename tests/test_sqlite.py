@@ -6,12 +6,14 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import cliquescope
-from cliquescope import LoadError, StoreError
+from cliquescope import CliquescopeWarning, LoadError, StoreError
+from cliquescope.graph import derived
 from cliquescope.stores.sqlite.reader import SqliteReader
 from cliquescope.stores.sqlite.writer import Writer
 from tests.support import edge_frame, load_films, nodes, rows, value
@@ -219,3 +221,91 @@ def test_an_edit_is_seen_however_long_the_file_lay_still(films, path):
                 assert names(films) == "A A A A"
         time.sleep(0.15)
         assert names(films) == " ".join(name * 4)
+
+
+@pytest.mark.parametrize("event", ["UPDATE OF title", "INSERT"])
+def test_a_users_trigger_changes_another_column_during_a_load(films, path, event):
+    years = "MATCH (f:Film) RETURN min(f.year)"
+    sql(path, f"CREATE TRIGGER mine AFTER {event} ON Film BEGIN UPDATE Film SET year = 1800; END")
+    films.load(edge_frame("a b"))
+    assert value(films, years) == 1950
+    frame = pl.DataFrame({"id": ["f1" if "UPDATE" in event else "f9"], "title": ["New"]})
+    films.load_nodes(frame, label="Film", key="id")
+    assert value(films, years) == value(cliquescope.connect(path), years) == 1800
+
+
+def test_a_restored_file_that_is_altered_in_another_way(films, path, tmp_path):
+    shutil.copy(path, backup := tmp_path / "backup")
+    for default in (1, 2):
+        shutil.copy(backup, path)
+        sql(path, f"ALTER TABLE Film ADD COLUMN n DEFAULT {default}")
+        assert value(cliquescope.connect(path), "MATCH (f:Film) RETURN max(f.n)") == default
+
+
+@pytest.mark.parametrize("lost", [1, 100, 4095])
+def test_a_file_cut_short_inside_its_last_page_is_refused(films, path, lost):
+    films.load(pl.DataFrame({"source": range(2000), "target": range(2000)}))
+    sql(path, "INSERT INTO Node_LINK_Node SELECT * FROM Node_LINK_Node")  # The last page is data.
+    path.write_bytes(cut := path.read_bytes()[:-lost])
+    for call in (films.info, films.check, lambda: films.load(edge_frame("a b"))):
+        with pytest.raises(StoreError, match="it is cut short"):
+            call()
+    assert path.read_bytes() == cut
+
+
+def test_relationships_that_lost_a_node_are_warned_of_and_rejoin_it(films, path):
+    sql(path, "DELETE FROM Film WHERE id = 'f1'")
+    for db in (films, films, cliquescope.connect(path)):  # Read, in memory, and on the disk.
+        with pytest.warns(
+            CliquescopeWarning, match=r"2 of the relationships \(Person\)-\[ACTED_IN"
+        ):
+            db.coreness(relationship_types=["ACTED_IN"])
+    cast = edge_frame("1 f1; 2 f1; 2 f2; 3 f3")
+    ends = {"source": ("Person", "source"), "target": ("Film", "target")}
+    films.load_edges(cast, type="ACTED_IN", **ends, on_missing="create")
+    assert value(films, "MATCH ()-[r:ACTED_IN]->() RETURN count(r)") == 4
+
+
+def test_a_damaged_kind_in_the_catalog_is_named(films, path):
+    sql(path, "UPDATE cliquescope_columns SET kind = 'intger' WHERE name = 'year'")
+    with pytest.raises(StoreError, match="`year` of Film the unknown kind 'intger'"):
+        films.info()
+    assert "unknown kind" in films.check()["findings"][0]["problem"]
+
+
+@pytest.mark.parametrize("declared", ["TEXT", "REAL", "INTEGER", ""])
+def test_a_column_that_the_user_added_converts_nothing(films, path, declared):
+    sql(
+        path,
+        f"ALTER TABLE Place ADD COLUMN n {declared}; ALTER TABLE Place ADD COLUMN m {declared}",
+    )
+    films.load_nodes(pl.DataFrame({"name": ["Oslo"], "m": ["007"]}), label="Place", key="name")
+    written = [films.coreness().write("n")["nodePropertiesWritten"] for _ in range(2)]
+    assert (written, repr(nodes(films, "Place")[0])) == (
+        [8, 0],
+        "{'m': '007', 'n': 2, 'name': 'Oslo'}",
+    )
+
+
+def test_an_index_of_the_users_outlasts_writes_and_drops(films, path):
+    films.coreness().write("core")
+    sql(path, "CREATE INDEX mine ON Film (core)")
+    with pytest.raises(StoreError, match="`core` of Film needs another SQL type"):
+        films.betweenness().write("core")
+    assert films.drop_property("core") == {"propertiesRemoved": 8}
+    assert "CREATE INDEX mine" in dump(path)
+
+
+def test_derived_data_stays_within_its_bounds(path, monkeypatch):
+    numbers = np.random.default_rng(0).random((8, 30_000))
+    frame = pl.DataFrame(
+        {"id": range(30_000), **{f"c{at}": each for at, each in enumerate(numbers)}}
+    )
+    monkeypatch.setattr(derived, "memory_budget", lambda: 1 << 20)
+    with cliquescope.connect(path, cache_mb=1) as db:
+        db.load_nodes(frame, label="P", key="id")
+        for at, each in enumerate(numbers):
+            assert value(db, f"MATCH (n:P) RETURN max(n.c{at})") == each.max()
+            sizes = [file.stat().st_size for file in Path(f"{path}-derived").rglob("*.npz")]
+            assert 0 < sum(sizes) <= 1 << 20
+            assert db._store.derived._bytes_held < 2 << 20

@@ -64,3 +64,24 @@ def test_dropping(db):
     assert (
         db.load_nodes(pl.DataFrame({"number": [1]}), label="Film", key="number").nodes[0].added == 1
     )
+
+
+@pytest.mark.parametrize("how", ["label", "type", "absent"])
+def test_dropped_values_leave_the_disk(db, tmp_path, how):
+    def files_with_it():
+        files = (each for each in tmp_path.rglob("*") if each.is_file())
+        return [each.name for each in files if b"Quixotic" in each.read_bytes()]
+
+    name = "other" if how == "type" else "Quixotic"
+    load_films(db).load_nodes(
+        pl.DataFrame({"id": [1, 2], "name": [name, "x"]}), label="P", key="id"
+    )
+    links = pl.DataFrame({"a": [1], "b": [2], "note": ["Quixotic"]})
+    db.load_edges(links, type="R", source=("P", "a"), target=("P", "b"))
+    db.rebuild_derived()
+    assert files_with_it()
+    if how == "absent":
+        db.load_nodes(pl.DataFrame({"id": [2]}), label="P", key="id", remove_absent=True)
+    else:
+        db.drop_type("R") if how == "type" else db.drop_label("P")
+    assert files_with_it() == []

@@ -177,16 +177,26 @@ def where(condition: Bools, chosen: pl.Series, other: pl.Series) -> pl.Series:
     return take(stack(parts), places)
 
 
+def _copy_numbers(rows: pl.DataFrame) -> Int32s:
+    """How many equal rows come before each. Counting is slow, so only repeats are counted."""
+    numbers = np.zeros(len(rows), np.int32)
+    is_repeat = ~flags(rows.to_struct().is_first_distinct())
+    if is_repeat.any():
+        earlier_repeats = rows.filter(is_repeat).select(pl.int_range(pl.len()).over(rows.columns))
+        numbers[is_repeat] = 1 + earlier_repeats.to_series().to_numpy()
+    return numbers
+
+
 def pair_up(rows: pl.DataFrame, among: pl.DataFrame) -> Int32s:
     """The position of an equal row for each row, or -1. The nth copy gets the nth copy."""
     if rows.is_empty() or among.is_empty():
         return np.full(len(rows), -1, np.int32)
     if rows.equals(among):
         return np.arange(len(rows), dtype=np.int32)
-    names = among.columns
-    copy = pl.int_range(pl.len()).over(names).alias("copy")
-    index = among.with_columns(copy, position=pl.int_range(pl.len(), dtype=pl.Int32))
-    found = rows.with_columns(copy).join(
-        index, [*names, "copy"], how="left", nulls_equal=True, maintain_order="left"
+    index = among.with_columns(
+        copy=_copy_numbers(among), position=pl.int_range(pl.len(), dtype=pl.Int32)
+    )
+    found = rows.with_columns(copy=_copy_numbers(rows)).join(
+        index, [*among.columns, "copy"], how="left", nulls_equal=True, maintain_order="left"
     )
     return found["position"].fill_null(-1).to_numpy(writable=True)

@@ -108,6 +108,10 @@ class Reader(Protocol):
     def links_by_key(self) -> bool:
         """Whether handles are keys, so that a relationship can outlast its node and rejoin it."""
 
+    @property
+    def rewrites_tables(self) -> bool:
+        """Whether a table's new version is stored at one stroke, without naming the old rows."""
+
     def unfinished(self) -> list[str]:
         """The loads and write-backs that were interrupted, or are still running."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from cliquescope.graph import tasks
@@ -10,15 +11,10 @@ from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable, TableReport
 from cliquescope.stores.dropping import count_severed, plan_node_removal
+from cliquescope.stores.edge_rows import Resolved, create_missing, resolve
 from cliquescope.stores.ends import by_attribute, by_id, through_path
 from cliquescope.stores.lineage import LogStep
-from cliquescope.stores.merge_edges import (
-    EdgeChanges,
-    Resolved,
-    create_missing,
-    merge_edges,
-    resolve,
-)
+from cliquescope.stores.merge_edges import EdgeChanges, merge_edges
 from cliquescope.stores.merge_labels import in_their_tables, new_memberships, refuse_twins
 from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, unchanged_label
 
@@ -127,7 +123,11 @@ def _plan_edges(
         for name, part in zip(names, resolved, strict=True):
             parts.setdefault(name, []).append(part)
         for name in dict.fromkeys(names):
-            edges[name] = merge_edges(snapshot, parts[name], labels, load.mode, may_doubt)
+            # A doubt about the nodes is the greater one, and stops the load if it adds anything.
+            knows_ends = not any(labels[label].stranger for label in name[1:])
+            edges[name] = merge_edges(
+                snapshot, parts[name], labels, load.mode, may_doubt and knows_ends
+            )
 
     merge([by_attribute(each, labels, snapshot) for each in tables], may_doubt=True)
     for path in load.paths:  # Their links follow from others, so none corrects a stored one.
@@ -172,10 +172,10 @@ def _with_severed(
 
 
 def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
-    if not changes.report.read:
+    if not (changes.report.read or changes.removal):
         return None
     lineage, incoming = changes.lineage(snapshot)
-    return lineage.revise(incoming, absent_go=False)
+    return lineage.revise(incoming, changes.is_removed(np.arange(len(changes.stored_keys))))
 
 
 def _skipped_rows(load: Load, edges: list[EdgeChanges]) -> pl.DataFrame:

@@ -219,7 +219,7 @@ def through_path(
     snapshot: Snapshot,
 ) -> EdgeTable:
     """Links between the nodes that share a neighbor once the load is done."""
-    kept = {each.name: each.kept for each in edges if each.kept}
+    replaced = {each.name for each in edges if each.whole}
 
     def steps(label: str, kind: str | None) -> pl.DataFrame:
         def fits(name: tuple[str, str, str]) -> bool:
@@ -230,12 +230,11 @@ def through_path(
             )
 
         stored = [
-            each for each in snapshot.edge_tables if fits(each.name) and each.name not in kept
+            each for each in snapshot.edge_tables if fits(each.name) and each.name not in replaced
         ]
         tables = [
             *zip((each.name for each in stored), snapshot.edges(stored), strict=True),
-            *((name, own) for name, own in kept.items() if fits(name)),
-            *((each.name, each.added) for each in edges if fits(each.name)),
+            *((each.name, each.whole or each.added) for each in edges if fits(each.name)),
         ]
         if not tables:
             raise LoadError(

@@ -81,12 +81,13 @@ class Lineage:
             self._places = self._log.entries(self.table).places_of(self._marks[order]).take(back)
         return self._places
 
-    def revise(self, incoming: Incoming, absent_go: bool) -> LogStep | None:
+    def revise(self, incoming: Incoming, is_deleted: Bools) -> LogStep | None:
         """A record belongs to the load that added or last changed it.
 
         One that is unchanged keeps its load, but follows its row to another line of the same file.
+        `is_deleted` marks the stored ones that go.
         """
-        is_new, loses = incoming.stored_rows < 0, absent_go and self.is_absent.any()
+        is_new, loses = incoming.stored_rows < 0, is_deleted.any()
         if is_new.all() and not loses:
             entries = Entries.of(incoming.marks, incoming.places)
             return LogStep(self.table, entries, replaces=False) if len(is_new) else None
@@ -108,7 +109,7 @@ class Lineage:
             rows = np.flatnonzero(is_new)
             entries = Entries.of(incoming.marks[rows], places.take(rows))
             return LogStep(self.table, entries, replaces=False) if len(rows) else None
-        kept = np.flatnonzero(self.is_absent & (not absent_go))
+        kept = np.flatnonzero(self.is_absent & ~is_deleted)
         marks = pl.concat([incoming.marks, self._marks[kept]])
         return LogStep(self.table, Entries.of(marks, joined([places, stored.take(kept)])), True)
 

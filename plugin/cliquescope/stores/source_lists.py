@@ -38,6 +38,7 @@ def relationship_sources(snapshot: Snapshot, type: str) -> Columns:
         ):
             part[f"{end}Label"] = _repeated(label, len(rows))
             part[end] = take(snapshot.keys(snapshot.table(label)), rows)
+        part["properties"] = _as_maps(edges.properties, len(edges.source))
         parts.append(part)
         places.append(relationship_places(snapshot, table, edges))
     return _stacked(parts) | _described(snapshot, joined(places))
@@ -45,6 +46,16 @@ def relationship_sources(snapshot: Snapshot, type: str) -> Columns:
 
 def _repeated(text: str, count: int) -> pl.Series:
     return pl.repeat(text, count, dtype=pl.String, eager=True)
+
+
+def _as_maps(columns: Columns, count: int) -> pl.Series:
+    """They tell parallel relationships apart."""
+    maps: list[dict[str, object]] = [{} for _ in range(count)]
+    for name, column in columns.items():
+        for entries, value in zip(maps, column.to_list(), strict=True):
+            if value is not None:
+                entries[name] = value
+    return pl.Series(maps, dtype=pl.Object)
 
 
 def _stacked(parts: Sequence[Columns]) -> Columns:

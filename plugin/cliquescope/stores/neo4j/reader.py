@@ -48,6 +48,7 @@ class Neo4jReader:
     """A node's handle is its internal id, which holds for as long as the revision does."""
 
     links_by_key = False
+    rewrites_tables = False
 
     def __init__(
         self,
@@ -101,16 +102,12 @@ class Neo4jReader:
             self._derived.put(*entry, kept := (pl.Series([json.dumps(find())]),))
         return json.loads(kept[0][0])
 
-    def _written(self) -> Iterator[tuple[str, Record]]:
-        for record in self.layout.records:
-            if name := record.written or record.property:
-                yield name, record
-
     def written(self, table: NodeSchema) -> set[str]:
         return {
             name
-            for name, record in self._written()
-            if applies_to(Written(str(record.label), record.key, None), table)
+            for record in self.layout.records
+            if (name := record.written or record.writing or record.property)
+            and _applies_to(record, table)
         }
 
     def unscored(self, table: NodeSchema) -> set[str]:
@@ -119,13 +116,12 @@ class Neo4jReader:
 
     def written_records(self, name: str, table: NodeSchema) -> list[Written]:
         found = []
-        for written, record in self._written():
-            claim = Written(str(record.label), record.key, None)
-            if written == name and applies_to(claim, table):
+        for record in self.layout.records:
+            if name in (record.written, record.property) and _applies_to(record, table):
+                digests = None
                 if record.written:
                     digests = self.digests(label=record.label, written=name, key=record.key)
-                    claim = claim._replace(digests=digests)
-                found.append(claim)
+                found.append(Written(str(record.label), record.key, digests))
         return found
 
     def digests(self, **fields: str | None) -> Int64s:
@@ -137,7 +133,10 @@ class Neo4jReader:
         return among(digests_of(keys), self.digests(loaded=table.label, key=table.key))
 
     def unfinished(self) -> list[str]:
-        return sorted({each.unfinished for each in self.layout.records if each.unfinished})
+        writes_first = sorted(
+            (each.label is None, each.unfinished) for each in self.layout.records if each.unfinished
+        )
+        return list(dict.fromkeys(work for _, work in writes_first))
 
     def _match(self, table: NodeSchema | EdgeSchema) -> Match:
         return self.layout.match(table.label if isinstance(table, NodeSchema) else table.name)
@@ -292,7 +291,7 @@ def _property_lists(names: Sequence[str]) -> str:
     return ", ".join(f"[x IN items | x.{quote(name)}] AS c{at}" for at, name in enumerate(names))
 
 
-def applies_to(record: Written, table: NodeSchema) -> bool:
+def _applies_to(record: Record, table: NodeSchema) -> bool:
     """Keys are unique only within a table, while an id follows its node to another."""
     by_id = record.key is None and record.label in table.further_labels
     return record.label == table.label or by_id

@@ -28,6 +28,7 @@ class SqliteReader:
     """A node's handle is its key."""
 
     links_by_key = True
+    rewrites_tables = True
 
     def __init__(
         self, connection: sqlite3.Connection, verify: Callable[[], None] = lambda: None

@@ -76,10 +76,10 @@ class Writer:
             self._tables.change_rows(table)
         for name in edges.widened:
             self._tables.widen(table, name)
-        if len(deleted.source):  # First, so that a new version may change a column's kind.
-            row_ids = Cells(self._catalog.row_id(table), pl.Series(deleted.handles))
-            delete_rows(self._connection, table.name, row_ids)
-        if edges.changed:
+        if edges.whole and (edges.changed or len(deleted.source)):
+            self._connection.execute(f"DELETE FROM {quote(table.name)}")
+            added = edges.whole
+        elif edges.changed:
             columns = {name: updated.properties[name] for name in edges.changed}
             cells = self._tables.loaded_cells(table, columns)
             row_ids = Cells(self._catalog.row_id(table), pl.Series(updated.handles))

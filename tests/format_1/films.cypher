@@ -1,0 +1,25 @@
+CREATE CONSTRAINT FOR (n:Film) REQUIRE n.id IS UNIQUE;
+CREATE CONSTRAINT FOR (n:Person) REQUIRE n.id IS UNIQUE;
+CREATE
+(n4:Person:Actor:Star {age: 30, core: 1, id: 1, name: "Ann", rank: 0}),
+(n5:Person:Actor {age: 41, core: 1, id: 2, name: "Bob", rank: 0}),
+(n6:Person:Actor {age: 30, core: 1, id: 3, name: "Cy", rank: 0}),
+(n7:Person {age: 58, core: 1, id: 4, name: "Di", rank: 0}),
+(n8:_Cliquescope {label: "Person", unscored: "name"}),
+(n9:_Cliquescope {label: "Film", property: "core"}),
+(n10:_Cliquescope {label: "Person", property: "core"}),
+(n11:_Cliquescope {label: "Star", property: "core"}),
+(n12:_Cliquescope {label: "Actor", property: "core"}),
+(n13:Film {core: 1, id: 10, late: 1, rank: 7, year: 1950}),
+(n14:Film {core: 1, id: 11, late: 1, rank: 8, year: 1990}),
+(n17:_Cliquescope {label: "Actor", property: "late", unfinished: "write of Actor.late"}),
+(n21:_Cliquescope {label: "Person", property: "rank"}),
+(n22:_Cliquescope {label: "Film", property: "late", unfinished: "write of Film.late"}),
+(n23:_Cliquescope {label: "Person", property: "late", unfinished: "write of Person.late"}),
+(n24:_Cliquescope {label: "Star", property: "late", unfinished: "write of Star.late"}),
+(n28:_Cliquescope {unfinished: "load of (Person)-[KNOWS]->(Person)"}),
+(n4)-[:IN {fee: 5}]->(n13),
+(n5)-[:IN {fee: 6}]->(n13),
+(n5)-[:IN {fee: 7}]->(n14),
+(n6)-[:IN {fee: 8}]->(n14),
+(n7)-[:IN {fee: 9}]->(n14)
