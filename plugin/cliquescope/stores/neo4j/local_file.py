@@ -10,7 +10,7 @@ from cliquescope.graph.origins import Entries, NoOrigins, OriginLog, Source, Tab
 from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.neo4j.attribute_copy import COPY_CATALOG
 from cliquescope.stores.sqlite.file import connection_to, erasing_transaction, file_exists
-from cliquescope.stores.sqlite.origins import ORIGIN_TABLES, SqliteOrigins
+from cliquescope.stores.sqlite.origins import ORIGIN_TABLES, SqliteOrigins, encode
 
 _IDENTITY_TABLE = "CREATE TABLE IF NOT EXISTS cliquescope_identity (identity TEXT NOT NULL)"
 
@@ -57,7 +57,7 @@ class LocalFile:
                 for table in ("identity", "origins", "loads"):
                     connection.execute(f"DELETE FROM cliquescope_{table}")
                 connection.execute("INSERT INTO cliquescope_identity VALUES (?)", [identity])
-            SqliteOrigins(connection).record(steps)
+            SqliteOrigins(connection).record(map(encode, steps))
 
     def forget(self, tables: Iterable[TableName]) -> None:
         if self.exists():

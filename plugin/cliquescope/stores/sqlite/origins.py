@@ -8,6 +8,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,28 @@ ORIGIN_TABLES = (
 )
 _ENTRIES_PER_ROW = 4_000_000
 _POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
+
+
+class EncodedStep(NamedTuple):
+    """A `LogStep` as rows of the table, each with its sources and its entries."""
+
+    table: TableName
+    replaces: bool
+    parts: list[tuple[Sequence[Source], memoryview]]
+
+
+def encode(step: LogStep) -> EncodedStep:
+    parts = []
+    for rows in step.entries.rows.iter_slices(_ENTRIES_PER_ROW):
+        sources = step.entries.sources
+        if len(sources) > 1:  # A file that no record comes from any more is not named.
+            used, numbers = np.unique(rows["source"].to_numpy(), return_inverse=True)
+            sources = [sources[number] for number in used]
+            rows = rows.with_columns(source=numbers.astype(np.int32))
+        # Lines mostly count up by one, so these differences compress to almost nothing.
+        rows = rows.with_columns(pl.col("line") - _POSITION)
+        parts.append((sources, rows.write_ipc(None, compression="lz4").getbuffer()))
+    return EncodedStep(step.table, step.replaces, parts)
 
 
 class SqliteOrigins:
@@ -50,33 +73,22 @@ class SqliteOrigins:
     def load_times(self) -> dict[int, str]:
         return dict(self._connection.execute("SELECT number, at FROM cliquescope_loads"))
 
-    def record(self, steps: Sequence[LogStep]) -> None:
+    def record(self, steps: Iterable[EncodedStep]) -> None:
         """Give the load the next number, and store its entries."""
-        if not steps:
-            return
-        now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
-        load = self._connection.execute("INSERT INTO cliquescope_loads (at) VALUES (?)", [now])
-        for table, entries, replaces in steps:
+        load = None
+        for table, replaces, parts in steps:
+            if load is None:
+                now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
+                insert = "INSERT INTO cliquescope_loads (at) VALUES (?)"
+                load = self._connection.execute(insert, [now]).lastrowid
             if replaces:
                 self.forget([table])
-            for rows in entries.rows.iter_slices(_ENTRIES_PER_ROW):
-                self._insert(table, entries.sources, rows, int(load.lastrowid or 0))
-
-    def _insert(
-        self, table: TableName, sources: Sequence[Source], rows: pl.DataFrame, load: int
-    ) -> None:
-        if len(sources) > 1:  # A file that no record comes from any more is not named.
-            used, numbers = np.unique(rows["source"].to_numpy(), return_inverse=True)
-            sources = [sources[number] for number in used]
-            rows = rows.with_columns(source=numbers.astype(np.int32))
-        described = [source._replace(load=source.load or load)._asdict() for source in sources]
-        # Lines mostly count up by one, so these differences compress to almost nothing.
-        rows = rows.with_columns(pl.col("line") - _POSITION)
-        content = rows.write_ipc(None, compression="lz4").getbuffer()
-        self._connection.execute(
-            "INSERT INTO cliquescope_origins (holds, sources, entries) VALUES (?, ?, ?)",
-            [json.dumps(table), json.dumps(described), content],
-        )
+            for sources, content in parts:
+                described = [each._asdict() | {"load": each.load or load} for each in sources]
+                self._connection.execute(
+                    "INSERT INTO cliquescope_origins (holds, sources, entries) VALUES (?, ?, ?)",
+                    [json.dumps(table), json.dumps(described), content],
+                )
 
     def forget(self, tables: Iterable[TableName]) -> None:
         self._connection.executemany(

@@ -1,6 +1,7 @@
 """Carries out the plans of loads, write-backs and drops, inside one write transaction."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from cliquescope.stores.merge_edges import EdgeChanges
 from cliquescope.stores.merge_nodes import NodeChanges
 from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Table, quote
 from cliquescope.stores.sqlite.formats import save_written
-from cliquescope.stores.sqlite.origins import SqliteOrigins
+from cliquescope.stores.sqlite.origins import SqliteOrigins, encode
 from cliquescope.stores.sqlite.rows import Cells, delete_rows, insert_rows, update_rows
 from cliquescope.stores.sqlite.tables import Tables
 from cliquescope.stores.write_back import WritePlan
@@ -29,14 +30,16 @@ class Writer:
     # Loads
 
     def load(self, changes: Changes) -> None:
-        for nodes in changes.nodes.values():
-            self._load_nodes(nodes)
-        for edges in changes.edges:
-            self._load_edges(edges, [changes.nodes[label].keys for label in edges.name[1:]])
-        for nodes in changes.nodes.values():
-            if nodes.removal:
-                self._remove(nodes.removal, nodes.stored_keys)
-        SqliteOrigins(self._connection).record(changes.log)
+        with ThreadPoolExecutor(1) as spare_core:
+            log = spare_core.map(encode, changes.log)
+            for nodes in changes.nodes.values():
+                self._load_nodes(nodes)
+            for edges in changes.edges:
+                self._load_edges(edges, [changes.nodes[label].keys for label in edges.name[1:]])
+            for nodes in changes.nodes.values():
+                if nodes.removal:
+                    self._remove(nodes.removal, nodes.stored_keys)
+            SqliteOrigins(self._connection).record(log)
 
     def _load_nodes(self, nodes: NodeChanges) -> None:
         table = self._tables.node_table(nodes.label, nodes.key, Kind.of(nodes.stored_keys))
