@@ -74,7 +74,7 @@ def test_the_tutorial(folder):
     "page",
     sorted(
         each
-        for each in PAGES.keys() - {"tutorial", "neo4j", "cluster", "plugin"}
+        for each in PAGES.keys() - {"tutorial", "reloading", "neo4j", "cluster", "plugin"}
         if blocks(each, "python", "sh")
     ),
 )
@@ -86,6 +86,12 @@ def test_a_page(flights, page, capsys):
         for each in flights.keys() - before
         if isinstance(flights[each], cliquescope.Result) and len(flights[each])
     ]
+
+
+def test_the_page_on_loading_again_shows_what_it_prints(folder, capsys):
+    follow("reloading", {"cliquescope": cliquescope})
+    shown = "".join(text for _, text in blocks("reloading", "text"))
+    assert capsys.readouterr().out.strip() == shown.strip()
 
 
 def test_the_page_on_clusters(flights):

@@ -89,6 +89,11 @@ class Database(Reporting, Administration):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def may_use_disk(self) -> bool:
+        """False if `cache_mb` is 0, so that only the files that the user names are written."""
+        return self._store.beside("") is not None
+
     def close(self) -> None:
         """Release memory and connections."""
         self._store.close()

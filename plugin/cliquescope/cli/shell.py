@@ -77,8 +77,10 @@ class QueryCompleter(Completer):
                 yield Completion(name, -len(word))
 
 
-def _history() -> History:
+def _history(database: Database) -> History:
     """Queries can hold private values, so only their author may read the file."""
+    if not database.may_use_disk:
+        return InMemoryHistory()
     try:
         path: Path = user_state_path("cliquescope", ensure_exists=True) / "history"
         path.touch(mode=0o600)
@@ -103,7 +105,7 @@ def _session(database: Database) -> PromptSession[str]:
         multiline=True,
         prompt_continuation="        ...> ",
         key_bindings=keys,
-        history=_history(),
+        history=_history(database),
         completer=QueryCompleter(database),
         complete_while_typing=False,
         complete_in_thread=True,
