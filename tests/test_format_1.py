@@ -107,6 +107,28 @@ def test_unfinished_work_is_completed(server):
         assert db.check() == {"ok": True, "findings": []}
 
 
+@pytest.mark.parametrize("has_records", [False, True])
+def test_nodes_stay_in_their_tables_and_a_reload_adopts_them(server, has_records):
+    def tables():
+        return {each["label"]: each["count"] for each in db.info()["labels"]}
+
+    for label in ("OldStaff", "OldPerson"):
+        server.run(f"CREATE CONSTRAINT FOR (n:{label}) REQUIRE n.id IS UNIQUE")
+    server.run("CREATE (:OldStaff {id: 'x'}), (:OldPerson:OldStaff {id: 'a'})")
+    if has_records:
+        server.run(
+            "CREATE (:OldPerson {id: 'b'}), (:_Cliquescope {label: 'OldStaff', unscored: 'n'})"
+        )
+    with CypherClient(server).connect() as db:
+        assert tables() == {"OldPerson": 1 + has_records, "OldStaff": 1}
+        db.coreness().write("core")
+        assert tables() == {"OldPerson": 1 + has_records, "OldStaff": 1}
+        people = pl.DataFrame({"id": ["a"], "also": [["OldStaff"]]})
+        db.load_nodes(people, label="OldPerson", key="id", labels="also")
+        assert db.drop_label("OldPerson")["labelsRemoved"] == 0
+        assert tables() == {"OldPerson": 0, "OldStaff": 1}  # The constraint may be the user's.
+
+
 def test_records_of_a_later_format_are_refused(server):
     server.run("CREATE (:_Cliquescope {format: 3})")
     with CypherClient(server).connect() as db, pytest.raises(StoreError, match="format 3"):

@@ -1,5 +1,6 @@
 """The embedded store as other SQL clients, other processes and accidents meet it."""
 
+import datetime as dt
 import shutil
 import sqlite3
 import time
@@ -309,3 +310,23 @@ def test_derived_data_stays_within_its_bounds(path, monkeypatch):
             sizes = [file.stat().st_size for file in Path(f"{path}-derived").rglob("*.npz")]
             assert 0 < sum(sizes) <= 1 << 20
             assert db._store.derived._bytes_held < 2 << 20
+
+
+def test_a_columns_default_and_constraints_are_never_lost(films, path):
+    sql(
+        path,
+        "ALTER TABLE Film ADD n INTEGER NOT NULL DEFAULT 7; ALTER TABLE Film ADD e INT CHECK (e >= 0)",
+    )
+    with pytest.raises(StoreError, match="would lose its default or its constraints"):
+        films.betweenness().write("n", overwrite=True)
+    films.coreness().write("e")
+    films.drop_property("e")
+    assert "n INTEGER NOT NULL DEFAULT 7, e INT CHECK (e >= 0)" in dump(path)
+
+
+def test_a_load_leaves_an_unchanged_cell_as_it_was_spelt(db, path):
+    noon = dt.datetime(2020, 1, 1, 12)
+    db.load_nodes(pl.DataFrame({"id": [1, 2], "at": noon, "v": 1}), label="P", key="id")
+    sql(path, "UPDATE P SET at = '2020-01-01 12:00:00.000000123' WHERE id = 1")
+    db.load_nodes(pl.DataFrame({"id": [1, 2], "at": [noon, None], "v": 2}), label="P", key="id")
+    assert "00.000000123" in dump(path)

@@ -16,7 +16,6 @@ from cliquescope.graph.options import About, Option
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.progress import progress
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.summary import stored_kinds
 from cliquescope.graph.tables import MANIFEST, LoadMode, LoadReport
 from cliquescope.graph.tasks import Runner
 from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
@@ -27,6 +26,7 @@ from cliquescope.query.syntax import Query
 from cliquescope.report import Reporting
 from cliquescope.results.result import Result
 from cliquescope.stores import Store
+from cliquescope.stores.ownership import users_kinds
 from cliquescope.stores.sqlite.store import SqliteStore
 from cliquescope.stores.write_back import WriteBack, WriteCounts
 
@@ -260,7 +260,7 @@ class Database(Reporting, Administration):
         )
         if self._store.exists():
             with self._read(quiet=True) as snapshot:
-                load = manifest.read_sources(specs, lambda table: stored_kinds(snapshot, table))
+                load = manifest.read_sources(specs, lambda table: users_kinds(snapshot, table))
         else:
             load = manifest.read_sources(specs, lambda _: {})
         load.mode = mode

@@ -105,6 +105,18 @@ def test_a_value_that_another_client_edits_is_the_users(db, other):
     assert other.values("core") == {2: 99}
 
 
+def test_only_the_users_values_decide_the_kind_of_a_later_load(db, connect, write):
+    load_four(db).betweenness(node_labels=["X"]).write("w")
+    db.load_nodes(write("w.csv", "id,w\n3,30\n4,40\n"), label="A", key="id")
+    assert repr(column(connect(), "w")) == "[0.0, 0.0, 30, 40]"
+    db.betweenness().write("v", overwrite=True)
+    assert repr(column(load_four(db))) == "[10, 20, 30, 40]"
+    db.coreness(node_labels=["X"]).write("code")
+    db.load_nodes(write("c.csv", "id,code\n3,12\n4,A7\n"), label="A", key="id")
+    db.load_nodes(write("c.csv", "id,code\n3,13\n"), label="A", key="id")
+    assert column(connect(), "code") == [1, 1, "13", "A7"]
+
+
 def test_a_loaded_value_is_the_users_even_if_it_equals_ours(db):
     load_four(db).coreness().write("core")
     db.load_nodes(pl.DataFrame({"id": [3], "core": [1]}), label="A", key="id")

@@ -186,3 +186,69 @@ def test_two_row_tables_of_one_file_name_do_not_merge(db, write, tmp_path):
         db.load(write("m.toml", table), data=tmp_path / "2024")
     db.load(write("m.toml", table + 'name = "2024"'), data=tmp_path / "2024")
     assert sorted(each["sum"] for each in nodes(db, "Sale")) == [2023, 2024]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("a,b,w\nx,y,5\nx,y,7\ny,z,9\n", "a,b,w,c\nx,y,5,p\nx,y,7,p\ny,z,2,p\nz,x,1,p\n"),
+        ("a,b,w\nx,y,5\nx,y,7\n", "a,b,w\nx,y,50\nx,y,70\nz,x,10\n"),
+        (
+            "a,b,w,asof\nx,y,9,2024-01-31\ny,z,1,2024-01-31\n",
+            "a,b,w,asof\nx,y,2,2024-02-29\ny,z,1,2024-02-29\n",
+        ),
+        (FIRST, FIRST.replace("x,y,9", "y,x,9")),
+    ],
+    ids=["a new column", "another unit", "a date of export", "another direction"],
+)
+def test_a_version_under_another_name_is_not_taken_for_further_events(db, write, first, second):
+    db.load_edges(write("first.csv", first), **ENDS)
+    with pytest.raises(LoadError, match=CHOICES):
+        db.load_edges(write("second.csv", second), **ENDS)
+
+
+def test_an_appended_event_may_equal_one_from_another_file(db, write):
+    reports = [
+        db.load_edges(write(name, "a,b,w\nx,y,5\n"), **ENDS, append=True)
+        for name in ("january.csv", "february.csv", "february.csv", "january.csv")
+    ]
+    assert [(each.relationships[0].added, each.notes) for each in reports] == [
+        (1, []),
+        (1, []),
+        (0, []),
+        (0, []),
+    ]
+
+
+def test_a_new_version_owes_nothing_to_the_old_ones_kinds(db, write):
+    db.load_edges(write("e.csv", "a,b,w,k\nx,y,9.5,p\n"), **ENDS)
+    db.load_edges(write("e.csv", "a,b,w\nx,y,1\n"), **ENDS, replace=True)
+    db.load_edges(write("e.csv", "a,b,k\nx,y,3\n"), **ENDS, key=[])
+    assert repr(links(db, "r.w, r.k")) == "[('xy', 1, 3)]"
+
+
+def test_numbered_graphs_do_not_merge_in_a_copy_or_as_edge_lists(db, write):
+    graphs = [nx.path_graph(2), nx.path_graph(2)]
+    for graph, names in zip(graphs, (["ann", "bob"], ["cy", "di"]), strict=True):
+        nx.set_node_attributes(graph, dict(enumerate(names)), "name")
+    db.load(graphs[0])
+    with scratch_database() as second:
+        second.load(graphs[1])
+        with pytest.raises(LoadError, match="only a number"):
+            second.copy_to(db)
+    db.load(write("first.txt", "0 1\n1 2\n2 3\n"), label="N")
+    with pytest.raises(LoadError, match="only a number"):
+        db.load(write("second.txt", "0 2\n1 3\n0 4\n"), label="N")
+    assert db.load(write("part.txt", "3 4\n"), label="N").relationships[0].added == 1
+
+
+def test_a_numbered_graph_may_grow(db):
+    db.load(graph := nx.karate_club_graph())
+    graph.add_edge(0, 9, weight=1)
+    assert db.load(graph).relationships[0].added == 1
+
+
+def test_a_node_that_only_gains_a_label_is_updated(db):
+    frame = pl.DataFrame({"id": [3], "also": [["Y"]]})
+    assert load_four(db).load_nodes(frame, label="A", key="id", labels="also").nodes[0].updated == 1
+    assert [row["load"] for row in db.sources(label="A")] == [1, 1, 3, 1]

@@ -66,6 +66,7 @@ class Network(RuleBasedStateMachine):
         other.clear()
         self.other, self.folder, self.db = other, folder, other.connect()
         self.nodes, self.links, self.tables = {}, Counter(), set()
+        self.files = 0
 
     def teardown(self):
         self.db.close()
@@ -137,23 +138,28 @@ class Network(RuleBasedStateMachine):
         return [(pick(ends[0], a), pick(ends[1], b), w) for a, b, w in given if all(ends)]
 
     @rule(start=tables, end=tables, given=link_rows, name=st.sampled_from("xy"))
-    def load_more_links(self, start, end, given, name, **options):
+    def load_more_links(self, start, end, given, name):
         """Nothing stored is overwritten. The load may stop only if it lacks a stored one."""
         links, stored = self.some_links(start, end, given), self.links_between(start, end)
         if not links:
             return
         try:
-            self.load_links(start, end, links, name, **options)
+            self.load_links(start, end, links, name)
         except LoadError as error:
             is_in_doubt = stored - Counter(links) and Counter(links) - stored
-            if options or not is_in_doubt or "append=True" not in str(error):
+            if not is_in_doubt or "append=True" not in str(error):
                 raise
         else:
             self.links += Counter(links) - stored
 
     @rule(start=tables, end=tables, given=link_rows)
     def append_links(self, start, end, given):
-        self.load_more_links(start, end, given, "x", append=True)
+        """Rows of a file that was never loaded are all added, and only once."""
+        if links := self.some_links(start, end, given):
+            self.files += 1
+            for _ in range(2):
+                self.load_links(start, end, links, self.files, append=True)
+            self.links += Counter(links)
 
     @rule(start=tables, end=tables, given=link_rows)
     def replace_links(self, start, end, given):

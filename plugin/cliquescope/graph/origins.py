@@ -35,6 +35,8 @@ class Source(NamedTuple):
     """Tells apart two readings of one source, such as by other columns or filters."""
     load: int = 0
     """The number of the load. It is 0 until that load is stored."""
+    is_numbered: bool = False
+    """Whether its nodes' keys only count them."""
 
     def is_version_of(self, other: "Source") -> bool:
         return self.is_named and (self.name, self.selection) == (other.name, other.selection)

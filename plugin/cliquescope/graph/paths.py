@@ -27,8 +27,15 @@ def new_path(path: str | os.PathLike[str]) -> Path:
     return target
 
 
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/null or a pipe, which holds nothing and must stay what it is."""
+    return path.is_char_device() or path.is_fifo()
+
+
 def is_replaceable(path: Path, opening: bytes) -> bool:
     """Whether a file is missing, is empty, or starts as those that we write do."""
+    if _is_stream(path):
+        return True
     try:
         with path.open("rb") as file:
             return file.read(len(opening)) in (opening, b"")
@@ -43,7 +50,7 @@ def drafting(target: Path) -> Iterator[Path]:
     A file that it replaces passes its permissions on. After an error, the target is as it was.
     """
     with file_errors(f"write {target}"):
-        if target.is_char_device():  # Such as /dev/null, which must stay what it is.
+        if _is_stream(target):
             yield target
             return
         place = target.resolve()

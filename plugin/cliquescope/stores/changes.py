@@ -10,12 +10,13 @@ from cliquescope.graph import tasks
 from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable, TableReport
+from cliquescope.stores.doubts import counts_from_zero, first_stranger, is_same_graph
 from cliquescope.stores.dropping import count_severed, plan_node_removal
 from cliquescope.stores.edge_rows import Resolved, create_missing, resolve
 from cliquescope.stores.ends import by_attribute, by_id, through_path
 from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.merge_edges import EdgeChanges, merge_edges
-from cliquescope.stores.merge_labels import in_their_tables, new_memberships, refuse_twins
+from cliquescope.stores.merge_labels import in_their_tables, refuse_twins
 from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, unchanged_label
 
 _REJECTS = pl.Schema(
@@ -41,13 +42,10 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     for nodes in node_tables:
         node_parts.setdefault(nodes.label, []).append(nodes)
     edge_tables = list(by_id(load.edges, node_tables, snapshot))
-    labels = {}
-    for label, parts in node_parts.items():
-        labels[label] = merge_nodes(snapshot, parts, notes)
-        labels[label].memberships = new_memberships(snapshot, labels[label], parts)
+    labels = {label: merge_nodes(snapshot, parts, notes) for label, parts in node_parts.items()}
     _add_named_labels(snapshot, load, edge_tables, labels)
     for changes in labels.values():
-        refuse_twins(snapshot, changes)
+        refuse_twins(snapshot, changes.label, changes.key, changes.added[changes.key])
         _settle_absent(snapshot, load, changes, notes)
     edges = _plan_edges(snapshot, load, edge_tables, labels)
     _require_same_nodes(load, labels, edges)
@@ -55,7 +53,7 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
         f"{each.report.table}: {each.report.absent:,} stored relationships are not in the source "
         "and were kept. To delete them, load with replace=True (--replace)."
         for each in edges
-        if each.report.absent
+        if each.report.absent and not load.mode.append
     ]
     node_reports = [
         each.report
@@ -79,6 +77,9 @@ def _add_named_labels(
                 labels[end.label] = unchanged_label(snapshot, end.label, end.key, end.keys.dtype)
         if table.on_missing == "create":
             create_missing(table, labels)
+    lists = [table for table in tables if table.lists_nodes]
+    if len(lists) == 1 and lists[0].source.label == lists[0].target.label:  # Several are parts.
+        _note_numbered_list(snapshot, lists[0], labels[lists[0].source.label])
     on_paths = {each for path in load.paths for each in (path.source, path.through, path.target)}
     for label in sorted(on_paths - labels.keys()):
         if label not in snapshot.table_number:
@@ -87,6 +88,20 @@ def _add_named_labels(
                 suggest(label, {*labels, *snapshot.labels}, "labels"),
             )
         labels[label] = unchanged_label(snapshot, label, "", pl.String())
+
+
+def _note_numbered_list(snapshot: Snapshot, table: EdgeTable, changes: NodeChanges) -> None:
+    """An edge list that counts its nodes from 0, as the stored one did, is a graph of its own."""
+    named = pl.concat([changes.stored_keys.filter(changes.is_named), changes.added[changes.key]])
+    if not (
+        table.origin.location and counts_from_zero(changes.stored_keys) and counts_from_zero(named)
+    ):
+        return
+    rows = np.flatnonzero(changes.is_named).astype(np.int32)
+    lineage, sources = changes.lineage(snapshot)[0], table.origin.places().sources_used()
+    node = first_stranger(sources, lineage, rows, {}, np.zeros(len(rows), np.bool_))
+    if node is not None:
+        changes.stranger = f"{table.origin.source}: {changes.label} {named[node]!r}"
 
 
 def _settle_absent(snapshot: Snapshot, load: Load, changes: NodeChanges, notes: list[str]) -> None:
@@ -104,7 +119,7 @@ def _settle_absent(snapshot: Snapshot, load: Load, changes: NodeChanges, notes: 
             )
         return
     changes.report.absent = int(is_absent.sum())
-    if load.mode.replace or changes.is_named.any():  # Otherwise it is plainly a further part.
+    if load.mode.replace or changes.is_described.any():  # Otherwise it is plainly a further part.
         notes.append(
             f"{changes.label}: {changes.report.absent:,} stored nodes are not in the source and "
             "were kept. To delete them, load with remove_absent=True (--remove-absent)."
@@ -142,8 +157,9 @@ def _require_same_nodes(
     if load.mode.replace or load.mode.append:
         return
     for label, changes in labels.items():
-        reports = [changes.report, *(each.report for each in edges if label in each.name[1:])]
-        if changes.stranger and any(each.added or each.updated for each in reports):
+        links = [each.report for each in edges if label in each.name[1:]]
+        is_changed = any(each.added or each.updated for each in (changes.report, *links))
+        if changes.stranger and is_changed and not is_same_graph(changes.report, links):
             raise LoadError(
                 f"{changes.stranger} is only a number, which another source gave to a stored node",
                 "to keep the two apart, give this one another `label`, or a `name` if its rows are "

@@ -6,14 +6,16 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int32s
-from cliquescope.graph.columns import Kind, flags, take
+from cliquescope.graph.columns import Kind, flags, pair_up, take
 from cliquescope.graph.digests import among, combined, row_digests
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import Places, Source
 from cliquescope.graph.schema import Edges
+from cliquescope.graph.tables import TableReport
 from cliquescope.stores.lineage import Lineage
 
 _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
+_LINKS_THAT_IDENTIFY = 10
 _CHOICES = (
     "say what the rows are. To update in place, set `key` to the columns that identify a "
     "relationship beside its ends, or to [] for the ends alone (--link-key). If they are a whole "
@@ -66,11 +68,12 @@ def require_no_corrections(
     is_repeated_in_part = (lacking < sizes)[group]
     if (rivals & is_repeated_in_part).any() or not _are_further_events(incoming, stored, is_absent):
         refuse(has_rival, "but one with the same ends and other values is")
-    mostly_repeated = is_absent & (2 * lacking <= sizes)[group]
+    # Bare links share an end by chance, so they need more than half.
+    mostly_repeated = is_absent & (2 * lacking + (not incoming.properties) <= sizes)[group]
     if mostly_repeated.any():
         refuse(
             _differ_in_one_end(incoming, stored, mostly_repeated),
-            "but one that differs only in an end is, and came with much the same rows",
+            "but one that differs only in an end or its direction is, from much the same rows",
         )
 
 
@@ -91,24 +94,34 @@ def _from_version_of(places: Places, sources: list[Source]) -> Bools:
 
 def _are_further_events(incoming: Edges, stored: Edges, is_absent: Bools) -> bool:
     """Whether the rows are of another period, or the ends alone never identified a row."""
+    earlier = {
+        name: column.filter(is_absent).drop_nulls() for name, column in stored.properties.items()
+    }
+    if any(column.is_empty() for column in earlier.values()):  # A new column changes every row.
+        return False
+    old_ends = pl.DataFrame({"ends": _ends(stored)[is_absent]})
+    has_all_ends = (pair_up(old_ends, pl.DataFrame({"ends": _ends(incoming)})) >= 0).all()
     for name, column in incoming.properties.items():
-        earlier = stored.properties[name].filter(is_absent).drop_nulls()
-        if Kind.of(column) in _TIMES and earlier.dtype == column.dtype and len(earlier):
+        if Kind.of(column) in _TIMES and earlier[name].dtype == column.dtype and column.count():
             new, old = (
-                column.to_physical().drop_nulls().to_numpy(),
-                earlier.to_physical().to_numpy(),
+                each.to_physical().drop_nulls().to_numpy() for each in (column, earlier[name])
             )
-            if len(new) and (new.min() > old.max() or new.max() < old.min()):
+            # One date on every row may only say when the source was exported.
+            is_stamp = has_all_ends and len(old) > 1 and not (np.ptp(old) or np.ptp(new))
+            if (new.min() > old.max() or new.max() < old.min()) and not is_stamp:
                 return True
-    old_ends = np.sort(_ends(stored)[is_absent])
-    has_parallels = (old_ends[1:] == old_ends[:-1]).any()
-    return bool(has_parallels) and not np.array_equal(np.sort(_ends(incoming)), old_ends)
+    return bool(old_ends.is_duplicated().any() and not has_all_ends)
 
 
 def _differ_in_one_end(incoming: Edges, stored: Edges, candidates: Bools) -> Bools:
     new, old = (row_digests(each.properties, len(each.source)) for each in (incoming, stored))
     found = np.zeros(len(new), np.bool_)
-    for new_end, old_end in ((incoming.source, stored.source), (incoming.target, stored.target)):
+    turned = stored._replace(source=stored.target, target=stored.source)
+    for new_end, old_end in (
+        (incoming.source, stored.source),
+        (incoming.target, stored.target),
+        (_ends(incoming), _ends(turned)),
+    ):
         known = combined(old_end.astype(np.int64), old)[candidates]
         found |= among(combined(new_end.astype(np.int64), new), known)
     return found
@@ -139,3 +152,17 @@ def first_stranger(
     if tell_apart and 2 * is_changed[rows].sum() < len(rows):
         return None
     return int(rows[0])
+
+
+def counts_from_zero(keys: pl.Series) -> bool:
+    """Whether distinct keys are 0, 1, 2 and so on, in any order."""
+    if keys.is_empty() or keys.dtype not in (pl.String, pl.Int64):
+        return False
+    numbers = keys.cast(pl.Int64, strict=False)
+    return not numbers.has_nulls() and (numbers.min(), numbers.max()) == (0, len(keys) - 1)
+
+
+def is_same_graph(nodes: TableReport, links: list[TableReport]) -> bool:
+    """Whether a load only extends a graph: it repeats all the stored links, and those are many."""
+    repeats_all = not any(each.absent or each.updated for each in (nodes, *links))
+    return repeats_all and sum(each.unchanged for each in links) >= _LINKS_THAT_IDENTIFY

@@ -60,6 +60,11 @@ def _is_portable(value: object) -> bool:
 
 
 def _filled(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """NaN is a missing value here, as it is in a frame."""
+    columns = {
+        name: each.fill_nan(None) if each.dtype == pl.Float64 else each
+        for name, each in columns.items()
+    }
     return {name: each for name, each in columns.items() if each.null_count() < len(each)}
 
 
@@ -72,7 +77,10 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable
     label, key = table.label or _unused("Unlabelled", snapshot.labels), table.key
     if keys.is_empty() and keys.dtype != pl.Int64:
         keys = keys.cast(pl.String)
+    places = node_places(snapshot, table)
+    numbered = any(source.is_numbered for source in places.sources_used())
     if key is None or not is_usable_key(keys):
+        numbered = True
         key, keys = _unused("neo4j_id", set(names)), snapshot.handles(table.label)
         notes.append(
             f"{label} has no key that every node has once, so Neo4j's ids serve as `{key}`."
@@ -98,7 +106,8 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable
         key,
         keys,
         attributes,
-        replace(origin, inherited=_inherited(node_places(snapshot, table))),
+        replace(origin, inherited=_inherited(places)),
+        numbered=numbered,
         labels=labels,
         written={name: rows for name, rows in written.items() if rows.any()},
         roles={name: roles[name] for name in attributes if name in roles},

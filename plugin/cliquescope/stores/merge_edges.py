@@ -84,17 +84,48 @@ def merge_edges(
         (found,) = snapshot.edges([table], properties=bool(snapshot.reader.properties(table)))
     if table and snapshot.orphan_count(table):
         found = _read_stored(snapshot, table, labels)
-    comparison = _Comparison(parts, found, mode)
+    ends = labels[name[1]], labels[name[2]]
+    is_foreign = _from_other_sources(snapshot, name, parts, found, ends) if mode.append else None
+    comparison = _Comparison(parts, found, mode, is_foreign)
     is_rewritten = mode.replace and snapshot.reader.rewrites_tables
     if table and found.handles is None and comparison.edits_stored and not is_rewritten:
         comparison = _Comparison(parts, _read_stored(snapshot, table, labels), mode)
-    return comparison.plan(snapshot, (labels[name[1]], labels[name[2]]), may_doubt)
+    return comparison.plan(snapshot, ends, may_doubt)
+
+
+def _from_other_sources(
+    snapshot: Snapshot,
+    name: tuple[str, str, str],
+    parts: Sequence[Resolved],
+    found: Edges,
+    ends: tuple[NodeChanges, NodeChanges],
+) -> Bools | None:
+    """The stored events that an equal row does not repeat, since it comes from another file.
+
+    Links without values, or of a graph whose nodes are stored already, are no events.
+    """
+    tables = [part.table for part in parts]
+    are_events = all(each.properties and each.key is None and not each.distinct for each in tables)
+    if not are_events or any(each.stranger for each in ends):
+        return None
+    stored = some_edges(found, (found.source >= 0) & (found.target >= 0))
+    places = snapshot.reader.origins.entries(name).places_of(_marks(stored, ends))
+    names = {source.name for table in tables for source in table.origin.places().sources}
+    return np.array([*(source.name not in names for source in places.sources), False])[
+        places.source
+    ]
 
 
 class _Comparison:
     """Pairs a load's rows with the stored relationships of their table."""
 
-    def __init__(self, parts: Sequence[Resolved], found: Edges, mode: LoadMode) -> None:
+    def __init__(
+        self,
+        parts: Sequence[Resolved],
+        found: Edges,
+        mode: LoadMode,
+        is_foreign: Bools | None = None,
+    ) -> None:
         first = parts[0].table
         self._name = first.type, first.source.label, first.target.label
         self._found, self._mode = found, mode
@@ -117,6 +148,9 @@ class _Comparison:
         self._old = stored._replace(properties=_as_loaded(stored, new, rows.widened))
         compared = list(new.properties) if key is None else key
         new_frame, old_frame = joinable(new, self._old, compared)
+        if is_foreign is not None:
+            new_frame = new_frame.with_columns(is_foreign=False)
+            old_frame = old_frame.with_columns(is_foreign=is_foreign)
         self._stored_rows = pair_up(new_frame, old_frame)
         self._is_new = self._stored_rows < 0
         self._is_absent = np.ones(len(stored.source), np.bool_)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,6 @@ from cliquescope.graph.nodes import table_of
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import NodeTable
 from cliquescope.stores.conform import conform_keys
-from cliquescope.stores.merge_nodes import NodeChanges
 
 _MAX_FURTHER_LABELS = 2000
 
@@ -49,11 +49,31 @@ def in_their_tables(snapshot: Snapshot, tables: Sequence[NodeTable]) -> Iterator
             yield table.take(pl.Series(np.flatnonzero(~moved)))
 
 
-def new_memberships(
-    snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable]
-) -> dict[str, pl.Series]:
+class Memberships(NamedTuple):
+    gained: dict[str, pl.Series]
     """For each further label, the keys of the nodes that gain it."""
-    dtype, number, found = changes.stored_keys.dtype, snapshot.table_number.get(changes.label), {}
+    has_others: Bools
+    """Which stored nodes carry a further label that the load does not give them."""
+
+
+def plan_memberships(
+    snapshot: Snapshot, stored_keys: pl.Series, parts: list[NodeTable]
+) -> Memberships:
+    given, number = (
+        _labels_given(parts, stored_keys.dtype),
+        snapshot.table_number.get(parts[0].label),
+    )
+    gained, has_others = dict(given), np.zeros(len(stored_keys), np.bool_)
+    for label in () if number is None else snapshot.tables[number].further_labels:
+        assert number is not None
+        carries = snapshot.nodes([label]).members[number]
+        keys = given.get(label, stored_keys.clear())
+        has_others |= carries & (locate(stored_keys, keys) < 0)
+        gained[label] = keys.filter(locate(keys, stored_keys.filter(carries)) < 0)
+    return Memberships({label: keys for label, keys in gained.items() if len(keys)}, has_others)
+
+
+def _labels_given(parts: list[NodeTable], dtype: pl.DataType) -> dict[str, pl.Series]:
     frames = [
         pl.DataFrame({"key": each.keys.cast(dtype), "label": each.labels})
         for each in parts
@@ -64,7 +84,7 @@ def new_memberships(
     pairs = (
         pl.concat(frames)
         .explode("label", empty_as_null=True)
-        .filter(~pl.col("label").is_in(["", changes.label]))
+        .filter(~pl.col("label").is_in(["", parts[0].label]))
     )
     groups = (
         pairs.drop_nulls().unique(maintain_order=True).group_by("label").agg("key").sort("label")
@@ -74,26 +94,18 @@ def new_memberships(
             f"{parts[0].origin.source} gives {len(groups):,} labels; "
             f"the limit is {_MAX_FURTHER_LABELS:,}"
         )
-    for label, keys in zip(groups["label"], groups["key"], strict=True):
-        if number is not None and number in (carriers := snapshot.nodes([label])).tables:
-            keys = keys.filter(locate(keys, snapshot.set_keys(carriers, number)) < 0)
-        if len(keys):
-            found[label] = keys
-    return found
+    return dict(zip(groups["label"], groups["key"], strict=True))
 
 
-def refuse_twins(snapshot: Snapshot, changes: NodeChanges) -> None:
+def refuse_twins(snapshot: Snapshot, label: str, key: str, added: pl.Series) -> None:
     """A node that carries the label beside another primary one must not be made again."""
-    carriers = snapshot.nodes([changes.label])
-    others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(changes.label, -1)]
+    carriers = snapshot.nodes([label])
+    others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(label, -1)]
     if len(others) and (
-        changes.label not in snapshot.table_number
-        or changes.added[changes.key]
-        .cast(pl.String)
-        .is_in(list(map(str, snapshot.values(others, changes.key))))
-        .any()
+        label not in snapshot.table_number
+        or added.cast(pl.String).is_in(list(map(str, snapshot.values(others, key)))).any()
     ):
         raise LoadError(
-            f"Cannot load {changes.label}: some stored nodes carry it beside their primary label",
+            f"Cannot load {label}: some stored nodes carry it beside their primary label",
             "load them under their primary label, which `info` shows.",
         )

@@ -6,7 +6,17 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
-from cliquescope.graph.columns import Kind, flags, locate, nulls, stack, take, take_or_null, where
+from cliquescope.graph.columns import (
+    Kind,
+    column_of,
+    flags,
+    locate,
+    nulls,
+    stack,
+    take,
+    take_or_null,
+    where,
+)
 from cliquescope.graph.digests import digests_of
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import Places, joined, node_marks
@@ -17,7 +27,8 @@ from cliquescope.stores.conform import as_kind, common_kind, conform_keys, diffe
 from cliquescope.stores.doubts import first_stranger
 from cliquescope.stores.dropping import Removal
 from cliquescope.stores.lineage import Incoming, Lineage
-from cliquescope.stores.ownership import is_recorded, record_by_key, written_rows
+from cliquescope.stores.merge_labels import plan_memberships
+from cliquescope.stores.ownership import is_recorded, record_by_key, users_values, written_rows
 
 
 @dataclass
@@ -48,6 +59,8 @@ class NodeChanges:
         self.report = TableReport(self.label)
         self.is_named = np.zeros(len(self.stored_keys), np.bool_)
         """Which stored nodes the load has."""
+        self.is_described = self.is_named.copy()
+        """Those that it lists with all their labels, which therefore count as loaded."""
         self._arrivals: list[tuple[Int32s, Places, Bools]] = []
         self._key_digests = np.empty(0, np.int64)
 
@@ -215,6 +228,9 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
             changes.changed[name] = differs(columns[name], before[name]) & ~is_new
             is_updated |= changes.changed[name]
             report.cleared += int((changes.changed[name] & flags(columns[name].is_null())).sum())
+    changes.memberships, has_other_labels = plan_memberships(snapshot, changes.stored_keys, parts)
+    for keys in changes.memberships.values():
+        is_updated |= (locate(rows.keys, keys) >= 0) & ~is_new
     changes.added = {name: column.filter(is_new) for name, column in columns.items()}
     changes.updated = {name: column.filter(is_updated) for name, column in columns.items()}
     changes.changed = {name: marked[is_updated] for name, marked in changes.changed.items()}
@@ -223,8 +239,9 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
     }
     changes.is_listed = True
     changes.is_named[stored_rows[~is_new]] = True
+    changes.is_described = changes.is_named & ~has_other_labels
     main_rows = rows.main_rows()
-    places = joined([part.origin.places() for part in parts]).take(main_rows)
+    places = joined([_places(part) for part in parts]).take(main_rows)
     positions = np.where(is_new, len(changes.stored_keys) + np.cumsum(is_new) - 1, stored_rows)
     changes.note_rows(positions.astype(np.int32), places, is_updated)
     if any(part.numbered for part in parts):
@@ -239,6 +256,13 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
     report.added, report.updated = int(is_new.sum()), int(is_updated.sum())
     report.unchanged = len(rows.keys) - report.added - report.updated
     return changes
+
+
+def _places(part: NodeTable) -> Places:
+    places = part.origin.places()
+    if not part.numbered or part.origin.inherited:
+        return places
+    return places._replace(sources=[each._replace(is_numbered=True) for each in places.sources])
 
 
 def _merge_attribute(
@@ -257,26 +281,27 @@ def _merge_attribute(
     """
     given = [(part.attributes[name], part.origin) for part in rows.parts if name in part.attributes]
     brings_written = any(name in part.written for part in rows.parts)
-    kind = common_kind(name, nulls(0) if brings_written else old, given)
-    if brings_written and not is_blank(old) and kind is not Kind.of(old):
-        kind = Kind.OTHER
-    if kind is None and old.dtype != pl.Object:
+    table = snapshot.table(changes.label) if len(old) else None
+    stored_ours = written_rows(snapshot, table, name) if table else np.empty(0, np.bool_)
+    # Only the user's own values say what kind the attribute has.
+    users = nulls(0) if brings_written else users_values(old, stored_ours)
+    kind = common_kind(name, users, given)
+    if kind is None and is_blank(old):
         if len(rows.keys):
             notes.append(f"{given[0][1].source}: `{name}` has no values and was left out.")
         return None
-    if kind is Kind.FLOAT and old.dtype == pl.Int64:
+    if kind is Kind.FLOAT and users.dtype == pl.Int64 and not is_blank(users):
         changes.widened.append(name)
-    before = as_kind(take_or_null(as_kind(old, kind), stored_rows), kind)
+        old = _as_floats(old)
+    before = take_or_null(old, stored_rows)
     values = rows.column(name, kind)
     chosen = rows.choose(name, values)
     if not rows.is_one_each:
         values = take_or_null(values, chosen)
     is_given = chosen >= 0
-    table = snapshot.table(changes.label) if len(old) else None
     if not brings_written and not (table and name in snapshot.reader.written(table)):
-        return before, as_kind(where(is_given, values, before), kind)
+        return before, where(is_given, values, before)
 
-    stored_ours = written_rows(snapshot, table, name) if table else np.empty(0, np.bool_)
     was_ours = np.append(stored_ours, False)[stored_rows]
     comes_written = is_given & rows.written(name)[chosen]
     if brings_written:
@@ -288,7 +313,7 @@ def _merge_attribute(
                 f"{changes.label}: {count:,} nodes keep their own `{name}`, and not the one that "
                 "a procedure wrote in the source."
             )
-    after = as_kind(where(is_given, values, before), kind)
+    after = where(is_given, values, before)
     others = stored_ours.copy()
     others[stored_rows[stored_rows >= 0]] = False
     record = record_by_key(
@@ -301,6 +326,12 @@ def _merge_attribute(
     if not is_recorded(snapshot, name, record):
         changes.written[name] = record
     return before, after
+
+
+def _as_floats(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.Object:
+        return column.cast(pl.Float64)
+    return column_of([float(each) if type(each) is int else each for each in column])
 
 
 def _stored_columns(

@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int64s
-from cliquescope.graph.columns import flags
+from cliquescope.graph.columns import Kind, flags, narrowed
 from cliquescope.graph.digests import among, combined, digests_of
 from cliquescope.graph.nodes import node_ids
+from cliquescope.graph.origins import TableName
 from cliquescope.graph.schema import NodeSchema, Written
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.stores.conform import is_usable_key
+from cliquescope.graph.summary import stored_kinds
+from cliquescope.stores.conform import is_blank, is_usable_key
 
 
 def _claims(identities: pl.Series, values: pl.Series) -> Int64s:
@@ -39,6 +41,22 @@ def written_rows(snapshot: Snapshot, table: NodeSchema, name: str) -> Bools:
             identities = snapshot.columns(table, [record.key])[0] if record.key else handles
             ours |= among(_claims(identities, values), record.digests)
     return ours & flags(values.is_not_null())
+
+
+def users_values(values: pl.Series, ours: Bools) -> pl.Series:
+    return narrowed(values.filter(~ours)) if ours.any() else values
+
+
+def users_kinds(snapshot: Snapshot, name: TableName) -> dict[str, Kind]:
+    """The kinds of a table's properties as the user stored them, which later loads keep to."""
+    kinds = stored_kinds(snapshot, name)
+    if isinstance(name, str) and name in snapshot.table_number:
+        table = snapshot.table(name)
+        for each in snapshot.reader.written(table) & kinds.keys():
+            (values,) = snapshot.columns(table, [each])
+            users = users_values(values, written_rows(snapshot, table, each))
+            kinds[each] = Kind.OTHER if is_blank(users) else Kind.of(users)
+    return kinds
 
 
 def record_by_key(label: str, key: str, keys: pl.Series, values: pl.Series, ours: Bools) -> Written:

@@ -125,10 +125,13 @@ class Neo4jLoader(Neo4jWriter):
         if not is_filled:
             return staged
         made = np.ones(len(nodes.keys), np.bool_)
-        if len(nodes.stored_keys):
-            table = self._snapshot.table(nodes.label)
-            made[: len(nodes.stored_keys)] = self._reader.was_loaded(table, nodes.stored_keys)
         is_unchanged = not len(nodes.added[nodes.key]) and not nodes.removal
+        if len(nodes.stored_keys):
+            was_loaded = self._reader.was_loaded(
+                self._snapshot.table(nodes.label), nodes.stored_keys
+            )
+            made[: len(nodes.stored_keys)] = was_loaded | nodes.is_described
+            is_unchanged &= not (nodes.is_described & ~was_loaded).any()
         if not (is_unchanged and nodes.label in self._layout.loaded_labels):
             made &= ~nodes.is_removed(np.arange(len(made)))
             digests = nodes.key_digests()[made]

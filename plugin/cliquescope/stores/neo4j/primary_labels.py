@@ -2,13 +2,16 @@
 
 Neo4j's labels have no order, and a name says nothing. The choice goes to, in turn:
 
-1. the label under which a load made the node;
-2. a label whose key the node has;
+1. the label under which a load made the node, or under which format 1 had it;
+2. a label whose key the node has, at best one that no node carries by itself, since its table
+   would be empty otherwise;
 3. a label that some node carries by itself, tags aside;
 4. the label that the database has known longest.
 
 A tag is a label that every node with it carries beside an older one. So a new label is always a
 tag, and adding it moves no node.
+
+Format 1 took the first label by name that has a key. That holds until it is migrated.
 """
 
 from collections.abc import Mapping, Sequence
@@ -61,20 +64,26 @@ def share_out(
     if len(plain) == len(label_sets):
         return shares
 
-    loaded = {each.loaded: each.key for each in records if each.loaded is not None}
-    names = sorted({*keys.values(), *filter(None, loaded.values())})
-    digests = {}
+    is_format_1 = any(each.format is None for each in records)
+    homes = [each for each in records if each.key and (each.loaded or each.placed)]
+    digests = {
+        each: read_digests(run, loaded=each.loaded, placed=each.placed, key=each.key)
+        for each in homes
+    }
+    names = sorted({*keys.values(), *(str(each.key) for each in homes)})
     for labels, ids, *columns in _read_contested(run, sorted(tables), names):
         values = dict(zip(names, map(from_driver, columns), strict=True))
         candidates = [label for label in best_first(labels) if label in tables]
         merits = np.zeros((len(candidates), len(ids)), np.int8)
         for merit, label in zip(merits, candidates, strict=True):
             if label in keys:
-                merit += flags(values[keys[label]].is_not_null())
-            if key := loaded.get(label):
-                if label not in digests:
-                    digests[label] = read_digests(run, loaded=label)
-                merit += 2 * among(digests_of(values[key]), digests[label]).view(np.int8)
+                merit[flags(values[keys[label]].is_not_null())] = 1 if label in alone else 2
+            if is_format_1 and label == min(keys.keys() & labels, default=None):
+                merit[:] = 3
+            for home in homes:
+                if label in (home.loaded, home.placed):
+                    is_listed = among(digests_of(values[str(home.key)]), digests[home])
+                    merit[is_listed] = np.maximum(merit[is_listed], 4 if home.loaded else 3)
         winners = merits.argmax(axis=0)
         for winner in np.unique(winners):
             own = np.sort(np.array(ids)[winners == winner]).tolist()

@@ -4,6 +4,7 @@
 | --- | --- |
 | `identity` | Which filling of the database this is, so that a local file can belong to it |
 | `loaded`, `key`, `digests` | The keys of the nodes that loads made under a label |
+| `placed`, `key`, `digests` | The keys of the nodes that format 1 had under a label |
 | `label`, `written`, `key`, `digests` | The values of a property that procedures wrote |
 | `label`, `unscored` | An attribute that scores leave out |
 | `unfinished`, and for a write `label` and `writing` | Work that was begun |
@@ -34,6 +35,7 @@ class Record(NamedTuple):
     format: int | None = None
     identity: str | None = None
     loaded: str | None = None
+    placed: str | None = None
     label: str | None = None
     key: str | None = None
     written: str | None = None
@@ -139,8 +141,15 @@ class RecordWriter:
                 parts=parts,
             )
 
-    def migrate_format_1(self, records: Sequence[tuple[str, Written]]) -> None:
-        """Put digests in the place of the claims on whole labels. It needs one transaction."""
+    def migrate_format_1(
+        self, records: Sequence[tuple[str, Written]], tables: Sequence[tuple[str, str, Int64s]]
+    ) -> None:
+        """Put digests in the place of the claims on whole labels. It needs one transaction.
+
+        `tables` has each label with its key and the digests of its nodes' keys.
+        """
+        for label, key, digests in tables:
+            self.stage({"placed": label}, key, digests)
         self.settle([self.stage_written(name, record) for name, record in records])
         old = f"{_RECORDS} WHERE r.writer IS NULL AND r.format IS NULL"
         self._run(f"{old} AND r.property IS NOT NULL AND r.unfinished IS NULL DELETE r")

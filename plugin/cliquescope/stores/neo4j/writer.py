@@ -8,6 +8,7 @@ import polars as pl
 
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.columns import nulls, take
+from cliquescope.graph.digests import digests_of
 from cliquescope.graph.errors import StoreError
 from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
@@ -70,9 +71,17 @@ class Neo4jWriter:
     def _migrate(self) -> None:
         if self._layout.has_format_1:
             records = list(records_for_format_2(self._snapshot))
+            tables = [
+                (
+                    label,
+                    key,
+                    digests_of(self._snapshot.columns(self._snapshot.table(label), [key])[0]),
+                )
+                for label, key in self._layout.keys.items()
+            ]
 
             def migrate(run: Run) -> None:
-                RecordWriter(run, is_one_transaction=True).migrate_format_1(records)
+                RecordWriter(run, is_one_transaction=True).migrate_format_1(records, tables)
 
             self._transact(migrate)
 
@@ -101,6 +110,7 @@ class Neo4jWriter:
             drop_constraint()
             self._records.delete(label=drop.name)
             self._records.delete(loaded=drop.name)
+            self._records.delete(placed=drop.name)
         names = [*map(str, drop.edge_tables), *([drop.name] if drop.what == "label" else [])]
         self._records.delete(unfinished=[work, *(f"load of {name}" for name in names)])
 

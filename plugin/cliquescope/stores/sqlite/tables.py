@@ -1,5 +1,6 @@
 """Makes and changes tables and columns, and keeps the catalog and the triggers in step."""
 
+import re
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
@@ -165,8 +166,23 @@ class Tables:
         self._alter(table, f"ADD COLUMN {quote(name)} {declared_type}")
         return name
 
+    def _has_constraints(self, table: Table, column: Column) -> bool:
+        """Whether the user defined a column with more than a name and a type."""
+        select = "SELECT sql FROM sqlite_master WHERE name = ? COLLATE NOCASE"
+        (definition,) = self.connection.execute(select, [table.name]).fetchone()
+        spellings = {column.name, column.name.replace("`", "``"), column.name.replace('"', '""')}
+        name = "|".join(map(re.escape, spellings))
+        plain = rf'[(,]\s*[`"\[]?({name})[`"\]]?(\s+(?!UNIQUE)\w+(\([\d, ]*\))?)?\s*[,)]'
+        return not re.search(plain, definition, re.IGNORECASE)
+
     def _recreate(self, table: Table, column: Column, declared_type: str, keep: bool) -> None:
         """SQLite cannot change a column's type, only put a new column in its place."""
+        if self._has_constraints(table, column):
+            raise StoreError(
+                f"`{column.name}` of {table.name} needs another SQL type for these values, "
+                "which would lose its default or its constraints",
+                "use another property.",
+            )
         new, old = quote(self._add(table, column.name, declared_type)), quote(column.name)
         if keep:
             self.connection.execute(f"UPDATE {quote(table.name)} SET {new} = {old}")
@@ -215,9 +231,11 @@ class Tables:
         )
 
     def drop_column(self, table: Table, name: str) -> None:
-        """Drop an empty column, unless an index or a view of the user's needs it."""
+        """Drop an empty column, unless the user gave it constraints, an index or a view."""
         column = self._column(table, name)
         assert column
+        if self._has_constraints(table, column):
+            return
         with suppress(sqlite3.OperationalError):
             self._alter(table, f"DROP COLUMN {quote(column.name)}")
             self.connection.execute(
@@ -257,10 +275,14 @@ class Tables:
         several = mixed_kind(values) if values.dtype == pl.Object else None
         if several:
             self.mix(table, name, several)
-        elif column and (column.kind is kind or (column.kind, kind) == (Kind.FLOAT, Kind.INTEGER)):
+        elif column and column.kind is kind:
             return
         elif column is None or self._is_empty(table, column):
             self.retype(table, name, kind)
+        elif (table.name, name) in self.catalog.written:  # The plan went by the user's values.
+            self.mix(table, name)
+        elif (column.kind, kind) == (Kind.FLOAT, Kind.INTEGER):
+            return
         elif column.kind is None and self._affinity_of(table, column) == _affinity(sql_type(kind)):
             self._declare(table, name, column._replace(kind=kind))
         elif table.label is None or Kind.OTHER in (column.kind, kind) or _may_mix(column, kind):

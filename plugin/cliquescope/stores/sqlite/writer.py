@@ -48,8 +48,14 @@ class Writer:
         if len(nodes.added[nodes.key]):
             self._tables.change_rows(table)
             insert_rows(self._connection, table.name, self._tables.loaded_cells(table, nodes.added))
-        if changed := [name for name, rows in nodes.changed.items() if rows.any()]:
-            columns = {name: nodes.updated[name] for name in (nodes.key, *changed)}
+        # A cell that is the same is not written again: another client may have spelt it finer.
+        groups: dict[bytes, list[str]] = {}
+        for name, rows in nodes.changed.items():
+            if rows.any():
+                groups.setdefault(rows.tobytes(), []).append(name)
+        for names in groups.values():
+            rows = nodes.changed[names[0]]
+            columns = {name: nodes.updated[name].filter(rows) for name in (nodes.key, *names)}
             key, *cells = self._tables.loaded_cells(table, columns)
             update_rows(self._connection, table.name, key, cells)
         for label, keys in nodes.memberships.items():
@@ -82,6 +88,8 @@ class Writer:
         if edges.whole and (edges.changed or len(deleted.source)):
             self._connection.execute(f"DELETE FROM {quote(table.name)}")
             added = edges.whole
+            for name in self._catalog.columns(table).keys() - added.properties.keys():
+                self._tables.drop_column(table, name)
         elif edges.changed:
             columns = {name: updated.properties[name] for name in edges.changed}
             cells = self._tables.loaded_cells(table, columns)
