@@ -1,3 +1,4 @@
+import os
 import shutil
 from contextlib import ExitStack
 from functools import cache
@@ -18,6 +19,24 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+# These load, read and write every kind of value, over Bolt and through the plugin.
+ON_EVERY_VERSION = {"test_loading", "test_write_back", "test_labels", "test_values", "test_plugin"}
+
+
+def pytest_collection_modifyitems(config, items):
+    """Run the other tests on the oldest Neo4j only, unless CLIQUESCOPE_TEST_VERSIONS is `all`."""
+    if os.environ.get("CLIQUESCOPE_TEST_VERSIONS") == "all":
+        return
+    _, *later = VERSIONS
+    repeats = [
+        item
+        for item in items
+        if item.path.stem not in ON_EVERY_VERSION and any(each in item.name for each in later)
+    ]
+    config.hook.pytest_deselected(items=repeats)
+    items[:] = [item for item in items if item not in repeats]
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,12 @@ def contents(db):
     def spelt(entity):
         return repr(
             sorted(
-                (name, each.astimezone(dt.UTC) if getattr(each, "tzinfo", 0) else each)
+                (
+                    name,
+                    each.astimezone(dt.UTC)
+                    if isinstance(each, dt.datetime) and each.tzinfo
+                    else each,
+                )
                 for name, each in entity.items()
             )
         )

@@ -37,7 +37,9 @@ def assert_lists_them_all(graph, min_size):
         assert sorted(cliques(result)) == expected
         assert [tuple(each) for each in result.to_polars()["nodes"].to_list()] == cliques(result)
         assert result.write("cliques")["cliqueCount"] == len(result) == len(expected)
-        counts = dict(rows(db, "MATCH (n:Node) WHERE n.cliques > 0 RETURN n.id, n.cliques"))
+        counts = dict(
+            rows(db, "MATCH (n:Node) WHERE n.cliques > 0 RETURN n.id, n.cliques", strict=False)
+        )
         assert counts == Counter(node for each in expected for node in each)
 
 

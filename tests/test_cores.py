@@ -19,7 +19,6 @@ from benchmarks.networks import SHARED_DATA
 from cliquescope import LoadError, QueryError, QueryTimeoutError
 from cliquescope.algorithms import triangle_counts
 from cliquescope.cli import main
-from cliquescope.ingest import edge_stream
 from tests.graphs import by_node, exact_influence, graphs, keys, load_graph, loaded, random_graphs
 from tests.support import edge_frame, facts, load_films, needs_shared, rows, scratch_database, value
 
@@ -300,7 +299,7 @@ def test_every_count_in_the_facts():
 
 
 def test_an_estimate_does_not_depend_on_how_the_file_lists_links(write, monkeypatch):
-    monkeypatch.setattr(edge_stream, "_PIECE_CHARACTERS", 3000)
+    monkeypatch.setattr("cliquescope.ingest.text._PIECE_CHARACTERS", 3000)
     edges = list(nx.powerlaw_cluster_graph(400, 8, 0.8, seed=1).edges)
     once = "".join(f"é{a} é{b}\n" for a, b in edges)
     both = "From;To;Note\r\n" + "".join(

@@ -14,7 +14,7 @@ from cliquescope.stores.neo4j.loader import Neo4jLoader
 from cliquescope.stores.neo4j.reader import Neo4jReader
 from cliquescope.stores.neo4j.writer import Neo4jWriter
 from tests.other_clients import CypherClient
-from tests.support import edge_frame, load_four, rows, value
+from tests.support import edge_frame, load_four, rows, scratch_database, value
 
 PEOPLE = """CREATE (a:Person {id: 1, name: 'Hidden Ann'})-[:KNOWS]->(b:Person {id: 2}),
     (b)-[:KNOWS]->(:Person {id: 3})"""
@@ -194,3 +194,36 @@ def test_a_copy_never_sends_the_sources_password_to_another_server(server, monke
     monkeypatch.setenv("NEO4J_TARGET_PASSWORD", "")
     with pytest.raises(SystemExit, match="refused"):  # It sends none, and this server wants one.
         main(["copy", server.uri, server.uri.replace("bolt", "neo4j")])
+
+
+ODD = """CREATE (:T {id: 1, t: time('09:00+02:00'), p: point({x: 1, y: 2}), v: [1.5, 2], z: datetime('2020-01-01T01:00+01:00')}),
+    (:T {id: 2, t: time('07:00Z'), p: point({latitude: 59.9, longitude: 10.7}), v: [-1], z: datetime('2020-01-01T00:30Z')}),
+    (:T {id: 3, t: time('00:30+01:00'), p: point({latitude: 52.5, longitude: 13.4}), v: [1.5], z: 5}),
+    (:T {id: 4, t: time('23:00-05:00'), p: point({x: 0, y: 5, z: 1}), v: point({x: 0, y: 0})}),
+    (:T {id: 5, t: localtime('08:00'), p: point({x: 0, y: 5}), v: time('01:00Z')})"""
+
+
+@pytest.mark.parametrize("name", ["t", "p", "v", "z"])
+def test_points_lists_and_zoned_times_compare_as_in_neo4j(server, db, tmp_path, name):
+    server.run(ODD)
+    queries = [
+        f"MATCH (n:T) RETURN n.id ORDER BY n.{name}, n.id",
+        f"MATCH (a:T), (b:T) RETURN a.{name} = b.{name}, a.{name} < b.{name}, a.{name} >= b.{name} ORDER BY a.id, b.id",
+        "MATCH (a:T), (b:T) RETURN round(point.distance(a.p, b.p), 3) ORDER BY a.id, b.id",
+        "MATCH (n:T) RETURN toString(n.t), n.p.x, n.p.srid, toString(n.p) ORDER BY n.id",
+    ]
+    with scratch_database() as file, scratch_database() as exported:
+        db.copy_to(file)
+        exported.load(db.export(tmp_path / "out")["path"])
+        for query in queries:
+            assert (
+                rows(db, query) == rows(file, query) == rows(exported, query) == server.run(query)
+            )
+
+
+@pytest.mark.parametrize("moment", ["date('+20000-01-02')", "datetime('+20000-01-02T03:04:05Z')"])
+def test_a_year_beyond_9999_is_returned_and_refused_by_name(server, db, tmp_path, moment):
+    server.run(f"CREATE (:T {{ends: {moment}}})")
+    assert f"'{value(db, 'MATCH (n) RETURN n.ends')}'" in moment
+    with pytest.raises(StoreError, match=r"has the `ends` \+20000-01-02"):
+        db.export(tmp_path / "out")

@@ -253,7 +253,7 @@ def test_id_spaces_keep_equal_ids_apart(db, write):
     with pytest.raises(LoadError, match=r"more.csv, line 3: there is no node '9'"):
         db.load(more := write("more.csv", ":START_ID(Author),:END_ID(Paper)\n2,1\n2,9\n"))
     assert db.load(more, type="READ", on_missing="skip").skipped_rows.rows() == [
-        (str(more), 3, "(Author)-[READ]->(Paper)", "there is no Paper 9")
+        (str(more), 3, "(Author)-[READ]->(Paper)", "there is no Paper 9", "there is no such Paper")
     ]
     with pytest.raises(LoadError, match="nodes of several labels have the id '1'"):
         db.load(write("any.csv", "~from,~to\n1,2\n"))
@@ -303,7 +303,7 @@ def test_apocs_csv_and_graphml(write):
         (
             "g.gml",
             "graph [\n node [ id 1 ]\n edge [ source 1 target 2 ] ]",
-            "not valid GML: edge #0 has undefined target 2",
+            "line 3: there is no node '2'",
         ),
         (
             "m.mtx",

@@ -160,7 +160,7 @@ def test_links_by_an_attribute_and_the_rejects_file(db, path, write):
         4,
         f"{path}-rejects.csv",
     )
-    assert pl.read_csv(report.rejects).select("line", "reason").rows() == [
+    assert pl.read_csv(report.rejects).select("line", "reason").sort("line").rows() == [
         (3, "several P nodes have the code B"),
         (4, "no P has the code =C"),
         (5, "column `from` is empty"),

@@ -74,7 +74,8 @@ def test_the_tutorial(folder):
     "page",
     sorted(
         each
-        for each in PAGES.keys() - {"tutorial", "reloading", "neo4j", "cluster", "plugin"}
+        for each in PAGES.keys()
+        - {"tutorial", "loading", "reloading", "neo4j", "cluster", "plugin"}
         if blocks(each, "python", "sh")
     ),
 )
@@ -94,6 +95,12 @@ def test_the_page_on_loading_again_shows_what_it_prints(folder, capsys):
     assert capsys.readouterr().out.strip() == shown.strip()
 
 
+def test_the_page_on_loading_shows_what_it_prints(folder, db, write, capsys):
+    write("staff.csv", blocks("loading", "csv")[0][1])
+    follow("loading", {"db": db})
+    assert capsys.readouterr().out == blocks("loading", "text")[0][1]
+
+
 def test_the_page_on_clusters(flights):
     with local_cluster(1) as cluster:
         assert "maxScore" in follow(
@@ -104,6 +111,7 @@ def test_the_page_on_clusters(flights):
 
 def test_the_page_on_neo4j(folder, servers):
     server = servers(next(iter(VERSIONS)))
+    server.clear()
     names = {"cliquescope": cliquescope, "password": server.auth[1]}
     follow("neo4j", names, ("neo4j://localhost:7687", server.uri))
     with names["db"] as db:

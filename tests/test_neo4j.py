@@ -361,10 +361,10 @@ def test_a_write_that_waited_for_a_load_checks_its_graph_again(server, db):
 
 
 def test_a_foreign_database_is_copied_to_a_file(server, db):
-    server.run(FOREIGN)
+    server.run(FOREIGN.replace("+10000", "9999"))
     with scratch_database() as file:
         notes = db.copy_to(file).notes
         query = "MATCH (a)-[r]->(b) RETURN a:Person, a:Actor, a.name AS x, a.tag, type(r) AS t, b.genres, b.name AS y ORDER BY x, t, y"
         assert rows(file, query) == rows(db, query)
         assert value(file, "MATCH (n:Unlabelled) RETURN n.note") == "bare"
-    assert {"`seen` of Perso", "Film has no key"} <= {each[:15] for each in notes}
+    assert {"`age` of Person", "Film has no key"} <= {each[:15] for each in notes}

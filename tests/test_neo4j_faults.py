@@ -1,5 +1,6 @@
 """Kills, restores and limits, on a server that these tests can stop and start."""
 
+import datetime as dt
 import os
 import signal
 import subprocess
@@ -10,10 +11,10 @@ import polars as pl
 import pytest
 
 import cliquescope
-from cliquescope import CliquescopeWarning, StoreError
+from cliquescope import CliquescopeWarning, Point, StoreError
 from cliquescope.stores.neo4j import batches
 from cliquescope.stores.neo4j.lease import Lease
-from tests.every_kind import load_every_kind
+from tests.every_kind import contents, load_every_kind
 from tests.servers import VERSIONS, local_server
 from tests.support import edge_frame, required, rows, scratch_database, value
 
@@ -170,3 +171,37 @@ def test_neo4j_admin_imports_an_export(server, tmp_path, monkeypatch):
     server.start()
     with client(server) as db:
         assert rows(db, query) == expected
+
+
+def test_neo4j_admin_imports_awkward_names_and_values(server, tmp_path, monkeypatch):
+    zone = dt.timezone(dt.timedelta(hours=2))
+    columns = {
+        "code (iso)": ["a\\", 'b"'],
+        "price(usd)": [1.5, float("inf")],
+        "a{b}": [1, None],
+        "x:y[]": [["p;q", "r|s"], ["t"]],
+        " padded ": ['back\\"slash', ""],
+        'say "hi", (ok': [dt.datetime(2020, 1, 1, tzinfo=dt.UTC), None],
+        "at {home}": pl.Series(
+            [Point(4326, (10.7, 59.9)), Point(7203, (1.0, 2.0))], dtype=pl.Object
+        ),
+        "opens (local)": pl.Series([dt.time(9, tzinfo=zone), None], dtype=pl.Object),
+        "vector": [[0.5, 1e-9], None],
+        ":ID": [dt.date(2020, 1, 2), None],
+    }
+    frame = pl.DataFrame(columns | {"also": [["x;y"], []]})
+    with scratch_database() as file, scratch_database() as again:
+        file.load_nodes(frame, label="Con (a;b)", key="code (iso)", labels="also")
+        ends = {"source": ("Con (a;b)", "code (iso)"), "target": ("Con (a;b)", "code (iso)")}
+        file.load_edges(frame.drop("also"), type='IS; "IN"', **ends)
+        file.export(tmp_path / "out", "neo4j-admin")
+        again.load(tmp_path / "out")
+        kinds, kinds_again = (each.info()["labels"][0]["properties"] for each in (file, again))
+        assert kinds_again == {name.strip(): kind for name, kind in kinds.items()}
+        expected = contents(file)[2:]
+    server.stop(kill=True)
+    monkeypatch.chdir(tmp_path / "out")
+    server.admin("database", "import", "full", "--overwrite-destination", "@import.args")
+    server.start()
+    with cliquescope.connect(server.uri, auth=server.auth, keys={"Con (a;b)": "code (iso)"}) as db:
+        assert contents(db)[2:] == expected

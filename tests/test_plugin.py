@@ -328,7 +328,7 @@ def test_a_write_that_is_too_large_shows_how_to_batch(server):
     )
     with pytest.raises(Neo4jError, match="nothing was changed") as caught:
         server.run("CALL cliquescope.coreness.write({writeProperty: 'core'})")
-    assert server.run("MATCH (n:Node) RETURN count(n), count(n.core)") == [(200_000, 0)]
+    assert server.run("MATCH (n:Many) RETURN count(n), count(n.core)") == [(200_000, 0)]
     server.run(caught.value.message.splitlines()[-1])
     assert server.run("MATCH (n) RETURN count(n.core)") == [(200_000,)]
     server.run("MATCH (n:Many) CALL (n) { DELETE n } IN TRANSACTIONS OF 10000 ROWS")

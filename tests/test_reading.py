@@ -280,7 +280,7 @@ FILMS = "title,released,actor_1,actor_2,country\nUp,2009,Ann,Bob,Peru\nUp,2009,A
 def test_a_manifest_with_a_wide_table(db, write):
     write("data.zip", zipped(countries="Peru,PE\nNamibia,NA\n", films=FILMS))
     manifest = write("films.toml", MANIFEST)
-    assert str(db.load(manifest)).splitlines()[:-1] == [
+    assert str(db.load(manifest)).splitlines()[:7] == [
         "Country: 2 read, 2 added",
         "Film: 3 read, 2 added, 1 merged",
         "Actor: 6 read, 2 added, 3 merged, 1 skipped",

@@ -7,8 +7,9 @@ from cliquescope.export import WRITERS, ExportFormat, export
 from cliquescope.graph.errors import StoreError, suggest, warn
 from cliquescope.graph.paths import new_path
 from cliquescope.graph.progress import progress
+from cliquescope.graph.reports import LoadReport
 from cliquescope.graph.summary import describe
-from cliquescope.graph.tables import Load, LoadMode, LoadReport
+from cliquescope.graph.tables import Load, LoadMode
 from cliquescope.ingest.synthetic import generate
 from cliquescope.procedures.host import Host
 from cliquescope.results.result import Result
@@ -64,7 +65,7 @@ class Administration(Host):
             "path": str(target),
             "nodes": sum(len(each.keys) for each in load.nodes),
             "relationships": sum(len(each.source.keys) for each in load.edges),
-            "notes": load.notes,
+            "notes": list(map(str, load.notes)),
         }
 
     @progress("Copying")

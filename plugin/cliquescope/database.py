@@ -4,19 +4,23 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self, Unpack
 
 from cliquescope.administration import Administration
 from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
 from cliquescope.graph.cluster import runner_for
+from cliquescope.graph.columns import Kind
 from cliquescope.graph.disk_cache import DEFAULT_CACHE_MB
 from cliquescope.graph.errors import LoadError, QueryError, StoreError, file_errors, warn
 from cliquescope.graph.limits import setting, time_limit
 from cliquescope.graph.options import About, Option
+from cliquescope.graph.origins import TableName
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.progress import progress
+from cliquescope.graph.reports import LoadReport
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import MANIFEST, LoadMode, LoadReport
+from cliquescope.graph.tables import MANIFEST, LoadMode
 from cliquescope.graph.tasks import Runner
 from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
 from cliquescope.query.engine import run_query
@@ -74,6 +78,17 @@ def connect(
     database = database or os.environ.get("NEO4J_DATABASE") or None
     copy = None if attributes is None else expanded(attributes)
     return Database(Neo4jStore(location, auth, database, keys or {}, copy, cache_bytes), runner)
+
+
+def _binding_kinds(snapshot: Snapshot, mode: LoadMode, table: TableName) -> dict[str, Kind]:
+    """The stored kinds that a load keeps to. In a whole new version, numbers may become text."""
+    kinds = users_kinds(snapshot, table)
+    if mode.replace and not isinstance(table, str):
+        return {
+            name: kind if kind in (Kind.TEXT, Kind.SET) else Kind.OTHER
+            for name, kind in kinds.items()
+        }
+    return kinds
 
 
 class Database(Reporting, Administration):
@@ -260,7 +275,7 @@ class Database(Reporting, Administration):
         )
         if self._store.exists():
             with self._read(quiet=True) as snapshot:
-                load = manifest.read_sources(specs, lambda table: users_kinds(snapshot, table))
+                load = manifest.read_sources(specs, partial(_binding_kinds, snapshot, mode))
         else:
             load = manifest.read_sources(specs, lambda _: {})
         load.mode = mode

@@ -10,7 +10,8 @@ from cliquescope.graph.errors import (
     StoreError,
 )
 from cliquescope.graph.limits import QueryTimeoutError
-from cliquescope.graph.tables import LoadReport
+from cliquescope.graph.reports import LoadReport
+from cliquescope.graph.values import Point
 from cliquescope.procedures.degeneracy import estimate_degeneracy
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
@@ -25,6 +26,7 @@ __all__ = [
     "LoadReport",
     "Node",
     "Path",
+    "Point",
     "ProcedureResult",
     "QueryError",
     "QueryTimeoutError",

@@ -15,6 +15,7 @@ from cliquescope.cli.reading import DEFAULT_READING, Reading
 from cliquescope.graph.errors import CliquescopeError
 from cliquescope.graph.paths import drafting, new_path
 from cliquescope.graph.tables import OnMissing
+from cliquescope.ingest.options import OnInvalid
 
 
 def load(
@@ -29,6 +30,7 @@ def load(
     label: str | None = None,
     type: str | None = None,
     on_missing: OnMissing | None = None,
+    on_invalid: OnInvalid | None = None,
     rejects: Path | None = None,
     format: Report = "table",
     reading: Reading = DEFAULT_READING,
@@ -57,12 +59,14 @@ def load(
         A type for the relationships that have none.
     on_missing
         What to do with a link to a node that a graph file lacks. By default it is an error.
+    on_invalid
+        What to do with an edge list's row whose value is not of the stored kind.
     rejects
         The CSV file that lists skipped rows. By default, beside the database.
     """
     if not sources:
         raise CliquescopeError("Name something to load")
-    given = {"label": label, "type": type, "on_missing": on_missing}
+    given = {"label": label, "type": type, "on_missing": on_missing, "on_invalid": on_invalid}
     options: Any = {**reading.options, **{name: each for name, each in given.items() if each}}
     if link_key is not None:
         options["key"] = [column for column in link_key if column]
@@ -179,9 +183,9 @@ def query(
 
 def _read_script(path: Path) -> str:
     from cliquescope.ingest.files import read_file
-    from cliquescope.ingest.records import decode
+    from cliquescope.ingest.text import decode
 
-    return decode(read_file(path), None)[0]
+    return decode(read_file(path), None)
 
 
 def _parameter(setting: str) -> tuple[str, Any]:

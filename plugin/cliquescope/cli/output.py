@@ -17,7 +17,7 @@ from rich.text import Text
 from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
 from cliquescope.graph.columns import column_of
 from cliquescope.graph.errors import spell_controls
-from cliquescope.graph.tables import LoadReport
+from cliquescope.graph.reports import LoadReport
 from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult

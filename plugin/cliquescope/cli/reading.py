@@ -27,6 +27,10 @@ class Reading:
         The decimal mark, where the numbers leave it open.
     date_format
         A strftime pattern, where the dates leave the order of day and month open.
+    set_separator
+        The character between the members of a set.
+    verbatim
+        Take every line for a row, and none for a title, comment, footnote or total.
     sheet
         Which sheet of a workbook.
     table
@@ -41,6 +45,8 @@ class Reading:
     null: list[str] | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    set_separator: str | None = None
+    verbatim: bool | None = None
     sheet: str | None = None
     table: str | None = None
     query: str | None = None

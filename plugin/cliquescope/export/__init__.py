@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from cliquescope.export import folders, graphml
+from cliquescope.export import folders, graphml, neo4j_admin
 from cliquescope.graph.paths import drafting
 from cliquescope.graph.tables import Load
 
@@ -13,7 +13,7 @@ WRITERS = {
     "csv": folders.write_csv,
     "parquet": folders.write_parquet,
     "graphml": graphml.write_graphml,
-    "neo4j-admin": folders.write_for_neo4j_admin,
+    "neo4j-admin": neo4j_admin.write_for_neo4j_admin,
 }
 
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.durations import parts_of
+from cliquescope.graph.object_text import OBJECT_KINDS, spell_objects
 
 FORMULA = r"^[=+\-@\t\r]"
 SIGNED_NUMBER = r"^[+-][0-9.]+$"
@@ -33,9 +35,22 @@ def spelt(column: pl.Series) -> pl.Series:
     kind = Kind.of(column)
     if kind in _MOMENTS:
         return column.dt.to_string(_MOMENTS[kind])
+    if kind in OBJECT_KINDS:
+        return spell_objects(column)
     if kind in (Kind.SET, Kind.DURATION, Kind.OTHER):
         return pl.Series(list(map(text_of, column.to_list())), dtype=pl.String)
     return column.cast(pl.String)
+
+
+def with_java_floats(text: pl.Series) -> pl.Series:
+    return text.replace({"inf": "Infinity", "-inf": "-Infinity"})
+
+
+def unused(name: str, taken: Iterable[str]) -> str:
+    folded = {each.casefold() for each in taken}
+    while name.casefold() in folded:
+        name += "_"
+    return name
 
 
 def inert(text: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from cliquescope.export.cells import spelt
+from cliquescope.export.cells import spelt, unused, with_java_floats
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.tables import EdgeTable, Load, NodeTable
 
@@ -20,11 +20,14 @@ _ESCAPES = {
     "\t": "&#9;",
 }
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+_LABELS = "\0labels"
+_LABEL_KEYS = {"node": "labelV", "edge": "labelE"}
 _ROWS_PER_WRITE = 50_000
 
 
 def _escaped(column: pl.Series) -> pl.Series:
-    return spelt(column).str.replace_many(_ESCAPES).str.replace_all(_NOT_IN_XML, "\ufffd")
+    text = with_java_floats(spelt(column)) if column.dtype == pl.Float64 else spelt(column)
+    return text.str.replace_many(_ESCAPES).str.replace_all(_NOT_IN_XML, "\ufffd")
 
 
 def _ids(label: str, keys: pl.Series) -> pl.Series:
@@ -37,12 +40,12 @@ def _data(table: NodeTable | EdgeTable) -> Iterator[tuple[tuple[str, str, str], 
         labels = pl.repeat(table.label, len(table.keys), eager=True)
         if table.labels is not None:
             labels = (labels + "::" + table.labels.list.join("::")).str.strip_suffix("::")
-        domain, columns = "node", {"labelV": labels, table.key: table.keys, **table.attributes}
+        domain, columns = "node", {_LABELS: labels, table.key: table.keys, **table.attributes}
     else:
         domain, columns = (
             "edge",
             {
-                "labelE": pl.repeat(table.type, len(table.source.keys), eager=True),
+                _LABELS: pl.repeat(table.type, len(table.source.keys), eager=True),
                 **table.properties,
             },
         )
@@ -55,14 +58,17 @@ def _data(table: NodeTable | EdgeTable) -> Iterator[tuple[tuple[str, str, str], 
 def write_graphml(load: Load, path: Path) -> None:
     tables: list[NodeTable | EdgeTable] = [*load.nodes, *load.edges]
     keys = dict.fromkeys(key for table in tables for key, _ in _data(table))
+    # Gephi takes the ids d3 and d7 for display labels. TinkerPop knows its own keys by their ids.
     ids = {
-        key: key[1] if key[1] in ("labelV", "labelE") else f"d{at}" for at, key in enumerate(keys)
+        key: _LABEL_KEYS[key[0]] if key[1] == _LABELS else f"k{at}" for at, key in enumerate(keys)
     }
     with path.open("w", encoding="utf-8") as file:
         file.write(
             '<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
         )
         for (domain, name, kind), id in ids.items():
+            if name == _LABELS:  # NetworkX goes by names, so no property's may be taken.
+                name = unused(id, (other for _, other, _ in keys))
             about = f'attr.name="{_escaped(pl.Series([name]))[0]}" attr.type="{kind}"'
             file.write(f'<key id="{id}" for="{domain}" {about}/>\n')
         file.write('<graph edgedefault="directed">\n')

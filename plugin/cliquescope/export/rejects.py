@@ -6,7 +6,7 @@ from pathlib import Path
 from cliquescope.export.cells import write_table
 from cliquescope.graph.errors import CliquescopeError, LoadError, file_errors
 from cliquescope.graph.paths import drafting, is_replaceable
-from cliquescope.graph.tables import LoadReport
+from cliquescope.graph.reports import LoadReport
 
 _HEADER = "\ufeffsource,line,table,reason".encode()
 

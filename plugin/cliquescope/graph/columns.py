@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
+from cliquescope.graph.values import Point
 
 
 class Kind(StrEnum):
@@ -25,15 +26,20 @@ class Kind(StrEnum):
     TIME = "time"
     DURATION = "duration"
     SET = "set"
+    NUMBERS = "numbers"
+    POINT = "point"
+    ZONED_TIME = "zoned_time"
+    ZONED_DATETIME = "zoned_datetime"
     OTHER = "other"
 
     @property
     def dtype(self) -> pl.DataType:
-        return _DTYPES[self]
+        return _DTYPES.get(self, _OBJECT)
 
     @staticmethod
     def of(column: pl.Series) -> "Kind":
-        return _KINDS.get(column.dtype, Kind.OTHER)
+        dtype = column.dtype
+        return _kind_of_objects(column) if dtype == _OBJECT else _KINDS.get(dtype, Kind.OTHER)
 
 
 _DTYPES: dict[Kind, pl.DataType] = {
@@ -47,8 +53,9 @@ _DTYPES: dict[Kind, pl.DataType] = {
     Kind.TIME: pl.Time(),
     Kind.DURATION: pl.Duration("us"),
     Kind.SET: pl.List(pl.String),
-    Kind.OTHER: pl.Object(),
 }
+_OBJECT = pl.Object()
+"""The type of the other kinds, since no type of polars keeps all that their values say."""
 _TABLE_SPREAD = 4
 _KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
 _PLAIN_KINDS = {
@@ -58,24 +65,39 @@ _PLAIN_KINDS = {
     bool: Kind.BOOLEAN,
     dt.date: Kind.DATE,
     dt.timedelta: Kind.DURATION,
+    Point: Kind.POINT,
 }
 
 
 def kind_of_value(value: Any) -> Kind:
     if isinstance(value, dt.datetime):
-        # A typed column is in UTC, and would lose the offset.
-        return (
-            Kind.DATETIME
-            if value.tzinfo is None
-            else Kind.OTHER
-            if value.utcoffset()
-            else Kind.INSTANT
-        )
+        if value.tzinfo is None:
+            return Kind.DATETIME
+        # A column of instants is in UTC, and would lose the offset.
+        return Kind.ZONED_DATETIME if value.utcoffset() else Kind.INSTANT
     if isinstance(value, dt.time):
-        return Kind.TIME if value.tzinfo is None else Kind.OTHER
+        return Kind.TIME if value.tzinfo is None else Kind.ZONED_TIME
     if isinstance(value, list):
-        return Kind.SET if all(type(member) is str for member in value) else Kind.OTHER
+        types = set(map(type, value))
+        if types <= {str}:
+            return Kind.SET
+        return Kind.NUMBERS if types <= {int, float} else Kind.OTHER
     return _PLAIN_KINDS.get(type(value), Kind.OTHER)
+
+
+def _kind_of_objects(column: pl.Series) -> Kind:
+    found = set()
+    for value in column:
+        if value is not None:
+            kind = Kind.NUMBERS if value == [] else kind_of_value(value)
+            found.add(Kind.ZONED_DATETIME if kind is Kind.INSTANT else kind)
+            if len(found) > 1:
+                return Kind.OTHER
+    return next((kind for kind in found if kind.dtype == _OBJECT), Kind.OTHER)
+
+
+def objects(values: Sequence[Any]) -> pl.Series:
+    return pl.Series(values, dtype=_OBJECT)
 
 
 def with_fixed_offset(moment: dt.datetime) -> dt.datetime:
@@ -134,6 +156,16 @@ def take(column: pl.Series, rows: Ints) -> pl.Series:
         return column
     index = rows.view(np.uint32) if rows.dtype == np.int32 else rows.astype(np.uint32)
     return column[pl.Series(index)]
+
+
+def filtered(columns: Mapping[str, pl.Series], kept: Bools | pl.Series) -> dict[str, pl.Series]:
+    """The marked rows of some columns. Keeping all or none costs nothing."""
+    if kept.all():
+        return dict(columns)
+    mask = pl.Series(kept) if kept.any() else None
+    return {
+        name: each.clear() if mask is None else each.filter(mask) for name, each in columns.items()
+    }
 
 
 def flags(column: pl.Series) -> Bools:

@@ -51,7 +51,7 @@ def digests_of(column: pl.Series) -> Int64s:
 
 
 def _of_one_kind(column: pl.Series, kind: Kind) -> Int64s:
-    salts = np.full(1, _SALTS[kind], np.int64)
+    salts = np.full(1, _SALTS.get(kind, _SALTS[Kind.OTHER]), np.int64)
     if kind is Kind.FLOAT:
         floats = column.fill_null(0).to_numpy()
         is_whole = (floats == np.trunc(floats)) & (np.abs(floats) < 2.0**63)
@@ -63,7 +63,7 @@ def _of_one_kind(column: pl.Series, kind: Kind) -> Int64s:
         bits = _of_text(column)
     elif kind is Kind.SET:
         bits = _of_text(column.list.join("\0"))
-    elif kind is Kind.OTHER:
+    elif kind.dtype == pl.Object:
         bits = _of_text(pl.Series(map(_spelling, column.to_list()), dtype=pl.String))
     else:
         bits = column.to_physical().cast(pl.Int64).fill_null(0).to_numpy()

@@ -1,14 +1,15 @@
-"""Typed tables on their way from a source into a store, and the report of that load."""
+"""Typed tables on their way from a source into a store."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.errors import LoadError, spell_controls
+from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import Places, Source
+from cliquescope.graph.reports import Notes
 
 OnConflict = Literal["error", "first", "last"]
 OnMissing = Literal["error", "create", "skip"]
@@ -18,6 +19,10 @@ Role = Literal["attribute", "unscored"]
 
 MANIFEST = "manifest.toml"
 """What a folder that is loaded must hold."""
+
+
+def gathered(columns: Mapping[str, pl.Series], rows: pl.Series) -> dict[str, pl.Series]:
+    return {name: column.gather(rows) for name, column in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,17 @@ class Origin:
             self.numbers.cast(pl.Int64).to_numpy(),
         )
 
-    def rejects(self, skipped: pl.Series, reason: str | pl.Series) -> pl.DataFrame:
-        """The marked rows, with one reason or one each."""
+    def rejects(
+        self, skipped: pl.Series, cause: str, reasons: pl.Series | None = None
+    ) -> pl.DataFrame:
+        """The marked rows, with what they have in common and perhaps a reason for each."""
         lines = self.numbers.filter(skipped).cast(pl.Int64).to_frame("line")
-        return lines.select(pl.lit(self.source).alias("source"), "line", reason=pl.lit(reason))
+        return lines.select(
+            pl.lit(self.source).alias("source"),
+            "line",
+            reason=pl.lit(cause if reasons is None else reasons),
+            cause=pl.lit(cause),
+        )
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,8 @@ class NodeTable:
     """Set if links may name these nodes by id alone."""
     written: Mapping[str, pl.Series] = field(default_factory=dict)
     """For each attribute that a procedure wrote to, which rows hold its value and not a user's."""
+    omitted: Mapping[str, pl.Series] = field(default_factory=dict)
+    """For an attribute, the rows that do not mention it, and so leave a stored value as it is."""
     numbered: bool = False
     """Whether the keys only count the source's records, so that another source reuses them."""
 
@@ -92,10 +106,11 @@ class NodeTable:
         return replace(
             self,
             keys=self.keys.gather(rows),
-            attributes={name: each.gather(rows) for name, each in self.attributes.items()},
+            attributes=gathered(self.attributes, rows),
             origin=self.origin.take(rows),
             labels=None if self.labels is None else self.labels.gather(rows),
-            written={name: each.gather(rows) for name, each in self.written.items()},
+            written=gathered(self.written, rows),
+            omitted=gathered(self.omitted, rows),
         )
 
 
@@ -128,6 +143,8 @@ class EdgeTable:
     on_ambiguous: Literal["error", "skip"] = "error"
     key: tuple[str, ...] | None = None
     """The properties that identify a relationship together with its ends, if the user said so."""
+    omitted: Mapping[str, pl.Series] = field(default_factory=dict)
+    """For a property, the rows that do not mention it."""
     lists_nodes: bool = False
     """Whether its ends are all the nodes that the source has, as in a plain edge list."""
 
@@ -135,9 +152,13 @@ class EdgeTable:
         source, target = (
             replace(each, keys=each.keys.gather(rows)) for each in (self.source, self.target)
         )
-        properties = {name: each.gather(rows) for name, each in self.properties.items()}
         return replace(
-            self, source=source, target=target, properties=properties, origin=self.origin.take(rows)
+            self,
+            source=source,
+            target=target,
+            properties=gathered(self.properties, rows),
+            omitted=gathered(self.omitted, rows),
+            origin=self.origin.take(rows),
         )
 
 
@@ -183,56 +204,5 @@ class Load:
     nodes: list[NodeTable] = field(default_factory=list)
     edges: list[EdgeTable] = field(default_factory=list)
     paths: list[PathTable] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=list)
     mode: LoadMode = field(default_factory=LoadMode)
-
-
-@dataclass
-class TableReport:
-    """What became of the rows for one label or relationship table.
-
-    Every row read was added, updated a stored one, was already stored, was merged with another
-    row of the load, or was skipped.
-    """
-
-    table: str
-    read: int = 0
-    added: int = 0
-    updated: int = 0
-    unchanged: int = 0
-    merged: int = 0
-    skipped: int = 0
-    deleted: int = 0
-    absent: int = 0
-    """Stored nodes or relationships that the source lacks, and that were kept."""
-    cleared: int = 0
-    """Stored values that an empty cell erased."""
-
-
-@dataclass(frozen=True)
-class LoadReport:
-    nodes: list[TableReport]
-    relationships: list[TableReport]
-    notes: list[str]
-    skipped_rows: pl.DataFrame = field(compare=False, repr=False)
-    """The `source`, `line`, `table` and `reason` of each."""
-    rejects: str | None = None
-    """The file that lists them."""
-
-    def to_dict(self) -> dict[str, Any]:
-        tables = {
-            name: list(map(asdict, getattr(self, name))) for name in ("nodes", "relationships")
-        }
-        return {**tables, "notes": self.notes, "rejects": self.rejects}
-
-    def __str__(self) -> str:
-        lines = []
-        for report in self.nodes + self.relationships:
-            counts = [
-                f"{count:,} {name}"
-                for name, count in asdict(report).items()
-                if name != "table" and (count or name in ("read", "added"))
-            ]
-            lines.append(f"{report.table}: {', '.join(counts)}")
-        lines += [f"The skipped rows are listed in {self.rejects}"] * bool(self.rejects)
-        return spell_controls("\n".join(lines + [f"Note: {note}" for note in self.notes]))

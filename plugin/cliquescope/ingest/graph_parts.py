@@ -2,26 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, objects
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, OnMissing, Origin
-from cliquescope.ingest.kinds import attribute_column, key_column
-from cliquescope.ingest.loose import columns_of
+from cliquescope.ingest.kinds import Misfits, attribute_column, key_column, read_attribute, refusal
+from cliquescope.ingest.loose import loose_sheet, plain
 from cliquescope.ingest.options import Key, ReadOptions
-from cliquescope.ingest.roles import relationship_key
+from cliquescope.ingest.roles import StoredKinds, relationship_key
 from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.specs import GraphSpec
 
 MAX_TABLES = 2000
 KINDS = {
     **dict.fromkeys(["int", "integer", "long", "short", "byte"], Kind.INTEGER),
     **dict.fromkeys(["float", "double"], Kind.FLOAT),
     **dict.fromkeys(["bool", "boolean"], Kind.BOOLEAN),
-    **dict.fromkeys(["string", "char", "point"], Kind.TEXT),
+    **dict.fromkeys(["string", "char"], Kind.TEXT),
 }
 """The formats' names of types. The kinds of others, such as dates, are found from the values."""
 
@@ -63,14 +63,13 @@ Part = Nodes | Links
 def _loose(
     records: Sequence[Mapping[Any, Any]], origin: Origin, options: ReadOptions
 ) -> tuple[Sheet, list[Field]]:
-    sheet = Sheet.loose(columns_of(records, origin.source), origin, options)
+    sheet = loose_sheet(records, origin, options)
     return sheet, [Field(name, name) for name in sheet.columns]
 
 
 def _column(values: list[Any], name: str, origin: Origin, as_key: bool = True) -> pl.Series:
-    sheet = Sheet.loose(
-        columns_of(({name: each} for each in values), origin.source), origin, {}, [name]
-    )
+    cells = objects([plain(each, origin.source) for each in values])
+    sheet = Sheet({name: cells}, origin, {}, is_loose=True)
     return key_column(sheet, name) if as_key else attribute_column(sheet, name, Kind.SET)
 
 
@@ -101,15 +100,14 @@ def loose_links(
     )
 
 
-def with_name(
-    part: Part, label: str | None, type: str | None, on_missing: OnMissing, key: Key | None
-) -> Part:
+def with_name(part: Part, spec: GraphSpec) -> Part:
     """A label that all the nodes have, or a type for the links that have none."""
+    label = spec.label
     if isinstance(part, Links):
         return part._replace(
-            types=_names(part.types, len(part.sources), type or "LINK"),
-            on_missing=on_missing,
-            key=key,
+            types=_names(part.types, len(part.sources), spec.type or "LINK"),
+            on_missing=spec.on_missing,
+            key=spec.key,
             source_space=part.source_space or label,
             target_space=part.target_space or label,
         )
@@ -144,14 +142,31 @@ def _groups(names: pl.Series, sheet: Sheet, noun: str) -> Iterator[tuple[str, pl
     return zip(groups["name"], groups["index"], strict=True)
 
 
-def _values(sheet: Sheet, fields: list[Field]) -> dict[str, pl.Series]:
-    values = {}
+def _values(
+    sheet: Sheet, fields: list[Field], stored: Mapping[str, Kind | None]
+) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
+    """The properties that some record mentions, and for each the records that do not."""
+    values: dict[str, pl.Series] = {}
+    omitted, found = {}, []
     for name, column, kind in fields:
-        if sheet.columns[column].null_count() < len(sheet.columns[column]):
-            while name in values:
-                name += "_"
-            values[name] = attribute_column(sheet, column, kind)
-    return values
+        cells, unmentioned = sheet.columns[column], sheet.omitted.get(column)
+        is_blank = cells.null_count() == len(cells)
+        if is_blank and (not sheet.is_loose or (unmentioned is not None and unmentioned.all())):
+            continue
+        while name in values:
+            name += "_"
+        values[name], misfits = read_attribute(sheet, column, kind, stored.get(name))
+        if misfits is not None:
+            found.append(
+                Misfits(
+                    column, misfits, kind or stored.get(name) or Kind.OTHER, None if kind else name
+                )
+            )
+        if unmentioned is not None:
+            omitted[name] = unmentioned
+    if found:
+        raise refusal(sheet, found, may_skip=False)
+    return values, omitted
 
 
 def _require_ids(sheet: Sheet, ids: pl.Series, what: str) -> None:
@@ -201,45 +216,59 @@ def _are_numbered(ids: pl.Series) -> bool:
     return ids.min() == 0 or (ids.min(), ids.max()) == (1, len(ids))
 
 
-def add_parts(load: Load, parts: list[Part], is_stored: Callable[[str], bool]) -> None:
+def add_parts(load: Load, parts: list[Part], stored: StoredKinds) -> None:
     """The parts have been through `with_name`. Links find their ends' labels by id."""
     nodes = [each for each in parts if isinstance(each, Nodes)]
-    primary = {
-        "\0".join(labels): label for labels, label in _primary_labels(nodes, is_stored).items()
-    }
-    for sheet, fields, ids, labels, space, key, _ in nodes:
-        assert labels is not None
-        _require_ids(sheet, ids, "the node's id")
-        key = key or next(
-            each for each in ("id", "_id", "__id") if each not in {field.name for field in fields}
+    chosen = _primary_labels(nodes, lambda label: bool(stored(label)))
+    primary = {"\0".join(labels): label for labels, label in chosen.items()}
+    for part in parts:
+        if isinstance(part, Nodes):
+            load.nodes += _node_tables(part, primary, stored)
+        else:
+            load.edges += _edge_tables(part)
+    load.notes += [note for part in parts for note in part.sheet.notes]
+
+
+def _node_tables(part: Nodes, primary: dict[str, str], stored: StoredKinds) -> Iterator[NodeTable]:
+    sheet, fields, ids, labels, space, key, _ = part
+    assert labels is not None
+    _require_ids(sheet, ids, "the node's id")
+    taken = {field.name for field in fields}
+    key = key or next(each for each in ("id", "_id", "__id") if each not in taken)
+    names = labels.list.join("\0").replace_strict(
+        primary | {"": space or "Node"}, return_dtype=pl.String
+    )
+    numbered = _are_numbered(ids)
+    for label, rows in _groups(names, sheet, "labels"):
+        own = sheet.take(rows)
+        values, omitted = _values(own, fields, stored(label))
+        yield NodeTable(
+            label,
+            key,
+            ids[rows],
+            values,
+            own.origin,
+            labels=labels[rows],
+            space=space or "",
+            omitted=omitted,
+            numbered=numbered,
         )
-        names = labels.list.join("\0").replace_strict(
-            primary | {"": space or "Node"}, return_dtype=pl.String
-        )
-        numbered = _are_numbered(ids)
-        for label, rows in _groups(names, sheet, "labels"):
-            own = sheet.take(rows)
-            table = NodeTable(label, key, ids[rows], _values(own, fields), own.origin)
-            load.nodes.append(
-                replace(table, labels=labels[rows], space=space or "", numbered=numbered)
-            )
-    for sheet, fields, sources, targets, types, *spaces, on_missing, link_key in (
-        each for each in parts if isinstance(each, Links)
-    ):
-        assert types is not None
+
+
+def _edge_tables(part: Links) -> Iterator[EdgeTable]:
+    sheet, fields, sources, targets, types, source_space, target_space, on_missing, key = part
+    assert types is not None
+    if on_missing != "skip":
         _require_ids(sheet, sources, "the link's source")
         _require_ids(sheet, targets, "the link's target")
-        names_given = [field.name for field in fields]
-        identity = relationship_key(link_key, names_given, None, (), sheet.origin.source)
-        for kind, rows in _groups(types, sheet, "relationship types"):
-            own = sheet.take(rows)
-            start, end = (
-                End("", ids[rows], "id", space=space or "")
-                for ids, space in zip((sources, targets), spaces, strict=True)
-            )
-            load.edges.append(
-                EdgeTable(
-                    kind, start, end, _values(own, fields), own.origin, on_missing, key=identity
-                )
-            )
-    load.notes += [note for part in parts for note in dict.fromkeys(part.sheet.notes)]
+    identity = relationship_key(
+        key, [field.name for field in fields], None, (), sheet.origin.source
+    )
+    for type, rows in _groups(types, sheet, "relationship types"):
+        own = sheet.take(rows)
+        values, omitted = _values(own, fields, {})
+        start = End("", sources[rows], "id", space=source_space or "")
+        end = End("", targets[rows], "id", space=target_space or "")
+        yield EdgeTable(
+            type, start, end, values, own.origin, on_missing, key=identity, omitted=omitted
+        )

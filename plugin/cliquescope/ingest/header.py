@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from cliquescope.graph.errors import LoadError
-from cliquescope.ingest.records import BLANKS
+from cliquescope.ingest.records import leading_rows
 from cliquescope.ingest.spellings import MISSING
 
 SOURCE_NAMES = ["source", "src", "from", "start", "id1", "node1", "fromnodeid"]
@@ -33,24 +33,24 @@ def squash(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _leading_rows(records: pl.DataFrame) -> list[list[str]]:
-    rows = records["cells"].head(_ROWS_EXAMINED).to_list()
-    return [[cell.strip(BLANKS) for cell in row] for row in rows]
+def find_start(
+    records: pl.DataFrame, wanted: Sequence[str], headerless: bool, ids: Sequence[str]
+) -> int:
+    """The first record of the table, below any title, export details or comments.
 
-
-def is_comment(row: Sequence[str]) -> bool:
-    return row[0].startswith(("#", "%"))
-
-
-def find_start(records: pl.DataFrame, wanted: Sequence[str], headerless: bool) -> int:
-    """The first record of the table, below any title, export details or comments."""
-    rows = _leading_rows(records)
+    `ids` start as comments do, but are known to be none.
+    """
+    rows = leading_rows(records, _ROWS_EXAMINED)
     if wanted and not headerless:
         names = {name.casefold() for name in wanted}
         for index, row in enumerate(rows):
             if names <= {cell.casefold() for cell in row} | {row[0].lstrip("#% ").casefold()}:
                 return index
-    body = [index for index, row in enumerate(rows) if not is_comment(row)]
+    body = [
+        index
+        for index, row in enumerate(rows)
+        if row[0] in ids or not row[0].startswith(("#", "%"))
+    ]
     if headerless or not body:
         return next(iter(body), 0)
     if named := [index for index in body[:_TITLE_ROWS] if _usual_names(rows[index]) and not wanted]:
@@ -72,14 +72,32 @@ def _usual_names(row: Sequence[str]) -> bool:
     return bool(names & set(SOURCE_NAMES) and names & set(TARGET_NAMES))
 
 
-def edge_list_has_header(records: pl.DataFrame, place: str) -> bool:
+def is_number_or_missing(cell: str | None) -> bool:
+    return not cell or bool(_NUMBER.fullmatch(cell) or re.match(MISSING, cell))
+
+
+def is_matrix_header(first: Sequence[str], pieces: Sequence[pl.DataFrame]) -> bool:
+    """Whether the columns after the first are named as the rows are, above nothing but numbers."""
+    if len(first) < 3 or sum(map(len, pieces)) != len(first):
+        return False
+    names = pl.concat(each["0"] for each in pieces).slice(1).fill_null("")
+    body = leading_rows(pieces[0], _ROWS_EXAMINED)[1:]
+    are_numbers = all(is_number_or_missing(cell) for row in body for cell in row[1:])
+    # A corner that is a number belongs to an edge list that happens to look like this.
+    is_named = not _NUMBER.fullmatch(first[0]) and len(set(first[1:])) == len(names)
+    return is_named and are_numbers and sorted(first[1:]) == sorted(names)
+
+
+def edge_list_has_header(pieces: Sequence[pl.DataFrame], place: str) -> bool:
     """Tell a header from a first edge, or refuse to guess."""
-    first, *others = _leading_rows(records)
+    first, *others = leading_rows(pieces[0], _ROWS_EXAMINED)
     if _usual_names(first):
         return True
     numeric = [bool(_NUMBER.fullmatch(cell)) for cell in first]
-    ends = records["cells"].slice(1).list.head(2).explode().str.strip_chars(BLANKS)
-    recurs = ends.is_in(first[:2]).any()
+    if is_matrix_header(first, pieces):
+        return True
+    ends = (each[end] for each in (pieces[0].slice(1), *pieces[1:]) for end in ("0", "1"))
+    recurs = any(column.is_in(first[:2]).any() for column in ends)
     for column, cell in enumerate(first):
         below = [row[column] for row in others if column < len(row) and row[column]]
         above_numbers = (

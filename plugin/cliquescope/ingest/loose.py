@@ -2,74 +2,121 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import Kind, column_of
+from cliquescope.graph.columns import Kind, column_of, objects
 from cliquescope.graph.errors import LoadError
+from cliquescope.graph.tables import Origin
+from cliquescope.graph.values import Point
+from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.sheet import Sheet, require_size
 
 MAX_DEPTH = 32
-MAX_COLUMNS = 1900
-_MAX_CELLS = 300_000_000
 _EXACT_FLOATS = 2**53
+_OMITTED = object()
 
 
-def columns_of(records: Iterable[Mapping[Any, Any]], place: str) -> dict[str, pl.Series]:
-    """A column of objects per name. Nested maps give names such as `address.city`."""
-    listed = list(records)
-    columns: dict[str, list[Any]] = {}
-    for row, record in enumerate(listed):
-        for name, value in _flattened(record, "", place, 1):
-            if name not in columns:
-                require_size(place, len(listed), len(columns) + 1)
-                columns[name] = [None] * len(listed)
-            columns[name][row] = value
-    return {name: pl.Series(values, dtype=pl.Object) for name, values in columns.items()}
+def loose_sheet(
+    records: Sequence[Mapping[Any, Any]],
+    origin: Origin,
+    options: ReadOptions,
+    names: Sequence[str] = (),
+) -> Sheet:
+    """A column per name that a record mentions. Nested maps give names such as `address.city`."""
+    columns: dict[str, list[Any]] = {name: [_OMITTED] * len(records) for name in names}
+
+    def fill(record: Mapping[Any, Any], prefix: str, row: int, depth: int) -> None:
+        for key, value in record.items():
+            if type(value) is dict and "crs" in value:  # As APOC writes a point.
+                with suppress(ValueError, TypeError):
+                    value = Point.of(value)
+            if type(value) is dict and depth < MAX_DEPTH:
+                fill(value, f"{prefix}{key}.", row, depth + 1)
+                continue
+            if (name := f"{prefix}{key}" or "unnamed") not in columns:
+                require_size(origin.source, len(records), len(columns) + 1)
+                columns[name] = [_OMITTED] * len(records)
+            if columns[name][row] is not _OMITTED:
+                raise LoadError(
+                    f"{origin.place(row)} has two fields that give `{name}`", "rename one."
+                )
+            columns[name][row] = plain(value, origin.source, depth)
+
+    for row, record in enumerate(records):
+        fill(record, "", row, 1)
+    _clear_below_null_maps(columns)
+    omitted = {
+        name: pl.Series([value is _OMITTED for value in values])
+        for name, values in columns.items()
+        if any(value is _OMITTED for value in values)
+    }
+    for name in omitted:
+        columns[name] = [None if value is _OMITTED else value for value in columns[name]]
+    cells = {name: objects(values) for name, values in columns.items()}
+    return Sheet(cells, origin, options, is_loose=True, omitted=omitted)
 
 
-def require_size(place: str, rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise LoadError(f"{place} has {columns:,} columns or more; the limit is {MAX_COLUMNS:,}")
-    if rows * columns > _MAX_CELLS:
-        raise LoadError(f"{place} spans more than {_MAX_CELLS:,} cells", "load it in parts.")
+def _clear_below_null_maps(columns: dict[str, list[Any]]) -> None:
+    """`"address": null` says that there is no `address.city`, and is no column of its own."""
+    for name in [each for each in columns if "." in each]:
+        parents = [name[:at] for at, letter in enumerate(name) if letter == "."]
+        for parent in filter(columns.__contains__, parents):
+            for row, value in enumerate(columns[parent]):
+                if value is None and columns[name][row] is _OMITTED:
+                    columns[name][row] = None
+    for parent in {name.rpartition(".")[0] for name in columns} & columns.keys():
+        if all(value is None or value is _OMITTED for value in columns[parent]):
+            del columns[parent]
 
 
-def _flattened(
-    record: Mapping[Any, Any], prefix: str, place: str, depth: int
-) -> Iterator[tuple[str, Any]]:
-    for name, value in record.items():
-        if type(value) is dict and depth < MAX_DEPTH:
-            yield from _flattened(value, f"{prefix}{name}.", place, depth + 1)
-        elif value is not None:
-            yield f"{prefix}{name}" or "unnamed", _plain(value, place, depth)
+def with_cleared_fields(sheet: Sheet, stored: Iterable[str]) -> Sheet:
+    """Let `"address": null` clear a stored `address.city`, even if no record has an address."""
+    columns, omitted = dict(sheet.columns), dict(sheet.omitted)
+    for name in stored:
+        if not sheet.is_loose or name in columns:
+            continue
+        for parent, values in sheet.columns.items():
+            if name.startswith(f"{parent}.") and all(value is None for value in values):
+                columns[name] = values
+                if parent in omitted:
+                    omitted[name] = omitted[parent]
+    return replace(sheet, columns=columns, omitted=omitted)
 
 
-def _plain(value: Any, place: str, depth: int) -> Any:
+def plain(value: Any, place: str, depth: int = 1) -> Any:
+    """A value as one of the types that `typed` knows."""
     if type(value) in (int, bool):
         return value
     if depth >= MAX_DEPTH:
         raise LoadError(f"{place} nests too deep; the limit is {MAX_DEPTH}")
     match value:
-        case np.generic() | np.ndarray():
-            return _plain(value.tolist(), place, depth + 1)
         case str():  # JSON can spell half a character.
             return str(value) if value.isascii() else value.encode(errors="replace").decode()
+        case np.generic() | np.ndarray():
+            return plain(value.tolist(), place, depth + 1)
         case float() | Decimal():
-            whole = isinstance(value, Decimal) and value.as_tuple().exponent == 0
-            return None if value != value else int(value) if whole else float(value)
+            return None if value != value else value
         case dt.datetime() if value.tzinfo:
-            return value.astimezone(dt.UTC)
-        case None | dt.date() | dt.time() | dt.timedelta():
+            try:
+                return value.astimezone(dt.UTC)
+            except OverflowError:
+                raise LoadError(f"{place}: {value} is beyond the years 1 to 9999 in UTC") from None
+        case None | dt.date() | dt.time() | dt.timedelta() | Point():
             return value
         case list() | tuple() | set() | frozenset():
             members = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-            return [_plain(each, place, depth + 1) for each in members]
+            return [
+                each if type(each) is float else plain(each, place, depth + 1) for each in members
+            ]
         case dict():
-            return {str(name): _plain(each, place, depth + 1) for name, each in value.items()}
+            return {str(name): plain(each, place, depth + 1) for name, each in value.items()}
         case bytes() | memoryview():
             return value.hex()
     return str(value)
@@ -80,26 +127,63 @@ def as_text(value: Any) -> str | None:
         return value
     if isinstance(value, bool | list | dict):
         return json.dumps(value, default=str, ensure_ascii=False)
-    return str(value)
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def _exact_number(value: Any) -> Any:
+    """A decimal as the integer or float that stands for it, or as itself if none does."""
+    if not isinstance(value, Decimal):
+        return value
+    exponent = value.as_tuple().exponent
+    if isinstance(exponent, int) and exponent >= 0:
+        return int(value)
+    if Decimal(repr(float(value))) == value:
+        return float(value)
+    return int(value) if value == value.to_integral_value() else value
+
+
+def _fit_one_type(numbers: list[Any]) -> bool:
+    types = set(map(type, numbers))
+    largest = max((abs(each) for each in numbers if type(each) is int), default=0)
+    return types <= {int, float} and (
+        largest <= _EXACT_FLOATS if float in types else largest < 2**63
+    )
+
+
+def uniform_numbers(lists: pl.Series) -> pl.Series:
+    """Lists of numbers, all floats if any is, since that is how Neo4j would store them."""
+    values = lists.to_list()
+    if not any(float in map(type, each) for each in values if each):
+        return lists
+    if not _fit_one_type([number for each in values for number in each or ()]):
+        return lists
+    return objects([each and list(map(float, each)) for each in values])
 
 
 def typed(values: list[Any]) -> pl.Series:
     """Values that no one kind holds exactly become text."""
+    given, types = values, set(map(type, values)) - {type(None)}
+    if Decimal in types or list in types:
+        values = [
+            list(map(_exact_number, each)) if type(each) is list else _exact_number(each)
+            for each in values
+        ]
+        types = set(map(type, values)) - {type(None)}
     present = [each for each in values if each is not None]
-    types = set(map(type, present))
-    largest = max((abs(each) for each in present if type(each) is int), default=0)
-    if types == {int, float} and largest <= _EXACT_FLOATS:
-        return pl.Series(
-            [each if each is None else float(each) for each in values], dtype=pl.Float64
-        )
-    if types == {list} and {type(member) for each in present for member in each} == {int}:
-        return pl.Series(values, dtype=pl.Object)
+    members = [member for each in present for member in each] if types == {list} else []
+    if members and _fit_one_type(members):
+        return uniform_numbers(objects(values))
     if list in types:
-        lists = ([each] if not isinstance(each, list | None) else each for each in values)
+        lists = ([each] if not isinstance(each, list | None) else each for each in given)
         sets = [
             each and [as_text(member) for member in each if member is not None] for each in lists
         ]
         return pl.Series(sets, dtype=Kind.SET.dtype)
-    if largest < 2**63 and (column := column_of(values)).dtype not in (pl.Object, pl.Null):
+    if types == {int, float} and _fit_one_type(present):
+        return pl.Series(
+            [each if each is None else float(each) for each in values], dtype=pl.Float64
+        )
+    fits = int not in types or (types == {int} and -(2**63) <= min(present) <= max(present) < 2**63)
+    if fits and types and Kind.of(column := column_of(values)) is not Kind.OTHER:
         return column
-    return pl.Series(list(map(as_text, values)), dtype=pl.String)
+    return pl.Series(list(map(as_text, given)), dtype=pl.String)

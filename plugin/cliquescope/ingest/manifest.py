@@ -14,10 +14,10 @@ from cliquescope.graph.errors import LoadError, file_errors
 from cliquescope.graph.paths import expanded
 from cliquescope.graph.tables import Load, PathTable
 from cliquescope.ingest import roles
+from cliquescope.ingest.edge_lists import edge_list, matrix_parts
 from cliquescope.ingest.files import read_file
 from cliquescope.ingest.graph_parts import add_parts, with_name
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.records import decode
 from cliquescope.ingest.shaping import shaped
 from cliquescope.ingest.sheet import Sheet
 from cliquescope.ingest.sources import is_url, read_graphs, read_sheet
@@ -31,6 +31,7 @@ from cliquescope.ingest.specs import (
     WideSpec,
     validated,
 )
+from cliquescope.ingest.text import decode
 
 _ROW_NUMBER = "\0row"
 _MAX_MANIFEST_BYTES = 10 << 20
@@ -55,7 +56,7 @@ def _read_manifest(path: Path, data: Path | None = None) -> Specs:
     if len((file := read_file(path)).data) > _MAX_MANIFEST_BYTES:
         raise LoadError(f"{path} is too large for a manifest; the limit is 10 MiB")
     try:
-        settings = tomllib.loads(decode(file, None)[0])
+        settings = tomllib.loads(decode(file, None))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise LoadError(f"{path} is not valid TOML: {error}") from None
     manifest = validated(Manifest, settings, str(path))
@@ -147,19 +148,16 @@ def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
                 _add_wide_table(load, sheets[0], spec, stored, listed)
             case GraphSpec():
                 for each in read_graphs(_listed(spec.file), spec.options):
-                    if isinstance(each, Sheet):
+                    if isinstance(each, Sheet) and not each.is_matrix:
                         sheets.append(each)
-                        load.edges.append(
-                            roles.edge_list(each, stored, spec.label, spec.type, spec.key)
-                        )
+                        load.edges.append(edge_list(each, stored, spec))
                     else:
-                        parts.append(
-                            with_name(each, spec.label, spec.type, spec.on_missing, spec.key)
-                        )
+                        found = matrix_parts(each) if isinstance(each, Sheet) else [each]
+                        parts += [with_name(part, spec) for part in found]
             case PathSpec():
                 load.paths.append(PathTable(**settings))
         load.notes += [note for sheet in sheets for note in sheet.notes]
-    add_parts(load, parts, lambda label: bool(stored(label)))
+    add_parts(load, parts, stored)
     load.notes = list(dict.fromkeys(load.notes))
     return load
 
@@ -187,6 +185,7 @@ def _add_wide_table(
             attributes=entity.attributes,
             kinds=entity.kinds,
             on_conflict=spec.on_conflict,
+            on_invalid=spec.on_invalid,
             optional=True,
         )
         load.nodes.append(replace(table, numbered=bool(entity.row)))

@@ -7,6 +7,8 @@ from typing_extensions import TypedDict  # Pydantic refuses the standard one on 
 
 from cliquescope.graph.tables import OnConflict, OnMissing
 
+OnInvalid = Literal["error", "skip"]
+
 
 class ReadOptions(TypedDict, total=False):
     header: bool
@@ -22,6 +24,8 @@ class ReadOptions(TypedDict, total=False):
     date_format: str
     """A strftime pattern, where dates such as 01/02/2024 leave the order open."""
     set_separator: str
+    verbatim: bool
+    """Whether every line is a row, so that none is a title, comment, footnote or total."""
     sheet: str
     """Which sheet of a workbook."""
     table: str
@@ -43,12 +47,14 @@ class GraphOptions(ReadOptions, total=False):
     type: str
     key: Key
     on_missing: OnMissing
+    on_invalid: OnInvalid
 
 
 class TableOptions(ReadOptions, total=False):
     kinds: Mapping[str, str]
     derive: Mapping[str, Mapping[str, Any]]
     where: str
+    on_invalid: OnInvalid
 
 
 class NodeOptions(TableOptions, total=False):

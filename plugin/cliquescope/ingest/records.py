@@ -1,58 +1,36 @@
-"""Splits delimited text into records of cells, each with its line number."""
+"""Splits delimited text into records, each with its line. Polars reads the cells.
 
-import csv
-import io
+Records are a frame with the columns `line` and `width`, which counts a record's cells, and then
+the cells as `0`, `1` and so on. Cells are trimmed, an empty one is null, and no record is blank.
+"""
+
 import re
-import unicodedata
-from itertools import islice
+from collections.abc import Generator, Iterable, Iterator
 
+import numpy as np
 import polars as pl
-from bs4 import UnicodeDammit
 
+from cliquescope.graph.arrays import Ints
 from cliquescope.graph.errors import LoadError
-from cliquescope.ingest.files import File
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.text import MAX_LINE_CHARACTERS
 
 BLANKS = " \t"
+CELLS = pl.exclude("line", "width")
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 30_000
-_RECORDS_PER_CHUNK = 50_000
-_MAX_CELL_CHARACTERS = 16 << 20
-
-
-def decode(file: File, encoding: str | None, cut: bool = False) -> tuple[str, str]:
-    """The file's text, with plain line ends and composed accents, and the encoding it had.
-
-    Data that was `cut` may end in mid-character.
-    """
-    if encoding:
-        try:
-            text = file.data.decode(encoding, "replace" if cut else "strict")
-        except (LookupError, UnicodeError) as error:
-            raise LoadError(f"Cannot read {file.name} as {encoding}: {error}") from None
-    else:
-        decoded = UnicodeDammit(file.data, user_encodings=["utf-8", "windows-1252"])
-        text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    return plain_text(text, file.name), encoding
-
-
-def plain_text(text: str, name: str, first_line: int = 1) -> str:
-    if (nul := text.find("\0")) >= 0:
-        line = first_line + text.count("\n", 0, nul)
-        raise LoadError(
-            f"{name}, line {line}: the file holds a NUL character",
-            "save it as CSV or Parquet. If it is UTF-16 text, set `encoding`.",
-        )
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text)
+_CELLS_PER_READ = 4_000_000
+_ONE_BYTE = "\x1f"
+_QUOTED = r'"(?:[^"]++|"")*+'
+_QUOTE_HINT = 'put the whole cell in quotes, and write each quote inside it as "".'
 
 
 def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
     """The separator of cells. A space stands for any run of blanks."""
     if separator := options.get("separator"):
         separator = separator.replace("\\t", "\t")  # As a shell passes it on.
-        if len(separator) != 1:
-            raise LoadError(f"The separator {separator!r} is not one character")
+        if len(separator) != 1 or separator in '"\r\n':
+            raise LoadError(f"The separator {separator!r} is not one character, or is a quote")
         return separator
     lines = text[:_SAMPLE_CHARACTERS].split("\n")
     lines = [line for line in lines[:-1] or lines if line.strip() and line[0] not in "#%"]
@@ -67,59 +45,109 @@ def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
     return (dialect and dialect.delimiter) or usual
 
 
-def split_records(text: str, separator: str, name: str, first_line: int = 1) -> pl.DataFrame:
-    """A row per record that is not blank: its `line` and its untrimmed `cells`."""
-    text = text.replace("\u00a0", " ")  # Copied from the web, and alike to the eye.
-    if '"' in text:
-        return without_blank(_split_quoted(text, separator, name, first_line), separator)
-    lines = (
-        pl.Series("text", [text])
-        .str.split("\n")
-        .explode()
-        .to_frame()
-        .with_row_index("line", first_line)
-    )
-    line = pl.col("text")
-    cells = line.str.extract_all("[^ \t]+") if separator == " " else line.str.split(separator)
-    return lines.filter(_is_filled(line, separator)).select("line", cells=cells)
-
-
-def _is_filled(text: pl.Expr, separator: str) -> pl.Expr:
-    return text.str.strip_chars_start(separator + BLANKS) != ""
-
-
-def without_blank(records: pl.DataFrame, separator: str) -> pl.DataFrame:
-    return records.filter(_is_filled(pl.col("cells").list.join(""), separator))
-
-
-def _split_quoted(text: str, separator: str, name: str, first_line: int) -> pl.DataFrame:
-    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
-    source = io.StringIO(text)
-    lines = (line.strip(" \n") + "\n" for line in source) if separator == " " else source
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    chunks = []
-    starts = [first_line]
-    while True:
-        starts = starts[-1:]
-        try:
-            rows = []
-            for row in islice(reader, _RECORDS_PER_CHUNK):
-                rows.append(row)
-                starts.append(reader.line_num + first_line)
-        except csv.Error as error:
-            problem = (
-                "text follows a closing quote" if "expected after" in str(error) else str(error)
-            )
-            problem = problem.replace(
-                "unexpected end of data", "a quote opens a cell and is never closed"
-            )
-            hint = 'put the whole cell in quotes, and write each quote inside it as "".'
-            raise LoadError(f"{name}, line {starts[-1]}: {problem}", hint) from None
-        if not rows:
-            break
-        # Polars builds lists from one string each far faster than from Python lists.
-        cells = pl.Series(["\0".join(row) for row in rows]).str.split("\0")
-        chunks.append(
-            pl.DataFrame({"line": pl.Series(starts[:-1], dtype=pl.UInt32), "cells": cells})
+def split_records(texts: Iterable[str], separator: str, name: str) -> Iterator[pl.DataFrame]:
+    """The records of a text that comes in pieces of whole lines. A cell may span pieces."""
+    line, rest = 1, ""
+    for piece in texts:
+        # A no-break space is copied from the web, and alike to the eye.
+        text = rest + piece.replace("\u00a0", " ").removesuffix("\n") + "\n"
+        strict = _strictly_quoted(
+            _single_spaced(text) if separator == " " else text, separator, name, line
         )
-    return pl.concat(chunks)
+        if not separator.isascii():  # Polars takes one byte. Cells in quotes keep their own.
+            parts = strict.split('"')
+            parts[::2] = [part.replace(separator, _ONE_BYTE) for part in parts[::2]]
+            strict = '"'.join(parts)
+        lines = yield from _read(
+            strict.encode(), separator if separator.isascii() else _ONE_BYTE, line
+        )
+        line, rest = line + lines, "" if lines == text.count("\n") else text.split("\n", lines)[-1]
+        if len(rest) > MAX_LINE_CHARACTERS:
+            break
+    if rest:
+        raise LoadError(
+            f"{name}, line {line}: a quote opens a cell and is never closed", _QUOTE_HINT
+        )
+
+
+def _single_spaced(text: str) -> str:
+    if not ("\t" in text or "  " in text or " \n" in text or "\n " in text or text[0] == " "):
+        return text
+    if '"' not in text:
+        spaced = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
+        return str(spaced.str.replace_all(r"(?m)^ | $", "").item())
+    parts = re.split(rf'((?<![^ \t\n]){_QUOTED}"?)', "\n" + text)
+    parts[::2] = [re.sub(r" ?\n ?", "\n", re.sub(r"[ \t]+", " ", part)) for part in parts[::2]]
+    return "".join(parts)[1:]
+
+
+def _strictly_quoted(text: str, separator: str, name: str, first_line: int) -> str:
+    """Mend what people type and polars refuses: `5" disk`, and blanks around a quoted cell."""
+    if '"' not in text:
+        return text
+    cell = f"[^{re.escape(separator)}\n]"
+    fine = re.match(rf'(?:[^"]*+(?<!{cell}){_QUOTED}"(?!{cell}))*+', text)
+    assert fine
+    blanks = "" if separator == " " else " *"
+
+    def mend(found: re.Match[str]) -> str:
+        if found["quoted"] is None:
+            return '"' + found[0].replace('"', '""') + '"'
+        if found["after"].strip(BLANKS):
+            line = first_line + text.count("\n", 0, fine.end() + found.start())
+            raise LoadError(f"{name}, line {line}: text follows a closing quote", _QUOTE_HINT)
+        return found["quoted"]
+
+    quoted = f'{blanks}(?P<quoted>{_QUOTED}"?)(?P<after>{cell}*)'
+    stray = f'[^{re.escape(separator)}\n"]*+"{cell}*'
+    return fine[0] + re.sub(f"(?<!{cell})(?:{quoted}|{stray})", mend, text[fine.end() :])
+
+
+def _read(content: bytes, separator: str, first_line: int) -> Generator[pl.DataFrame, None, int]:
+    """Yield the records that are complete, and return how many lines they take.
+
+    Polars gives neither a record's line nor its number of cells, so those are counted here.
+    """
+    codes = np.frombuffer(content, np.uint8)
+    breaks, marks = (np.flatnonzero(codes == ord(each)) for each in ("\n", separator))
+    last_lines, has_quotes = np.arange(len(breaks)), b'"' in content
+    if has_quotes:
+        is_inside = np.logical_xor.accumulate(codes == ord('"'))
+        last_lines, marks = last_lines[~is_inside[breaks]], marks[~is_inside[marks]]
+    starts = np.append(0, breaks[last_lines] + 1)
+    lines = np.append(0, last_lines + 1)
+    widths = np.diff(np.searchsorted(marks, starts)) + 1
+    step = max(1, _CELLS_PER_READ // int(widths.max(initial=1)))
+    for first in range(0, len(widths), step):
+        stop = min(first + step, len(widths))
+        width = max(2, int(widths[first:stop].max()))
+        cells = pl.read_csv(
+            # The first row tells polars how many columns there are.
+            (separator * (width - 1) + "\n").encode() + content[starts[first] : starts[stop]],
+            has_header=False,
+            separator=separator,
+            schema={str(number): pl.String for number in range(width)},
+        ).slice(1)
+        is_trim = not has_quotes and all(
+            blank == separator or blank.encode() not in content for blank in BLANKS
+        )
+        yield as_records(cells, first_line + lines[first:stop], widths[first:stop], is_trim)
+    return int(lines[-1])
+
+
+def as_records(
+    cells: pl.DataFrame, lines: Ints, widths: Ints, is_trim: bool = False
+) -> pl.DataFrame:
+    if not is_trim:
+        trimmed = pl.all().str.strip_chars(BLANKS)
+        cells = cells.select(pl.when(trimmed != "").then(trimmed))
+    counts = [pl.Series("line", lines, pl.UInt32), pl.Series("width", widths, pl.UInt32)]
+    records = pl.DataFrame([*counts, *cells.get_columns()])
+    if not records["0"].has_nulls():
+        return records
+    return records.filter(pl.any_horizontal(CELLS.is_not_null()))
+
+
+def leading_rows(records: pl.DataFrame, count: int) -> list[list[str]]:
+    """The first records as lists of cells, with empty text for an empty cell."""
+    return [[cell or "" for cell in row[2 : 2 + row[1]]] for row in records.head(count).rows()]

@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, filtered
 from cliquescope.graph.errors import LoadError, suggest
-from cliquescope.graph.tables import EdgeTable, End, NodeTable, OnConflict, OnMissing, Role
-from cliquescope.ingest.header import SOURCE_NAMES, TARGET_NAMES, squash
-from cliquescope.ingest.kinds import attribute_column, is_all_missing, key_column
-from cliquescope.ingest.loose import typed
-from cliquescope.ingest.options import Key, Selection
+from cliquescope.graph.tables import (
+    EdgeTable,
+    End,
+    NodeTable,
+    OnConflict,
+    OnMissing,
+    Role,
+)
+from cliquescope.ingest.kinds import Misfits, attribute_column, key_column, read_attribute, refusal
+from cliquescope.ingest.loose import typed, with_cleared_fields
+from cliquescope.ingest.options import Key, OnInvalid, Selection
 from cliquescope.ingest.shaping import composite
 from cliquescope.ingest.sheet import Sheet
 
@@ -22,13 +28,22 @@ StoredKinds = Callable[[str | tuple[str, str, str]], Mapping[str, Kind | None]]
 """The kinds that a store has for a label, or for a relationship type between two labels."""
 
 
+class _Attributes(NamedTuple):
+    sheet: Sheet
+    """Without the rows that were set aside, which are among its rejects."""
+    values: dict[str, pl.Series]
+    omitted: dict[str, pl.Series]
+
+
 def _attributes(
     sheet: Sheet,
     selection: Selection,
     used: Iterable[str],
     kinds: Mapping[str, Kind],
     stored: Mapping[str, Kind | None],
-) -> dict[str, pl.Series]:
+    on_invalid: OnInvalid,
+) -> _Attributes:
+    sheet = with_cleared_fields(sheet, stored)
     if selection is None:
         # A file whose header changed case still updates the properties that it loaded before.
         known = {each.casefold(): each for each in stored if each not in sheet.columns}
@@ -37,18 +52,31 @@ def _attributes(
     elif not isinstance(selection, Mapping):
         selection = {name: name for name in selection}
     declared = {sheet.find(selection.get(name, name)): kind for name, kind in kinds.items()}
-    columns = {}
+    values, omitted, found, known_notes = {}, {}, [], len(sheet.notes)
     for name, wanted in selection.items():
         column = sheet.find(wanted)
-        # Digits in a later file must not turn a stored text or set attribute into numbers.
-        kept = stored.get(name) if sheet.separator is not None else None
-        if kept not in (Kind.TEXT, Kind.SET) and not (
-            kept and is_all_missing(sheet.columns[column])
-        ):
-            kept = None
-        kind = declared.get(column, kept)
-        columns[name] = attribute_column(sheet, column, kind)
-    return columns
+        kind, stored_kind = declared.get(column), stored.get(name)
+        values[name], misfits = read_attribute(sheet, column, kind, stored_kind)
+        if misfits is not None:
+            found.append(
+                Misfits(column, misfits, kind or stored_kind or Kind.OTHER, None if kind else name)
+            )
+        if column in sheet.omitted:
+            omitted[name] = sheet.omitted[column]
+    if not found:
+        return _Attributes(sheet, values, omitted)
+    if on_invalid == "error":
+        raise refusal(sheet, found)
+    del sheet.notes[known_notes:]  # The other rows are read again.
+    kept, rejects = pl.repeat(True, len(sheet.origin.numbers), eager=True), list(sheet.rejects)
+    for each in found:
+        rows = each.rows & kept
+        cells = sheet.columns[each.column].filter(rows).to_list()
+        reasons = pl.Series([f"{each.cause}: {cell!r}" for cell in cells], dtype=pl.String)
+        rejects.append(sheet.origin.rejects(rows, each.cause, reasons))
+        kept &= ~rows
+    rest_of_sheet = replace(sheet.filter(kept), rejects=tuple(rejects))
+    return _attributes(rest_of_sheet, selection, used, kinds, stored, on_invalid)
 
 
 def require_keys(sheet: Sheet, column: str, keys: pl.Series, hint: str) -> None:
@@ -95,23 +123,19 @@ def node_table(
     unscored: Sequence[str] | None = None,
     written: Sequence[str] = (),
     partly_written: Mapping[str, str] | None = None,
+    on_invalid: OnInvalid = "error",
     optional: bool = False,
 ) -> NodeTable:
     """A node per row. With `optional`, rows without a key are skipped instead of refused."""
     sheet, column = _keyed(sheet, key)
     key = key if isinstance(key, str) else "key"
+    markers = {name: sheet.find(marker) for name, marker in (partly_written or {}).items()}
+    used = [column, *([sheet.find(labels)] if labels else []), *markers.values()]
+    others = {name: kind for name, kind in kinds.items() if name != key}
+    sheet, values, omitted = _attributes(sheet, attributes, used, others, stored(label), on_invalid)
     keys = key_column(sheet, column, kinds.get(key))
     if not optional:
         require_keys(sheet, column, keys, "give the row a key, or leave it out with `where`.")
-    markers = {name: sheet.find(marker) for name, marker in (partly_written or {}).items()}
-    used = [column, *([sheet.find(labels)] if labels else []), *markers.values()]
-    values = _attributes(
-        sheet,
-        attributes,
-        used,
-        {name: kind for name, kind in kinds.items() if name != key},
-        stored(label),
-    )
     if key_name in (None, key):
         values.pop(key, None)
     for name in {*(unscored or ()), *written, *markers} - values.keys():
@@ -131,15 +155,16 @@ def node_table(
         label,
         key_name or key,
         keys.filter(kept),
-        {name: each.filter(kept) for name, each in values.items()},
+        filtered(values, kept),
         sheet.origin.filter(kept),
         on_conflict,
-        _empty(sheet, column, ~kept),
+        sheet.rejects + _empty(sheet, column, ~kept),
         refers=optional,
         labels=attribute_column(sheet, used[1], Kind.SET).cast(Kind.SET.dtype).filter(kept)
         if labels
         else None,
         roles=roles,
+        omitted=filtered(omitted, kept),
         written={name: each.cast(pl.Boolean).filter(kept) for name, each in marks.items()},
     )
 
@@ -156,6 +181,7 @@ def edge_table(
     on_missing: OnMissing,
     on_ambiguous: Literal["error", "skip"] = "error",
     key: Key | None = None,
+    on_invalid: OnInvalid = "error",
     optional: bool = False,
 ) -> EdgeTable:
     """A relationship per row. With `optional`, rows that lack an end are skipped."""
@@ -166,17 +192,18 @@ def edge_table(
         optional |= sheet.origin is not unsplit.origin  # A list may be empty.
         columns.append(column)
         used += [column, *(() if isinstance(end_key, str) else map(sheet.find, end_key))]
+    kinds_stored = stored((type, source[0], target[0]))
+    sheet, values, omitted = _attributes(sheet, properties, used, kinds, kinds_stored, on_invalid)
     keys = [key_column(sheet, column) for column in columns]
     if not optional and on_missing != "skip":
         for column, each in zip(columns, keys, strict=True):
             require_keys(sheet, column, each, "fill it in, or set on_missing to 'skip'.")
-    values = _attributes(sheet, properties, used, kinds, stored((type, source[0], target[0])))
     kept = keys[0].is_not_null() & keys[1].is_not_null()
     ends = [
         # Neither column's name suits a key that both ends share.
         End(
             label,
-            own.filter(kept),
+            own if kept.all() else own.filter(kept),
             "id" if source[0] == target[0] else end_key if isinstance(end_key, str) else "key",
             *by,
         )
@@ -186,12 +213,14 @@ def edge_table(
         type,
         ends[0],
         ends[1],
-        {name: each.filter(kept) for name, each in values.items()},
+        filtered(values, kept),
         replace(sheet.origin.filter(kept), selection=repr([sheet.origin.selection, *columns])),
         on_missing,
-        rejects=_empty(sheet, columns[0], keys[0].is_null())
+        rejects=sheet.rejects
+        + _empty(sheet, columns[0], keys[0].is_null())
         + _empty(sheet, columns[1], keys[0].is_not_null() & ~kept),
         on_ambiguous=on_ambiguous,
+        omitted=filtered(omitted, kept),
         key=relationship_key(key, values, properties, used, sheet.origin.source),
     )
 
@@ -215,66 +244,3 @@ def relationship_key(
                 suggest(wanted, loaded, "properties"),
             )
     return tuple(dict.fromkeys(names))
-
-
-def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
-    """The columns that hold the sources and the targets of a plain edge list."""
-    names = list(sheet.columns)
-    if len(names) < 2:
-        raise LoadError(
-            f"{sheet.origin.source} has one column, but an edge list needs two",
-            "set `separator` to the character between its cells.",
-        )
-    usual = [
-        next((name for wanted in group for name in names if squash(name) == wanted), None)
-        for group in (SOURCE_NAMES, TARGET_NAMES)
-    ]
-    if any(usual) and not all(usual) and any(squash(each) == "weight" for each in names[:2]):
-        raise LoadError(
-            f"{sheet.origin.source} has only one column of nodes, `{usual[0] or usual[1]}`"
-        )
-    if usual[0] and usual[1]:
-        return usual[0], usual[1]
-    if squash(names[0]) == "id":
-        raise LoadError(
-            f"{sheet.origin.source} looks like a table of nodes, and not like an edge list",
-            "pass it to `load_nodes`, or draft a manifest with `cliquescope init`.",
-        )
-    return names[0], names[1]
-
-
-def edge_list(
-    sheet: Sheet, stored: StoredKinds, label: str | None, type: str | None, key: Key | None
-) -> EdgeTable:
-    """A plain edge list: `LINK` relationships between `Node`s, unless they are named."""
-    names = list(sheet.columns)
-    source, target = edge_list_ends(sheet)
-    if sheet.separator == " " and str(next(iter(sheet.columns.get("column3", "")), ""))[:1] == "{":
-        raise LoadError(
-            f"{sheet.origin.place(0)}: the link's properties are a Python dict",
-            "pass the NetworkX graph itself, or write it with data=False or data=['weight'].",
-        )
-    properties = {
-        "weight" if name == "column3" or name.casefold() == "weight" else name: name
-        for name in names
-        if name not in (source, target)
-    }
-    if len(properties) < len(names) - 2:
-        properties = {name: name for name in names if name not in (source, target)}
-    table = edge_table(
-        sheet,
-        stored,
-        type=type or "LINK",
-        source=("Left" if sheet.is_bipartite else label or "Node", source),
-        target=("Right" if sheet.is_bipartite else label or "Node", target),
-        properties=properties,
-        kinds={},
-        on_missing="create",
-        key=key,
-    )
-    return replace(
-        table,
-        lists_nodes=True,
-        source=replace(table.source, key="id"),
-        target=replace(table.target, key="id"),
-    )

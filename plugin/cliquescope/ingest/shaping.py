@@ -19,7 +19,13 @@ def shaped(
 ) -> Sheet:
     for name, how in derive.items():
         try:
-            sheet = replace(sheet, columns=sheet.columns | {name: _derived(sheet, name, how)})
+            column = _derived(sheet, name, how)
+            is_joined = bool(how.join) and column.dtype == pl.String  # Its bars make no set.
+            sheet = replace(
+                sheet,
+                columns=sheet.columns | {name: column},
+                texts=sheet.texts | {name} if is_joined else sheet.texts - {name},
+            )
         except pl.exceptions.ComputeError as error:
             raise LoadError(
                 f"{sheet.origin.source}: the pattern of `{name}` is not valid: {_cause(error)}"
@@ -72,9 +78,13 @@ def _derived(sheet: Sheet, name: str, how: Derivation) -> pl.Series:
 def _filtered(sheet: Sheet, where: str, kinds: Mapping[str, Kind]) -> Sheet:
     def typed(name: str) -> pl.Series:
         """A list is compared as the text that it was written as."""
-        values = attribute_column(sheet, column := sheet.find(name), kinds.get(name))
-        as_written = values.dtype.is_nested() and name not in kinds and not sheet.is_loose
-        return sheet.columns[column] if as_written else values
+        column, trial = sheet.find(name), replace(sheet, notes=[])
+        values = attribute_column(trial, column, kinds.get(name))
+        is_list = values.dtype.is_nested() or values.dtype == pl.Object
+        if is_list and name not in kinds and not sheet.is_loose:
+            return sheet.columns[column]
+        sheet.notes.extend(trial.notes)
+        return values
 
     try:
         names = dict.fromkeys(pl.sql_expr(where).meta.root_names())

@@ -10,15 +10,19 @@ import polars as pl
 
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.paths import expanded
+from cliquescope.ingest.delimited import text_sheet
 from cliquescope.ingest.files import File, read_file
-from cliquescope.ingest.formats import frames, json_files, libraries
+from cliquescope.ingest.formats import frames, json_files
+from cliquescope.ingest.formats.gml import read_gml
 from cliquescope.ingest.formats.graph_csv import find_header, read_graph_csv
 from cliquescope.ingest.formats.graphml import read_graphml
+from cliquescope.ingest.formats.matrices import from_matrix, read_matrix_market
+from cliquescope.ingest.formats.networkx_graphs import from_networkx
 from cliquescope.ingest.formats.sql import sql_sheet
-from cliquescope.ingest.formats.workbooks import sheet_records
+from cliquescope.ingest.formats.workbooks import read_workbook
 from cliquescope.ingest.graph_parts import Part
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet, records_sheet, text_sheet
+from cliquescope.ingest.sheet import Sheet
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -26,8 +30,8 @@ JSON = (".json", ".jsonl", ".ndjson", ".cyjs")
 GRAPHS = {
     ".graphml": read_graphml,
     ".xml": read_graphml,
-    ".gml": libraries.read_gml,
-    ".mtx": libraries.read_matrix_market,
+    ".gml": read_gml,
+    ".mtx": read_matrix_market,
 }
 UNREAD = (".gexf", ".ods", ".net", ".dot", ".gv", ".sif")
 NOT_DELIMITED = (*PARQUET, *WORKBOOKS, *JSON, *GRAPHS, *UNREAD)
@@ -72,10 +76,7 @@ def _read_file(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet
     if file.suffix in JSON:
         return json_files.table(*json_files.read_values(file, options), options)
     if file.suffix in WORKBOOKS:
-        place, records = sheet_records(file, options)
-        return records_sheet(
-            File(place, ".csv", b""), records, ",", options, wanted, [], unit="row"
-        )
+        return read_workbook(file, options, wanted)
     if file.suffix not in PARQUET:
         return text_sheet(file, options, wanted)
     try:
@@ -93,9 +94,9 @@ def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | She
     for source in map(opened, sources):
         first = len(found)
         if hasattr(source, "is_multigraph"):
-            found += libraries.from_networkx(source, "the graph", options)
+            found += from_networkx(source, "the graph", options)
         elif hasattr(source, "tocoo"):
-            found += libraries.from_matrix(source, "the matrix")
+            found += from_matrix(source, "the matrix")
         elif not isinstance(source, File) or source.suffix in (*PARQUET, *WORKBOOKS, *UNREAD):
             found.append(read_sheet(source, options))
         elif source.suffix in GRAPHS:

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import LoadError, suggest
 from cliquescope.graph.tables import OnConflict, OnMissing
-from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.options import OnInvalid, ReadOptions
 
 Name = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 Columns = list[Name] | dict[Name, str]
@@ -58,6 +58,7 @@ class SourceSpec(Spec):
 class TableSpec(SourceSpec):
     derive: dict[Name, Derivation] = {}
     where: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    on_invalid: OnInvalid = "error"
 
 
 class NodeSpec(TableSpec):
@@ -93,6 +94,7 @@ class GraphSpec(SourceSpec):
     type: Name | None = None
     key: Name | list[Name] | None = None
     on_missing: OnMissing = "error"
+    on_invalid: OnInvalid = "error"
 
 
 class PathSpec(Spec):

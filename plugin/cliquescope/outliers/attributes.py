@@ -91,9 +91,7 @@ def _clustered(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> lis
 
     def prepare(column: tuple[str, pl.Series]) -> Attribute | None:
         name, values = column
-        if values.dtype == pl.Object and all(
-            each is None or getattr(each, "tzinfo", None) for each in values
-        ):
+        if Kind.of(values) is Kind.ZONED_DATETIME:
             values = pl.Series([each and each.astimezone(dt.UTC) for each in values])
         if values.dtype == pl.Object:
             if not all(type(each) in (int, float, type(None)) for each in values):

@@ -80,7 +80,9 @@ def _round(value: float, digits: int) -> float:
 
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 
-rowwise("toString", {*NUMBER, *MOMENT, "duration", "boolean", "text"})(to_text)
+rowwise("toString", {*NUMBER, *MOMENT, "zoned_time", "duration", "point", "boolean", "text"})(
+    to_text
+)
 expression("toFloat", NUMBER, build=lambda value: value.cast(pl.Float64))
 expression("toInteger", {"integer", "boolean"}, build=lambda value: value.cast(pl.Int64))
 expression(

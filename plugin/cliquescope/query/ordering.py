@@ -10,8 +10,8 @@ from cliquescope.graph.arrays import Int64s, kernel
 from cliquescope.graph.durations import DAY, parts_of
 from cliquescope.query.values import NODE, NUMBER, to_values, type_of_value
 
-_RANKS = ["map", "node", "relationship", "list", "path", "other", "instant", "datetime", "date"]
-_RANKS += ["time", "duration", "text", "boolean", "number", "nan", "null"]
+_RANKS = ["map", "node", "relationship", "list", "path", "point", "other", "instant", "datetime"]
+_RANKS += ["date", "zoned_time", "time", "duration", "text", "boolean", "number", "nan", "null"]
 _RANK = {name: rank for rank, name in enumerate(_RANKS)}
 
 
@@ -40,7 +40,7 @@ def sort_key(value: Any) -> tuple[Any, ...]:
                 parts.months * 2_629_746_000_000 + parts.days * DAY + parts.microseconds,
                 tuple(parts),
             )
-        case "instant":
+        case "instant" | "zoned_time":
             return rank, value, value.utcoffset()
         case "nan" | "null" | "other":
             return rank, repr(value)
@@ -113,7 +113,8 @@ def equal(first: Any, second: Any) -> bool | None:
     if family != _family(second):
         return False
     if family not in ("list", "map"):
-        return sort_key(first) == sort_key(second) if family == "instant" else bool(first == second)
+        is_zoned = family in ("instant", "zoned_time")
+        return sort_key(first) == sort_key(second) if is_zoned else bool(first == second)
     if len(first) != len(second) or (family == "map" and first.keys() != second.keys()):
         return False
     outcomes = {
@@ -127,7 +128,7 @@ def compare(first: Any, second: Any) -> int | None:
     family = _family(first)
     if (
         family != _family(second)
-        or family in ("null", "duration", "other")
+        or family in ("null", "duration", "point", "other")
         or first != first
         or second != second
     ):

@@ -10,7 +10,8 @@ import polars as pl
 
 from cliquescope.graph.columns import Kind
 from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.query import durations
+from cliquescope.graph.values import POINT_FIELDS
+from cliquescope.query import durations, points
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.values import type_of
 
@@ -42,7 +43,9 @@ FIELDS: dict[str, dict[str, Any]] = {
     "time": _TIME_FIELDS,
     "datetime": _DATE_FIELDS | _TIME_FIELDS,
     "instant": _DATE_FIELDS | _TIME_FIELDS | _EPOCH_FIELDS,
+    "zoned_time": _TIME_FIELDS,
     "duration": durations.FIELDS,
+    "point": dict.fromkeys(POINT_FIELDS),
 }
 _DATE_PARTS, _TIME_PARTS = ["year", "month", "day"], ["hour", "minute", "second"]
 _MAKERS: dict[str, tuple[Any, list[str], str]] = {
@@ -73,6 +76,8 @@ def field(column: pl.Series, name: str) -> pl.Series:
         raise QueryError(f"A {kind} has no field `{name}`", suggest(name, FIELDS[kind], "fields"))
     if kind == "duration":
         return map_rows(partial(durations.field, name), column)
+    if kind == "point":
+        return map_rows(partial(points.field, name), column)
     if name in _EPOCH_FIELDS:
         column = pl.Series(
             [each and each.astimezone(dt.UTC) for each in column], dtype=Kind.INSTANT.dtype
@@ -118,13 +123,25 @@ for _function in _MAKERS:
 for _function, _kinds, _kind in (
     ("date", _DAYS, Kind.DATE),
     ("localdatetime", {"datetime", "instant"}, Kind.DATETIME),
-    ("localtime", {"datetime", "instant", "time"}, Kind.TIME),
+    ("localtime", {"datetime", "instant", "time", "zoned_time"}, Kind.TIME),
 ):
     columnwise(_function, _kinds)(
         partial(lambda kind, column: _wall_clock(column).cast(kind.dtype), _kind)
     )
 expression("datetime", "datetime", build=lambda value: value.dt.replace_time_zone("UTC"))
 columnwise("datetime", "instant")(lambda column: column)
+
+
+@rowwise("time", "text")
+def _zoned_time(text: str) -> dt.time:
+    try:
+        value = dt.time.fromisoformat(text)
+    except ValueError:
+        value = None
+    if value is None or re.search(r"[.,]\d{7}| ", text):
+        raise QueryError(f"`time` does not support {text!r}", "write it like '18:30:00+01:00'.")
+    return value if value.tzinfo else value.replace(tzinfo=dt.UTC)
+
 
 CLOCKS = frozenset(_MAKERS)
 """Without an argument, these give the time at which the query began."""

@@ -17,6 +17,9 @@ def to_text(value: Any) -> str:
         case dt.datetime():
             offset = value.isoformat(timespec="seconds")[19:].replace("+00:00", "Z")
             return f"{value.date()}T{to_text(value.time())}{offset}"
+        case dt.time() if value.tzinfo:
+            offset = value.isoformat(timespec="seconds")[8:].replace("+00:00", "Z")
+            return to_text(value.replace(tzinfo=None)) + offset
         case dt.time():
             return value.isoformat().rstrip("0") if value.microsecond else value.isoformat()
         case dt.timedelta():

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
+from cliquescope.graph.reports import LoadReport
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.graph.tables import Load
 from cliquescope.stores.checks import Finding
 from cliquescope.stores.dropping import Droppable
 from cliquescope.stores.write_back import WriteBack, WriteCounts

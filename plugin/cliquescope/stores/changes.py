@@ -8,8 +8,9 @@ import polars as pl
 
 from cliquescope.graph import tasks
 from cliquescope.graph.errors import LoadError, suggest
+from cliquescope.graph.reports import REJECTS, Guess, LoadReport, Notes, TableReport, by_cause
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import EdgeTable, Load, LoadReport, NodeTable, TableReport
+from cliquescope.graph.tables import EdgeTable, Load, NodeTable
 from cliquescope.stores.doubts import counts_from_zero, first_stranger, is_same_graph
 from cliquescope.stores.dropping import count_severed, plan_node_removal
 from cliquescope.stores.edge_rows import Resolved, create_missing, resolve
@@ -18,10 +19,6 @@ from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.merge_edges import EdgeChanges, merge_edges
 from cliquescope.stores.merge_labels import in_their_tables, refuse_twins
 from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, unchanged_label
-
-_REJECTS = pl.Schema(
-    {"source": pl.String(), "line": pl.Int64(), "table": pl.String(), "reason": pl.String()}
-)
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,10 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
         if each.report.read or each.removal or each.label in node_parts
     ]
     edge_reports = _with_severed(snapshot, labels, edges)
-    report = LoadReport(node_reports, edge_reports, notes, _skipped_rows(load, edges))
+    guesses = [note for note in notes if isinstance(note, Guess)]
+    report = LoadReport(
+        node_reports, edge_reports, list(map(str, notes)), guesses, _skipped_rows(load, edges)
+    )
     log = [*(_log_step(snapshot, each) for each in labels.values()), *(each.log for each in edges)]
     filled = [*node_parts, *(each.report.table for each in edges)]
     return Changes(labels, edges, [step for step in log if step], report, filled)
@@ -104,7 +104,7 @@ def _note_numbered_list(snapshot: Snapshot, table: EdgeTable, changes: NodeChang
         changes.stranger = f"{table.origin.source}: {changes.label} {named[node]!r}"
 
 
-def _settle_absent(snapshot: Snapshot, load: Load, changes: NodeChanges, notes: list[str]) -> None:
+def _settle_absent(snapshot: Snapshot, load: Load, changes: NodeChanges, notes: Notes) -> None:
     """Count the stored nodes that the label's sources lack, or plan their removal."""
     is_absent = ~changes.is_named
     if not (changes.is_listed and is_absent.any()):
@@ -198,6 +198,6 @@ def _skipped_rows(load: Load, edges: list[EdgeChanges]) -> pl.DataFrame:
     rejects = [(each.label, rows) for each in load.nodes for rows in each.rejects]
     rejects += [(each.report.table, rows) for each in edges for rows in each.rejects]
     frames = [
-        rows.with_columns(table=pl.lit(name)).select(_REJECTS.names()) for name, rows in rejects
+        rows.with_columns(table=pl.lit(name)).select(REJECTS.names()) for name, rows in rejects
     ]
-    return pl.concat([_REJECTS.to_frame(), *frames]).sort("source", "line", maintain_order=True)
+    return by_cause(pl.concat([REJECTS.to_frame(), *frames]))

@@ -53,13 +53,13 @@ def common_kind(
     name: str, stored: pl.Series, parts: Sequence[tuple[pl.Series, Origin]]
 ) -> Kind | None:
     """The kind that holds an attribute's stored and incoming values, or None if it has none."""
-    kind = None if is_blank(stored) else Kind.of(stored)
+    kind = None if is_blank(stored) else _binding_kind(stored)
     if kind is Kind.OTHER:
         kind, stored = None, nulls(0)
     for column, origin in parts:
         if is_blank(column):
             continue
-        incoming = Kind.of(column)
+        incoming = _binding_kind(column)
         if kind in (None, incoming) or incoming is Kind.OTHER:
             kind = incoming
         elif kind is Kind.OTHER:
@@ -77,12 +77,14 @@ def common_kind(
     return kind
 
 
+def _binding_kind(column: pl.Series) -> Kind:
+    """Moments with offsets go together with those in UTC, as a mixed column does with anything."""
+    kind = Kind.of(column)
+    return Kind.OTHER if kind is Kind.ZONED_DATETIME else kind
+
+
 def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
-    misfit = column.is_not_null()
-    if column.dtype == pl.String and kind in _NUMBERS:
-        words = misfit & column.cast(pl.Float64, strict=False).is_null()
-        misfit = words if words.any() else misfit
-    row = misfit.arg_true()[0]
+    row = column.is_not_null().arg_true()[0]
     raise LoadError(
         f"{origin.place(row)}: {column.slice(row, 1).to_list()[0]!r} is {Kind.of(column)}, "
         f"but `{name}` holds {kind} values",
@@ -91,15 +93,13 @@ def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
 
 
 def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
-    if is_blank(column) and kind is Kind.OTHER:
+    if is_blank(column) and kind and kind.dtype == pl.Object:
         return pl.Series([None] * len(column), dtype=pl.Object)
     if is_blank(column):
         return nulls(len(column)).cast(kind.dtype if kind else pl.Null)
-    return (
-        column
-        if kind in (None, Kind.OTHER) or column.dtype == pl.Object
-        else column.cast(kind.dtype)
-    )
+    if kind is None or column.dtype == kind.dtype or pl.Object in (column.dtype, kind.dtype):
+        return column
+    return column.cast(kind.dtype)
 
 
 def differs(first: pl.Series, second: pl.Series) -> Bools:

@@ -10,8 +10,8 @@ from cliquescope.graph.columns import Kind, flags, pair_up, take
 from cliquescope.graph.digests import among, combined, row_digests
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import Places, Source
+from cliquescope.graph.reports import TableReport
 from cliquescope.graph.schema import Edges
-from cliquescope.graph.tables import TableReport
 from cliquescope.stores.lineage import Lineage
 
 _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)

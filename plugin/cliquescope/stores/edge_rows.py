@@ -61,8 +61,12 @@ def resolve(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> Resolved:
     rejects = list(table.rejects)
     for end, unknown in ((table.source, source < 0), (table.target, missing & (source >= 0))):
         if unknown.any():
-            reasons = f"there is no {end.label} " + end.keys.filter(unknown).cast(pl.String)
-            rejects.append(table.origin.rejects(pl.Series(unknown), reasons))
+            reasons = f"there is no {end.label} " + end.keys.filter(unknown).cast(
+                pl.String
+            ).fill_null("without an id")
+            rejects.append(
+                table.origin.rejects(pl.Series(unknown), f"there is no such {end.label}", reasons)
+            )
     rows = np.flatnonzero(~missing)
     if missing.any():
         source, target = source[rows], target[rows]
@@ -119,6 +123,16 @@ class EdgeRows:
     def _column(part: Resolved, name: str) -> pl.Series:
         column = part.table.properties.get(name)
         return nulls(len(part.rows)) if column is None else take(column, part.rows)
+
+    def omitted(self, name: str) -> Bools:
+        """The rows that do not mention a property."""
+        marks = [
+            flags(take(part.table.omitted[name], part.rows))
+            if name in part.table.omitted
+            else np.full(len(part.rows), name not in part.table.properties)
+            for part in self._parts
+        ]
+        return np.concatenate(marks)[self._numbers]
 
     def keep(self, chosen: Bools) -> None:
         self.edges, self._numbers = some_edges(self.edges, chosen), self._numbers[chosen]

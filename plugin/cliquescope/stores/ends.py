@@ -179,7 +179,11 @@ def by_attribute(
                 )
             reasons = f"{problem} the {end.by} " + wanted.filter(rows)
             table = replace(
-                table, rejects=(*table.rejects, table.origin.rejects(pl.Series(rows), reasons))
+                table,
+                rejects=(
+                    *table.rejects,
+                    table.origin.rejects(pl.Series(rows), f"{problem} that {end.by}", reasons),
+                ),
             )
             bad |= rows
         table = replace(table, **{side: End(end.label, keys.list.first(), end.key)})  # type: ignore[arg-type]

@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from cliquescope.graph.columns import Kind, kind_of_value
+from cliquescope.graph.errors import StoreError
 from cliquescope.graph.nodes import node_ids
 from cliquescope.graph.origins import Places
+from cliquescope.graph.reports import Notes
 from cliquescope.graph.schema import NodeSchema
 from cliquescope.graph.snapshot import Snapshot
 from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, Origin, Role
+from cliquescope.graph.values import Unsupported
 from cliquescope.stores.conform import is_usable_key
 from cliquescope.stores.lineage import node_places, relationship_places
 from cliquescope.stores.ownership import written_rows
@@ -36,15 +40,10 @@ def extract(snapshot: Snapshot) -> Load:
             load.edges.append(
                 EdgeTable(table.type, source, target, _filled(edges.properties), origin)
             )
-    columns = [(each.label, each.attributes) for each in load.nodes] + [
-        (each.type, each.properties) for each in load.edges
-    ]
-    load.notes += dict.fromkeys(
-        f"`{name}` of {owner} has mixed or unusual values, which a file may hold as text."
-        for owner, own in columns
-        for name, column in own.items()
-        if column.dtype == pl.Object and not all(map(_is_portable, column))
-    )
+    for nodes in load.nodes:
+        _note_losses(nodes.attributes, nodes.label, nodes.keys, load.notes)
+    for links in load.edges:
+        _note_losses(links.properties, links.type, links.source.keys, load.notes)
     return load
 
 
@@ -53,10 +52,22 @@ def _inherited(places: Places) -> Places:
     return places._replace(sources=[source._replace(load=0) for source in places.sources])
 
 
-def _is_portable(value: object) -> bool:
-    if isinstance(value, list):
-        return bool(value) and all(type(each) is int and each >= 0 for each in value)
-    return value is None or type(value) in (int, float, str)
+def _note_losses(columns: dict[str, pl.Series], owner: str, keys: pl.Series, notes: Notes) -> None:
+    """Refuse a value that nothing else can hold, and name those that a file holds as text."""
+    for name, column in columns.items():
+        for row, value in enumerate(column.to_list()) if column.dtype == pl.Object else ():
+            members = value if isinstance(value, list) else [value]
+            if any(isinstance(member, Unsupported) for member in members):
+                raise StoreError(
+                    f"The {owner} at {keys[row]!r} has the `{name}` "
+                    f"{', '.join(map(str, members))}, which cannot be copied or exported",
+                    "years have to be from 1 to 9999, and byte arrays are not supported. "
+                    "Change the value in Neo4j.",
+                )
+            if value is not None and kind_of_value(value) is Kind.OTHER:
+                note = f"`{name}` of {owner} has values that a file holds as text."
+                if note not in notes:
+                    notes.append(note)
 
 
 def _filled(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -72,7 +83,7 @@ def _unused(name: str, taken: set[str]) -> str:
     return name if name not in taken else _unused(f"_{name}", taken)
 
 
-def _nodes(snapshot: Snapshot, table: NodeSchema, notes: list[str]) -> NodeTable:
+def _nodes(snapshot: Snapshot, table: NodeSchema, notes: Notes) -> NodeTable:
     names, keys = list(snapshot.reader.properties(table)), snapshot.keys(table)
     label, key = table.label or _unused("Unlabelled", snapshot.labels), table.key
     if keys.is_empty() and keys.dtype != pl.Int64:

@@ -12,12 +12,14 @@ from cliquescope.graph.columns import (
     nulls,
     pair_up,
     take_or_null,
+    where,
 )
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import relationship_marks
+from cliquescope.graph.reports import TableReport
 from cliquescope.graph.schema import Detail, Edges, EdgeSchema, edge_table_title
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import LoadMode, TableReport
+from cliquescope.graph.tables import LoadMode
 from cliquescope.stores.conform import differs
 from cliquescope.stores.doubts import require_no_corrections
 from cliquescope.stores.edge_rows import EdgeRows, Resolved, joinable, some_edges
@@ -162,6 +164,8 @@ class _Comparison:
         self._is_updated = np.zeros(len(rows), np.bool_)
         for name, column in new.properties.items() if key is not None else ():
             before = take_or_null(self._old.properties[name], self._stored_rows)
+            if not mode.replace:
+                new.properties[name] = column = where(rows.omitted(name), before, column)
             if (changed := differs(column, before) & ~self._is_new).any():
                 self._changed[name] = changed
                 self._is_updated |= changed

@@ -9,6 +9,7 @@ from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
 from cliquescope.graph.columns import (
     Kind,
     column_of,
+    filtered,
     flags,
     locate,
     nulls,
@@ -20,9 +21,10 @@ from cliquescope.graph.columns import (
 from cliquescope.graph.digests import digests_of
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.origins import Places, joined, node_marks
+from cliquescope.graph.reports import Notes, TableReport
 from cliquescope.graph.schema import Written
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import NodeTable, Role, TableReport
+from cliquescope.graph.tables import NodeTable, Role
 from cliquescope.stores.conform import as_kind, common_kind, conform_keys, differs, is_blank
 from cliquescope.stores.doubts import first_stranger
 from cliquescope.stores.dropping import Removal
@@ -167,11 +169,17 @@ class _Rows:
 
     def choose(self, name: str, values: pl.Series) -> Int64s:
         """The row that gives each node an attribute, or -1 if none does."""
-        if self.is_one_each:
-            return self._nodes
-        rows = np.flatnonzero(
-            np.array([name in part.attributes for part in self.parts])[self._owners]
+        mentions = np.concatenate(
+            [
+                ~flags(part.omitted[name])
+                if name in part.omitted
+                else np.full(len(part.keys), name in part.attributes)
+                for part in self.parts
+            ]
         )
+        if self.is_one_each:
+            return np.where(mentions, self._nodes, -1)
+        rows = np.flatnonzero(mentions)
         nodes, chosen = self._nodes[rows], np.full(len(self.keys), len(values))
         np.minimum.at(chosen, nodes, rows)
         policies = np.array([part.on_conflict for part in self.parts])[self._owners[rows]]
@@ -212,7 +220,7 @@ class _Rows:
         return f"{'none' if value is None else repr(value)} in {part.origin.place(own)}"
 
 
-def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) -> NodeChanges:
+def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: Notes) -> NodeChanges:
     """Upsert the tables that one load has for one label."""
     changes = unchanged_label(snapshot, parts[0].label, parts[0].key, parts[0].keys.dtype)
     names = list(dict.fromkeys(name for part in parts for name in part.attributes))
@@ -225,14 +233,15 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: list[str]) ->
         merged = _merge_attribute(snapshot, changes, rows, name, old, stored_rows, notes)
         if merged:
             before[name], columns[name] = merged
+        if merged and not is_new.all():
             changes.changed[name] = differs(columns[name], before[name]) & ~is_new
             is_updated |= changes.changed[name]
             report.cleared += int((changes.changed[name] & flags(columns[name].is_null())).sum())
     changes.memberships, has_other_labels = plan_memberships(snapshot, changes.stored_keys, parts)
     for keys in changes.memberships.values():
         is_updated |= (locate(rows.keys, keys) >= 0) & ~is_new
-    changes.added = {name: column.filter(is_new) for name, column in columns.items()}
-    changes.updated = {name: column.filter(is_updated) for name, column in columns.items()}
+    changes.added = filtered(columns, is_new)
+    changes.updated = filtered(columns, is_updated)
     changes.changed = {name: marked[is_updated] for name, marked in changes.changed.items()}
     changes.roles = {
         name: role for part in parts for name, role in part.roles.items() if name in columns
@@ -272,7 +281,7 @@ def _merge_attribute(
     name: str,
     old: pl.Series,
     stored_rows: Int32s,
-    notes: list[str],
+    notes: Notes,
 ) -> tuple[pl.Series, pl.Series] | None:
     """An attribute of the load's nodes before and after, or None if it never had a value.
 
@@ -281,6 +290,12 @@ def _merge_attribute(
     """
     given = [(part.attributes[name], part.origin) for part in rows.parts if name in part.attributes]
     brings_written = any(name in part.written for part in rows.parts)
+    if (
+        changes.stored_keys.is_empty()
+        and rows.is_one_each
+        and not (brings_written or is_blank(given[0][0]))
+    ):
+        return old, given[0][0]  # The usual first load, which has nothing to merge.
     table = snapshot.table(changes.label) if len(old) else None
     stored_ours = written_rows(snapshot, table, name) if table else np.empty(0, np.bool_)
     # Only the user's own values say what kind the attribute has.

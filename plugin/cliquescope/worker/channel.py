@@ -12,8 +12,8 @@ import numpy as np
 
 from cliquescope.graph.arrays import Int64s
 from cliquescope.graph.durations import Duration, duration_of, parts_of
+from cliquescope.graph.values import Point, Unsupported
 from cliquescope.results.entities import Node, Path, Relationship
-from cliquescope.stores.neo4j.values import Unsupported
 
 _SIZE = struct.Struct(">i")
 _MOMENTS: dict[str, Any] = {"date": dt.date, "time": dt.time, "datetime": dt.datetime}
@@ -62,12 +62,14 @@ def _untagged(tagged: dict[str, Any]) -> Any:
         return dict(content)
     if kind == "node":
         return ServerNodes(np.array(content, np.int64))
+    if kind == "point":
+        return Point(content[0], tuple(content[1]))
     if kind == "duration":
         months, days, seconds, nanoseconds = content
         return duration_of(months, days, seconds * 1_000_000 + nanoseconds // 1000)
     try:
         return _MOMENTS[kind].fromisoformat(content)
-    except (KeyError, ValueError):  # A point, or a year that Python cannot hold.
+    except (KeyError, ValueError):  # Bytes, or a year that Python cannot hold.
         return Unsupported(content)
 
 
@@ -121,6 +123,13 @@ def _encoded(value: Any) -> Iterator[bytes]:
                 yield from _encoded(each)
         case dt.datetime():
             yield _text(b"z" if value.tzinfo else b"w", value.isoformat())
+        case Point():
+            yield b"g"
+            yield from _encoded(
+                {"srid": value.srid, **dict(zip("xyz", value.coordinates, strict=False))}
+            )
+        case dt.time() if value.tzinfo:
+            yield _text(b"o", value.isoformat())
         case dt.date() | dt.time():
             yield _text(b"d" if isinstance(value, dt.date) else b"t", value.isoformat())
         case _:

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from cliquescope.graph.columns import Kind, kind_of_value, objects
 from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import Origin
 from cliquescope.ingest.options import ReadOptions
@@ -28,6 +29,12 @@ def _from_pandas(column: Any) -> pl.Series:
     """A column that polars cannot take is refused only if it is to be loaded."""
     try:
         zoned = getattr(column.dtype, "tz", None)
+        first = column.dropna().head(1).tolist() if column.dtype == object else []
+        if first and kind_of_value(first[0]) in (
+            Kind.POINT,
+            Kind.ZONED_TIME,
+        ):  # Arrow drops offsets.
+            return objects(column.where(column.notna(), None).tolist())
         return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
     except ImportError:
         raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None

@@ -1,26 +1,37 @@
 """CSV whose header gives the columns their roles: that of neo4j-admin, Gremlin and APOC."""
 
+import datetime as dt
+import io
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
-from bs4.dammit import EncodingDetector
 
-from cliquescope.graph.columns import Kind
+from cliquescope.graph.columns import Kind, column_of, objects
 from cliquescope.graph.errors import LoadError
+from cliquescope.graph.object_text import read_each
+from cliquescope.graph.values import Point
+from cliquescope.ingest import spellings
+from cliquescope.ingest.delimited import text_sheet
 from cliquescope.ingest.files import File
 from cliquescope.ingest.graph_parts import KINDS, Field, Links, Nodes, Part
-from cliquescope.ingest.kinds import key_column
+from cliquescope.ingest.kinds import Misfits, key_column, refusal
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.records import decode, split_records
-from cliquescope.ingest.sheet import Sheet, text_sheet
+from cliquescope.ingest.records import find_separator, leading_rows, split_records
+from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.text import encoding_of, pieces
 
 _MARK = re.compile(r'(?i):(START_)?ID\b|(^|\W)~(id|from)\b|^"?_id"?\W"?_labels\b')
 _CELL = re.compile(
-    r"(?P<name>.*?)(:(?P<type>\w+)(?P<list>\[\])?(\((?P<space>[^)]*)\))?(?P<list2>\[\])?(?P<options>\{.*\})?)?",
+    r"(?P<name>.*?)(:(?P<type>\w+)(?P<list>\[\])?(\((?P<space>[^)]*)\))?(?P<list2>\[\])?"
+    r"(?P<options>\{[^{}]*\})?)?",
     re.DOTALL,
 )
+_TYPED_ID = re.compile(r"(?i)(.*:(?:START_|END_)?ID(?:\([^)]*\))?):(int|long)")
 _ROLES = {"~id": "id", "~label": "label", "~from": "start_id", "~to": "end_id"}
 _APOC_ROLES = {
     "_id": "id",
@@ -29,7 +40,9 @@ _APOC_ROLES = {
     "_end": "end_id",
     "_type": "type",
 }
-_HEAD_BYTES = 1 << 16
+_NEO4J_KINDS = {"localdatetime": Kind.DATETIME, "localtime": Kind.TIME}
+_HAS_ZONE = r":\d\d[\d.]*([Z\[]|[+-]\d)"
+_HEAD_CHARACTERS = 1 << 12
 
 
 class Header(NamedTuple):
@@ -40,98 +53,159 @@ class Header(NamedTuple):
 
 
 def find_header(file: File, options: ReadOptions) -> Header | None:
-    encoding = options.get("encoding")
-    encoding = encoding or EncodingDetector.strip_byte_order_mark(file.data[:4])[1]
-    start = file.data[:_HEAD_BYTES]
-    if not encoding and len(file.data) > _HEAD_BYTES:
-        start = start.rpartition(b"\n")[0] or start
-    head = decode(file._replace(data=start), encoding, cut=True)[0]
+    encoding = options.get("encoding") or encoding_of(file)
+    head = next(pieces(io.BytesIO(file.data), file.name, encoding, _HEAD_CHARACTERS), "")
     line, _, rest = head.lstrip().partition("\n")
     if not _MARK.search(line) or line.startswith(("#", "%")):
         return None
-    separator = options.get("separator", "").replace("\\t", "\t") or max(",;|\t", key=line.count)
-    cells = [each.strip() for each in split_records(line, separator, file.name)["cells"][0]]
-    return Header(cells, separator, not rest.strip())
+    separator = find_separator(line, ".csv", options)
+    (cells,) = leading_rows(next(split_records([line], separator, file.name)), 1)
+    return Header(cells, separator, not rest.strip() and len(head) < _HEAD_CHARACTERS)
+
+
+class _Column(NamedTuple):
+    """A cell of the header, such as `code:ID(Airport){label:Hub}`."""
+
+    cell: str
+    name: str
+    role: str
+    """A type, such as `int`, or a role, such as `start_id`."""
+    is_list: bool
+    space: str | None
+    options: dict[str, str]
+
+    @classmethod
+    def of(cls, cell: str, is_apoc: bool) -> "_Column":
+        found = _CELL.fullmatch(_TYPED_ID.sub(r"\1{id-type:\2}", cell.rstrip("\0")))
+        assert found
+        name, role = found["name"], (found["type"] or ("" if is_apoc else "string")).lower()
+        if special := (_APOC_ROLES if is_apoc else _ROLES).get(name):
+            name, role = "", special
+        elif is_apoc and role not in (
+            *KINDS,
+            *_NEO4J_KINDS,
+            "date",
+            "datetime",
+            "time",
+            "point",
+            "duration",
+        ):
+            name, role = found[0], ""
+        pairs = (each.partition(":") for each in (found["options"] or "{}")[1:-1].split(","))
+        options = {key.strip().lower(): value.strip(" '\"") for key, _, value in pairs if value}
+        is_list = bool(found["list"] or found["list2"]) or found["space"] == "set"
+        return cls(cell, name, role, is_list, found["space"], options)
+
+    def ids(self, sheet: Sheet) -> pl.Series:
+        is_whole = self.options.get("id-type", "").lower() in ("int", "long")
+        return key_column(sheet, self.cell, Kind.INTEGER if is_whole else None)
 
 
 def read_graph_csv(
     file: File, header: Header, has_header: bool, options: ReadOptions
 ) -> list[Part]:
-    names = [
-        cell + " " * header.cells[:place].count(cell) for place, cell in enumerate(header.cells)
-    ]
+    names = [cell + "\0" * header.cells[:at].count(cell) for at, cell in enumerate(header.cells)]
     fixed: ReadOptions = {"columns": names, "header": has_header, "separator": header.separator}
-    sheet = text_sheet(file, {"decimal": ".", **options, **fixed}, (), is_bare=True)
-    is_apoc = "_labels" in names
-    roles: dict[str, re.Match[str]] = {}
+    sheet = text_sheet(file, {"decimal": ".", **options, **fixed, "verbatim": True}, names[:1])
+    is_apoc = any(name in ("_labels", "_labels:label") for name in names)
+    is_gremlin = bool({"~id", "~from"} & {*names})
+    roles: dict[str, list[_Column]] = {}
     fields = []
-    for column in sheet.columns:
-        cell = _CELL.fullmatch(column.strip())
-        assert cell
-        kind = (cell["type"] or "string").lower()
-        role = (_APOC_ROLES if is_apoc else _ROLES).get(cell[0], kind)
-        if role in ("id", "start_id", "end_id", "label", "type"):
-            if role in roles and role != "label":
+    for column in (_Column.of(name, is_apoc) for name in sheet.columns):
+        if column.role in ("id", "start_id", "end_id", "label", "type"):
+            roles.setdefault(column.role, []).append(column)
+            if len(roles[column.role]) > 1 and column.role != "label":
                 raise LoadError(
-                    f"{file.name} has several {role.upper()} columns",
+                    f"{file.name} has several {column.role.upper()} columns",
                     "use a manifest, with a composite `key`.",
                 )
-            roles[role if role not in roles else f"label {column}"] = cell
-        elif role != "ignore":
-            listed = cell["list"] or cell["list2"] or cell["space"] == "set"
-            known = kind in KINDS or not is_apoc
-            fields.append(
-                Field(
-                    cell["name"] if known else cell[0],
-                    column,
-                    None if is_apoc else Kind.SET if listed else KINDS.get(kind),
-                )
-            )
-    sheet = replace(
-        sheet, options={"set_separator": ";", **sheet.options} if not is_apoc else sheet.options
-    )
+        elif column.role != "ignore":
+            values, kind = _read_typed(sheet, column, is_apoc, is_gremlin)
+            sheet = replace(sheet, columns=sheet.columns | {column.cell: values})
+            fields.append(Field(column.name, column.cell, kind))
     parts: list[Part] = []
     if "start_id" in roles and "end_id" in roles:
-        own = sheet.filter(sheet.columns["_start"].is_not_null()) if is_apoc else sheet
-        start, end, kind_cell = (
-            roles["start_id"],
-            roles["end_id"],
-            roles.get("type") or roles.get("label"),
-        )
-        types = kind_cell and own.columns[kind_cell[0]]
+        (start,), (end,) = roles["start_id"], roles["end_id"]
+        is_link = sheet.columns[start.cell].is_not_null() | (not is_apoc)
+        own, named = sheet.filter(is_link), roles.get("type") or roles.get("label")
+        types = own.columns[named[0].cell] if named else None
         parts.append(
-            Links(
-                own,
-                fields,
-                own.columns[start[0]],
-                own.columns[end[0]],
-                types,
-                start["space"],
-                end["space"],
-            )
+            Links(own, fields, start.ids(own), end.ids(own), types, start.space, end.space)
         )
         if not is_apoc:
             return parts
-        sheet = sheet.filter(sheet.columns["_start"].is_null())
+        sheet = sheet.filter(~is_link)
     if "id" not in roles:
         raise LoadError(f"{file.name} has neither an id column nor a start and an end")
-    return [_nodes(sheet, fields, roles, ":" if is_apoc else ";"), *parts]
+    (key,), separator = roles["id"], ":" if is_apoc else options.get("set_separator", ";")
+    cells = [sheet.columns[each.cell].fill_null("") for each in roles.get("label", ())]
+    if "label" in key.options:
+        cells.insert(0, pl.repeat(key.options["label"], len(sheet.origin.numbers), eager=True))
+    labels = pl.select(pl.concat_str(cells, separator=separator)).to_series() if cells else None
+    lists = None if labels is None else labels.str.split(separator)
+    main = key.options.get("label")
+    return [Nodes(sheet, fields, key.ids(sheet), lists, key.space, key.name, main), *parts]
 
 
-def _nodes(
-    sheet: Sheet, fields: list[Field], roles: dict[str, re.Match[str]], separator: str
-) -> Nodes:
-    cell = roles["id"]
-    whole = re.search(r"id-type\s*:\s*(int|long)", cell["options"] or "")
-    ids = key_column(sheet, cell[0], Kind.INTEGER if whole else None)
-    listed = [
-        sheet.columns[each[0]].fill_null("")
-        for role, each in roles.items()
-        if role.startswith("label")
-    ]
-    labels = (
-        pl.select(pl.concat_str(listed, separator=separator)).to_series().str.split(separator)
-        if listed
-        else None
-    )
-    return Nodes(sheet, fields, ids, labels, cell["space"], cell["name"] if cell["type"] else "")
+def _read_typed(
+    sheet: Sheet, column: _Column, is_apoc: bool, is_gremlin: bool
+) -> tuple[pl.Series, Kind | None]:
+    """A property's cells, read as far as the header's type and options say, and their kind."""
+    cells, kind = sheet.columns[column.cell], KINDS.get(column.role)
+    if is_apoc and (column.is_list or kind is None):  # It writes lists and points as JSON.
+        return cells, None
+    separator = sheet.options.get("set_separator", ";")
+    read: Callable[[str], Any]
+    if column.is_list and kind in (Kind.INTEGER, Kind.FLOAT):
+        number = int if kind is Kind.INTEGER else float
+        read, kind = (
+            lambda cell: list(map(number, cell.strip(separator).split(separator))),
+            Kind.NUMBERS,
+        )
+    elif column.is_list:
+        return spellings.sets(cells, separator, escaped=is_gremlin), Kind.SET
+    elif column.role == "point":
+        system = {name: each for name, each in column.options.items() if name in ("crs", "srid")}
+        read, kind = partial(Point.parse, system=system), Kind.POINT
+    elif column.role in ("datetime", "time") and not is_gremlin:
+        if "timezone" not in column.options and not cells.str.contains(_HAS_ZONE).any():
+            return cells, None
+        kind = Kind.INSTANT if column.role == "datetime" else Kind.ZONED_TIME
+        zone = _zone(column.options.get("timezone", "Z"), sheet)
+        zoned = read_each(cells, partial(_with_offset, kind=kind, zone=zone))
+        return pl.Series(zoned, dtype=pl.String).fill_null(cells), kind
+    else:
+        return cells, kind or _NEO4J_KINDS.get(column.role)
+    values = read_each(cells, read)
+    if (
+        misfits := cells.is_not_null()
+        & pl.Series([each is None for each in values], dtype=pl.Boolean)
+    ).any():
+        raise refusal(sheet, [Misfits(column.cell, misfits, kind)], may_skip=False)
+    return (objects(values) if kind is Kind.NUMBERS else column_of(values)), None
+
+
+def _zone(name: str, sheet: Sheet) -> dt.tzinfo:
+    try:
+        is_offset = name.startswith(("+", "-")) or name == "Z"
+        zone = dt.time.fromisoformat(f"00:00{name}").tzinfo if is_offset else ZoneInfo(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        raise LoadError(f"{sheet.origin.source}: there is no time zone {name!r}") from None
+    assert zone
+    return zone
+
+
+def _with_offset(cell: str, kind: Kind, zone: dt.tzinfo) -> str:
+    """Spell a cell with its offset. Its own, or its `[Region/City]`, comes before the header's."""
+    text, _, region = cell.removesuffix("]").partition("[")
+    if kind is Kind.ZONED_TIME:
+        moment = dt.datetime.combine(dt.date.today(), dt.time.fromisoformat(text))
+    else:
+        moment = dt.datetime.fromisoformat(text)
+    if moment.tzinfo:
+        return text
+    try:
+        offset = moment.replace(tzinfo=ZoneInfo(region) if region else zone).strftime("%z")
+    except (OSError, ZoneInfoNotFoundError):
+        raise ValueError(cell) from None
+    return text + offset if ":" in text else moment.isoformat() + offset

@@ -1,7 +1,6 @@
 """GraphML, with the labels and types that TinkerPop, APOC and yEd write into it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
 from xml.parsers import expat
 
 import polars as pl
@@ -11,58 +10,77 @@ from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import Origin
 from cliquescope.ingest.files import File
 from cliquescope.ingest.graph_parts import KINDS, Field, Links, Nodes, Part
-from cliquescope.ingest.loose import require_size
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.sheet import Sheet, require_size
 
 _MAX_DEPTH = 200
 _DRAWN_LABEL = "\0label"
+_DRAWN = {"NodeLabel", "EdgeLabel"}
+_DEFAULT = ""
+_LABEL_KEYS = {"node": "labelV", "edge": "labelE"}
 
 
-@dataclass
-class _Element:
-    tag: str
-    attributes: dict[str, str]
-    line: int
-    data: dict[str, str] = field(default_factory=dict)
-    text: list[str] = field(default_factory=list)
-    has_children: bool = False
+class _Elements:
+    """All keys, all nodes or all edges of a file."""
+
+    def __init__(self) -> None:
+        self.attributes: list[dict[str, str]] = []
+        self.lines: list[int] = []
+        self.data: defaultdict[str, dict[int, str]] = defaultdict(dict)
+        """For each key, the text that each element has for it."""
+
+    def attribute(self, name: str) -> pl.Series:
+        return pl.Series([each.get(name) for each in self.attributes], dtype=pl.String)
 
 
-def _parse(file: File) -> dict[str, list[_Element]]:
-    found: dict[str, list[_Element]] = {"key": [], "node": [], "edge": []}
-    parser, stack = expat.ParserCreate(), [_Element("", {}, 0)]
+def _parse(file: File) -> dict[str, _Elements]:
+    found = {"key": _Elements(), "node": _Elements(), "edge": _Elements()}
+    parser = expat.ParserCreate()
+    tags: list[str] = []
+    owners: list[tuple[_Elements, int, int]] = []  # The open elements, with their row and depth.
+    text: list[str] = []
+    key: str | None = None  # Set inside <data>, until an element opens in it.
 
     def refuse(problem: str) -> None:
         raise LoadError(f"{file.name}, line {parser.CurrentLineNumber}: {problem}")
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        element, parent = (
-            _Element(tag.rpartition(":")[2], attributes, parser.CurrentLineNumber),
-            stack[-1],
-        )
-        if len(stack) > _MAX_DEPTH:
-            refuse(f"elements nest too deep; the limit is {_MAX_DEPTH}")
-        if len(stack) == 1 and element.tag != "graphml":
+        nonlocal key
+        if ":" in tag:
+            tag = tag.rpartition(":")[2]
+        key = None
+        if _DRAWN.isdisjoint(tags):  # A drawn label has its layout inside it.
+            text.clear()
+        if not tags and tag != "graphml":
             refuse(f"this is XML, but it starts with <{tag}> and not <graphml>")
-        if element.tag == "hyperedge":
+        elif tag == "data" or tag == "default":
+            key = attributes.get("key", _DEFAULT)
+        elif tag in found and tags[-1] in ("graph", "graphml"):
+            elements = found[tag]
+            owners.append((elements, len(elements.lines), len(tags)))
+            elements.attributes.append(attributes)
+            elements.lines.append(parser.CurrentLineNumber)
+        elif tag == "hyperedge":
             refuse("a hyperedge cannot be loaded. Make it a node that is linked to its ends")
-        if element.tag in found and parent.tag in ("graph", "graphml"):
-            found[element.tag].append(element)
-        parent.has_children = True
-        stack.append(element)
+        if len(tags) >= _MAX_DEPTH:
+            refuse(f"elements nest too deep; the limit is {_MAX_DEPTH}")
+        tags.append(tag)
 
     def end(_: str) -> None:
-        element = stack.pop()
-        text, element.text = "".join(element.text), []
-        if element.tag in ("data", "default") and not element.has_children:
-            stack[-1].data[element.attributes.get("key", "")] = text
-        elif element.tag in ("NodeLabel", "EdgeLabel") and text.strip():
-            owner = next((each for each in reversed(stack) if each.tag in found), stack[0])
-            owner.data.setdefault(_DRAWN_LABEL, text.strip())
+        nonlocal key
+        tag = tags.pop()
+        if owners:
+            elements, row, depth = owners[-1]
+            if len(tags) == depth:
+                owners.pop()
+            elif key is not None and len(tags) == depth + 1:
+                elements.data[key][row] = "".join(text)
+            elif tag in _DRAWN and (drawn := "".join(text).strip()):
+                elements.data[_DRAWN_LABEL].setdefault(row, drawn)
+        key = None
 
     parser.buffer_text, parser.StartElementHandler, parser.EndElementHandler = True, start, end
-    parser.CharacterDataHandler = lambda text: stack[-1].text.append(text)
+    parser.CharacterDataHandler = text.append
     parser.EntityDeclHandler = lambda *_: refuse("entities of its own cannot be read")
     try:
         parser.Parse(file.data.lstrip(b" \t\r\n"), True)
@@ -72,34 +90,35 @@ def _parse(file: File) -> dict[str, list[_Element]]:
 
 
 def _sheet(
-    file: File, elements: list[_Element], keys: list[_Element], options: ReadOptions
-) -> tuple[Sheet, list[Field]]:
-    tag = elements[0].tag if elements else ""
+    file: File, tag: str, found: dict[str, _Elements], options: ReadOptions
+) -> tuple[Sheet, list[Field], pl.Series | None]:
+    """The properties of the nodes or the edges, and the labels or types that a key gives them."""
+    elements, keys = found[tag], found["key"]
     declared = {
-        each.attributes.get("id", ""): each
-        for each in keys
-        if each.attributes.get("for", "all") in (tag, "all")
+        about.get("id", ""): (about, keys.data[_DEFAULT].get(row))
+        for row, about in enumerate(keys.attributes)
+        if about.get("for", "all") in (tag, "all")
     }
-    used = dict.fromkeys(
-        [
-            *(key for each in elements for key in each.data),
-            *(key for key in declared if declared[key].data),
-        ]
-    )
-    require_size(file.name, len(elements), len(used))
+    defaults = [key for key, (_, default) in declared.items() if default is not None]
+    used, count = dict.fromkeys([*elements.data, *defaults]), len(elements.lines)
+    require_size(file.name, count, len(used))
     columns: dict[str, pl.Series] = {}
     fields: dict[str, Field] = {}
+    labels = None
     for key in used:
-        about = declared.get(key) or _Element(
-            "key", {"attr.name": "label"} if key == _DRAWN_LABEL else {}, 0
+        about, default = declared.get(key) or (
+            {"attr.name": "label"} if key == _DRAWN_LABEL else {},
+            None,
         )
-        name = column = about.attributes.get("attr.name") or key or "unnamed"
-        kind = KINDS.get(about.attributes.get("attr.type", "string").lower())
-        values = pl.Series(
-            [each.data.get(key, about.data.get("")) for each in elements], dtype=pl.String
-        )
-        values = values if kind is Kind.TEXT else values.str.strip_chars()
-        values, kind = values.replace("", None), None if "attr.list" in about.attributes else kind
+        name = column = about.get("attr.name") or key or "unnamed"
+        given = elements.data[key]
+        values = pl.Series([given.get(row, default) for row in range(count)], dtype=pl.String)
+        # The key's id decides, so that a property may have the same name.
+        if _LABEL_KEYS[tag] == (key if _LABEL_KEYS[tag] in declared else name):
+            labels = values.replace("", None)
+            continue
+        kind = None if "attr.list" in about else KINDS.get(about.get("attr.type", "string").lower())
+        values = (values if kind is Kind.TEXT else values.str.strip_chars()).replace("", None)
         if name in columns and not (columns[name].is_not_null() & values.is_not_null()).any():
             # NetworkX declares a key for each type that an attribute's values have.
             values, kinds = values.fill_null(columns[name]), {kind, fields[name].kind}
@@ -108,34 +127,26 @@ def _sheet(
             while column in columns:
                 column += " "
         columns[column], fields[column] = values, Field(name, column, kind)
-    origin = Origin(file.name, pl.Series([each.line for each in elements], dtype=pl.Int64))
-    return Sheet(columns, origin, {"decimal": ".", **options}, ","), list(fields.values())
+    origin = Origin(file.name, pl.Series(elements.lines, dtype=pl.Int64))
+    omitted = {name: column.is_null() for name, column in columns.items() if column.has_nulls()}
+    sheet = Sheet(columns, origin, {"decimal": ".", **options}, ",", omitted=omitted)
+    return sheet, list(fields.values()), labels
 
 
 def read_graphml(file: File, options: ReadOptions) -> list[Part]:
     found = _parse(file)
-
-    def attribute(tag: str, name: str) -> pl.Series:
-        return pl.Series([each.attributes.get(name) for each in found[tag]], dtype=pl.String)
-
-    def taken(sheet: Sheet, fields: list[Field], name: str) -> Any:
-        own = [each for each in fields if each.name == name]
-        fields[:] = [each for each in fields if each.name != name]
-        return sheet.columns[own[0].column] if own else None
-
-    nodes, node_fields = _sheet(file, found["node"], found["key"], options)
-    labels = attribute("node", "labels")
-    if labels.count():  # APOC gives them twice.
-        taken(nodes, node_fields, "labels")
-    labels = labels.str.split(":")
-    if (own := taken(nodes, node_fields, "labelV")) is not None:
-        labels = own.str.split("::")
-    links, link_fields = _sheet(file, found["edge"], found["key"], options)
-    if (types := attribute("edge", "label")).count():
-        taken(links, link_fields, "label")
-    if (own := taken(links, link_fields, "labelE")) is not None:
-        types = own
+    nodes, edges = found["node"], found["edge"]
+    node_sheet, node_fields, own_labels = _sheet(file, "node", found, options)
+    link_sheet, link_fields, own_types = _sheet(file, "edge", found, options)
+    labels, types = nodes.attribute("labels"), edges.attribute("label")
+    # APOC gives labels and types twice.
+    if labels.count():
+        node_fields = [field for field in node_fields if field.name != "labels"]
+    if types.count():
+        link_fields = [field for field in link_fields if field.name != "label"]
+    labels = labels.str.split(":") if own_labels is None else own_labels.str.split("::")
+    ends = edges.attribute("source"), edges.attribute("target")
     return [
-        Nodes(nodes, node_fields, attribute("node", "id"), labels),
-        Links(links, link_fields, attribute("edge", "source"), attribute("edge", "target"), types),
+        Nodes(node_sheet, node_fields, nodes.attribute("id"), labels),
+        Links(link_sheet, link_fields, *ends, types if own_types is None else own_types),
     ]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import filterfalse
 from typing import Any
 
 import polars as pl
@@ -10,13 +11,16 @@ from cliquescope.graph.errors import LoadError
 from cliquescope.graph.tables import Origin
 from cliquescope.ingest.files import File
 from cliquescope.ingest.graph_parts import Part, loose_links, loose_nodes
-from cliquescope.ingest.loose import MAX_DEPTH, columns_of
+from cliquescope.ingest.loose import MAX_DEPTH, loose_sheet
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.records import decode
 from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.text import decode
 
 _BLANKS = re.compile(r"\s*")
 _LINK_LISTS = ("links", "edges", "rels", "relationships")
+_CYTOSCAPE_FIELDS = {"data", "group", "position", "renderedPosition", "classes", "style", "css"}
+_CYTOSCAPE_FIELDS |= {"scratch", "removed", "selected", "selectable", "locked"}
+_CYTOSCAPE_FIELDS |= {"grabbable", "grabbed", "pannable"}
 _DOCUMENT = "document"
 
 Records = list[dict[str, Any]]
@@ -24,7 +28,7 @@ Records = list[dict[str, Any]]
 
 def read_values(file: File, options: ReadOptions) -> tuple[list[Any], Origin]:
     """The values that follow each other in the file, or the items of its only list."""
-    text, decoder = decode(file, options.get("encoding"))[0], json.JSONDecoder()
+    text, decoder = decode(file, options.get("encoding")), json.JSONDecoder()
     values: list[Any] = []
     lines, place, line = [], 0, 1
     while (start := _BLANKS.match(text, place).end()) < len(text):  # type: ignore[union-attr]
@@ -85,7 +89,7 @@ def table(values: list[Any], origin: Origin, options: ReadOptions) -> Sheet:
                 f"{origin.source} holds the lists `{'`, `'.join(lists)}`",
                 "choose one with `table`.",
             )
-    return Sheet.loose(columns_of(_objects(values, origin), origin.source), origin, options)
+    return loose_sheet(_objects(values, origin), origin, options)
 
 
 def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part] | None:
@@ -102,13 +106,13 @@ def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part]
         )
         return _apoc(nodes, origin.filter(is_node), links, origin.filter(~is_node), options)
     whole: Any = first.get("elements", first)
-    if first.keys() & {"data", "group"} == first.keys() and first:
+    if "data" in first and first.keys() <= _CYTOSCAPE_FIELDS:
         whole = values
     if isinstance(whole, list) and all(
         isinstance(each, dict) and isinstance(each.get("data"), dict) for each in whole
     ):  # Cytoscape's one list of both.
-        links = [each for each in whole if "source" in each["data"]]
-        nodes = [each for each in whole if "source" not in each["data"]]
+        links = list(filter(_is_cytoscape_link, whole))
+        nodes = list(filterfalse(_is_cytoscape_link, whole))
         values, whole = (values[:1], {"nodes": nodes, "edges": links}) if links else (values, first)
     whole = whole if isinstance(whole, dict) else first
     name = next((each for each in _LINK_LISTS if isinstance(whole.get(each), list)), None)
@@ -138,10 +142,27 @@ def graph(values: list[Any], origin: Origin, options: ReadOptions) -> list[Part]
     )
     ids = [each.pop(key, None) for each in nodes] if key else list(range(len(nodes)))
     sources, targets = ([each.pop(end, None) for each in links] for end in ("source", "target"))
-    return [
-        loose_nodes(ids, None, nodes, node_origin, options),
-        loose_links(sources, targets, None, links, link_origin, options),
-    ]
+    are_places = bool(key) and _are_places([*sources, *targets], ids)
+    if are_places:
+        sources, targets = ([ids[place] for place in ends] for ends in (sources, targets))
+    found = loose_links(sources, targets, None, links, link_origin, options)
+    if are_places:
+        text = "the links' ends were taken for places in the list of nodes, since they are no ids."
+        found.sheet.guess(None, "positions", len(links), text)
+    return [loose_nodes(ids, None, nodes, node_origin, options), found]
+
+
+def _is_cytoscape_link(element: dict[str, Any]) -> bool:
+    if "group" in element:
+        return bool(element["group"] == "edges")
+    return "source" in element["data"] and "target" in element["data"]
+
+
+def _are_places(ends: list[Any], ids: list[Any]) -> bool:
+    """Whether links count their ends from 0, as D3 and early NetworkX do, and do not name them."""
+    if not all(type(end) is int and 0 <= end < len(ids) for end in ends):
+        return False
+    return not {*map(str, ends)} <= {*map(str, ids)}
 
 
 def _apoc(

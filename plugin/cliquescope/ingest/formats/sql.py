@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cliquescope.graph.errors import LoadError, file_errors
 from cliquescope.graph.tables import Origin
-from cliquescope.ingest.loose import columns_of
+from cliquescope.ingest.loose import loose_sheet
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.sheet import Sheet, checked_names
 
@@ -55,4 +55,4 @@ def sql_sheet(text: str, options: ReadOptions) -> Sheet:
     # A query may hold private values, and the store remembers what tells it from another.
     query = hashlib.sha256(options.get("query", "").encode()).hexdigest()[:16]
     origin = replace(origin, location=origin.source, selection=query)
-    return Sheet.loose(columns_of(rows, place), origin, options, names)
+    return loose_sheet(rows, origin, options, names)

@@ -5,20 +5,25 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
+import numpy as np
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook
 
 from cliquescope.graph.durations import parts_of
 from cliquescope.graph.errors import LoadError, suggest
+from cliquescope.ingest.delimited import Table
 from cliquescope.ingest.files import File
-from cliquescope.ingest.loose import require_size
+from cliquescope.ingest.formats.xlsx_cells import shown_cells
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.records import plain_text, without_blank
+from cliquescope.ingest.records import as_records
+from cliquescope.ingest.sheet import Sheet, require_size
+from cliquescope.ingest.text import plain_text
 
 _MAX_BYTES = 1 << 30
 
@@ -28,22 +33,64 @@ def _opened(file: File) -> Iterator[CalamineWorkbook]:
     try:
         _require_sane(file)
         yield CalamineWorkbook.from_filelike(io.BytesIO(file.data))
-    except (CalamineError, zipfile.BadZipFile, zlib.error, OverflowError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, OverflowError, ParseError) as error:
         raise LoadError(f"Cannot read {file.name} as a workbook: {error}") from None
 
 
-def sheet_records(file: File, options: ReadOptions) -> tuple[str, pl.DataFrame]:
-    """The place of a sheet, and its rows like those of a text file."""
+def read_workbook(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+    """Read a sheet like a text file that holds what its cells show."""
     with _opened(file) as book:
         name = _chosen(book, file, options.get("sheet"))
-        rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
+        place = f"{file.name}, sheet `{name}`"
+        cells = book.get_sheet_by_name(name, load_merged_cells=True)
+        values = cells.to_python(skip_empty_area=False)
+        rows = [[_spelt(value, options) for value in row] for row in values]
+        shown = shown_cells(file, name, place)
+    for (row, column), text in shown.texts.items():
+        rows[row][column] = text
+    merged = [each for each in cells.merged_cell_ranges or () if _spread(rows, *each)]
+    lines = [plain_text("\x1f".join(row), place).replace("\u00a0", " ") for row in rows]
+    width = max(2, len(rows[0]) if rows else 0)
+    texts = pl.Series(lines, dtype=pl.String).str.replace_all("\r\n?", "\n")
+    frame = texts.str.splitn("\x1f", width).struct.rename_fields(list(map(str, range(width))))
+    widths = np.full(len(rows), len(rows[0]) if rows else 0)
+    records = as_records(frame.struct.unnest(), np.arange(1, len(rows) + 1), widths)
+    sheet = Table(File(place, ".csv", b""), [records], ",", options, wanted, unit="row").sheet()
+    first_row = sheet.origin.numbers[0] - 1 if len(sheet.origin.numbers) else len(rows)
+    if any(top < first_row <= bottom for (top, _), (bottom, _) in merged):
+        raise LoadError(
+            f"{place}, row {first_row + 1}: a merged cell of the header reaches into it",
+            "give the columns their names in one row.",
         )
-    place = f"{file.name}, sheet `{name}`"
-    spelt = partial(_spelt, decimal=options.get("decimal", "."))
-    lines = [plain_text("\x1f".join(map(spelt, row)), place).replace("\u00a0", " ") for row in rows]
-    cells = pl.Series("cells", lines, pl.String).str.split("\x1f")
-    return place, without_blank(cells.to_frame().with_row_index("line", offset=1), " ")
+    if count := sum(top >= first_row for (top, _), _ in merged):
+        sheet.guess(
+            None,
+            "merged",
+            count,
+            f"{count:,} merged cells gave their value to each cell that they cover.",
+        )
+    codes = {column for row, column in shown.codes if row >= first_row}
+    texts_only = {name for column, name in enumerate(sheet.layout) if column in codes}
+    # A cell that is a number has no decimal mark to be guessed.
+    mark: ReadOptions = {"decimal": options.get("decimal", ".")}
+    known = {
+        name: mark
+        for name, column in zip(sheet.layout, zip(*values[first_row:], strict=True), strict=False)
+        if any(type(value) is float and not value.is_integer() for value in column)
+    }
+    return replace(sheet, texts=frozenset(texts_only), column_options=known)
+
+
+def _spread(rows: list[list[str]], first: tuple[int, int], last: tuple[int, int]) -> bool:
+    """Give a merged cell's value to all that it covers, unless it is a title or a footnote."""
+    (top, left), (bottom, right) = first, last
+    if top >= len(rows) or left >= len(rows[top]) or not (value := rows[top][left]):
+        return False
+    if right > left and sum(map(bool, rows[top])) == 1:
+        return False
+    for row in rows[top : bottom + 1]:
+        row[left : right + 1] = [value] * len(row[left : right + 1])
+    return True
 
 
 def sheet_names(file: File) -> list[str]:
@@ -93,8 +140,13 @@ def _require_sane(file: File) -> None:
                 require_size(file.name, 4 * max(rows, default=0), max(widths, default=0))
 
 
-def _spelt(value: Any, decimal: str) -> str:
+def _spelt(value: Any, options: ReadOptions) -> str:
+    """Write a cell's value so that it reads back the same under the user's options."""
     if isinstance(value, float):  # A spreadsheet shows 15 digits, and has no integers.
         whole = value.is_integer() and abs(value) < 1e18
-        return str(int(value)) if whole else f"{value:.15g}".replace(".", decimal)
+        return (
+            str(int(value)) if whole else f"{value:.15g}".replace(".", options.get("decimal", "."))
+        )
+    if isinstance(value, dt.date) and options.get("date_format", "").startswith("%Y-%d"):
+        return f"{value.year:04}/{value.month}/{value.day}{str(value)[10:]}"
     return str(parts_of(value) if isinstance(value, dt.timedelta) else value)

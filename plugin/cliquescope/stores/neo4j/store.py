@@ -13,9 +13,10 @@ from platformdirs import user_cache_path
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.disk_cache import DiskCache
 from cliquescope.graph.errors import LoadError, StoreError
+from cliquescope.graph.reports import LoadReport
 from cliquescope.graph.schema import VOLATILE, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.graph.tables import Load
 from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import Finding, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop

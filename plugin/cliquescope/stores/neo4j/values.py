@@ -1,30 +1,22 @@
 """Values between the driver and typed columns."""
 
 import datetime as dt
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
+from neo4j import spatial
 from neo4j.time import Date, DateTime, Duration, Time
 
 from cliquescope.graph import durations
 from cliquescope.graph.columns import column_of, with_fixed_offset
 from cliquescope.graph.durations import duration_of, parts_of
+from cliquescope.graph.values import Point, Unsupported
 
 _PLAIN = {int, float, str, bool, type(None)}
 
 
-@dataclass(frozen=True)
-class Unsupported:
-    """A value that no attribute kind holds, such as a point. It can be returned, but not used."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-_NATIVE = dt.date, dt.time, dt.timedelta, durations.Duration, Unsupported  # As the jar sends them.
+_NATIVE = dt.date, dt.time, dt.timedelta, durations.Duration, Point, Unsupported  # From the jar.
 
 
 def _native(value: Any) -> Any:
@@ -39,12 +31,26 @@ def _native(value: Any) -> Any:
             )
         if isinstance(value, DateTime) and value.tzinfo:
             return with_fixed_offset(value.to_native())
-        if isinstance(value, Date | DateTime) or (isinstance(value, Time) and not value.tzinfo):
+        if isinstance(value, spatial.Point) and value.srid:
+            return Point(value.srid, tuple(value))
+        if isinstance(value, Time) and value.tzinfo:
+            return value.to_native().replace(
+                tzinfo=dt.timezone(value.utcoffset() or dt.timedelta())
+            )
+        if isinstance(value, Date | DateTime | Time):
             return value.to_native()
     except (OverflowError, ValueError):
         pass
-    # For a year that Python cannot hold, the driver gives a placeholder with the error.
-    return Unsupported(f"unreadable: {value.error}" if hasattr(value, "error") else str(value))
+    if hasattr(value, "raw_data"):
+        return Unsupported(_far_moment(value.raw_data))
+    return Unsupported(value.hex() if isinstance(value, bytes | bytearray) else str(value))
+
+
+def _far_moment(structure: Any) -> str:
+    """Spell a moment whose year Python cannot hold, from the days or seconds that Bolt sent."""
+    is_date, is_zoned = structure.tag == b"D", len(structure.fields) > 2
+    text = str(np.datetime64(structure.fields[0], "D" if is_date else "s"))
+    return ("" if text.startswith(("-", "0")) else "+") + text + ("Z" if is_zoned else "")
 
 
 def from_driver(values: list[Any]) -> pl.Series:
@@ -64,10 +70,31 @@ def to_driver(column: pl.Series, variable: str) -> tuple[list[Any], str]:
     ), variable
 
 
+class _Offset(dt.tzinfo):
+    """A fixed offset that can be asked about a time. The driver does, which `timezone` refuses."""
+
+    def __init__(self, offset: dt.timedelta | None) -> None:
+        self._offset = offset
+
+    def utcoffset(self, _: object, /) -> dt.timedelta | None:
+        return self._offset
+
+    def dst(self, _: object, /) -> None:
+        return None
+
+    def tzname(self, _: object, /) -> None:
+        return None
+
+
 def _for_driver(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_for_driver, value))
     if isinstance(value, durations.Duration | dt.timedelta):
         months, days, microseconds = parts_of(value)  # The driver would mix their signs.
         return Duration(months=months, days=days, microseconds=microseconds)
-    return value.text if isinstance(value, Unsupported) else value
+    if isinstance(value, dt.time) and value.tzinfo:
+        return value.replace(tzinfo=_Offset(value.utcoffset()))
+    if isinstance(value, Point):
+        maker = spatial.WGS84Point if value.is_geographic else spatial.CartesianPoint
+        return maker(value.coordinates)
+    return value

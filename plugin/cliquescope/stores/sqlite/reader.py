@@ -124,9 +124,7 @@ class SqliteReader:
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         stored = self._table(table)
         return {
-            name: Property(
-                None if column.is_mixed else column.kind, stored.values_token + column.token
-            )
+            name: Property(_known_kind(column), stored.values_token + column.token)
             for name, column in self.catalog.columns(stored).items()
             if name != LABELS
         }
@@ -193,6 +191,10 @@ class SqliteReader:
             row_ids = columns.pop().to_numpy() if detail is Detail.HANDLES else None
             properties = dict(zip(wanted, columns, strict=True))
             yield Edges(locate(source, keys[0]), locate(target, keys[1]), properties, row_ids)
+
+
+def _known_kind(column: Column) -> Kind | None:
+    return None if column.is_mixed or column.kind is Kind.OTHER else column.kind
 
 
 def _decoded(column: Column) -> tuple[str, Decoder]:

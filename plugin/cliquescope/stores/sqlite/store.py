@@ -14,9 +14,10 @@ from cliquescope.graph.columns import locate
 from cliquescope.graph.derived import Derived
 from cliquescope.graph.disk_cache import DiskCache
 from cliquescope.graph.errors import StoreError
+from cliquescope.graph.reports import LoadReport
 from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema
 from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load, LoadReport
+from cliquescope.graph.tables import Load
 from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import Finding, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
@@ -41,6 +42,8 @@ from cliquescope.stores.write_back import (
     plan_removal,
     plan_write,
 )
+
+_ROWS_WORTH_DERIVING = 1000  # Fewer are read back faster than a file per column is written.
 
 
 class SqliteStore:
@@ -157,6 +160,8 @@ class SqliteStore:
         for table in after.tables:
             if table.label in changes.nodes and table.label not in before.table_number:
                 added = changes.nodes[table.label].added
+                if len(added[changes.nodes[table.label].key]) < _ROWS_WORTH_DERIVING:
+                    continue
                 after.columns(table, [name for name in added if added[name].dtype != pl.Object])
         new = {each.name for each in changes.edges} - {each.name for each in before.edge_tables}
         after.edges([table for table in after.edge_tables if table.name in new])

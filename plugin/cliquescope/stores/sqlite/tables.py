@@ -48,6 +48,7 @@ class Tables:
         self._unwatched = {
             each.holds for each in catalog.tables.values() if not catalog.is_watched(each)
         }
+        self._without_triggers: set[object] = set()
         for table in catalog.tables.values():
             if catalog.epoch or table.holds in self._unwatched:
                 self._renew(table)
@@ -60,6 +61,7 @@ class Tables:
     def _drop_triggers(self, table: Table) -> None:
         """Drop a table's triggers for a bulk change, since they fire once per row."""
         self._unwatched.add(table.holds)
+        self._without_triggers.add(table.holds)
         for name in trigger_names(table):
             self.connection.execute(f"DROP TRIGGER IF EXISTS {quote(name)}")
 
@@ -81,6 +83,7 @@ class Tables:
                 for statement in create_triggers(table, key.name if key else None):
                     self.connection.execute(statement)
         self._unwatched.clear()
+        self._without_triggers.clear()
         self.connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         self.connection.execute(
             "UPDATE cliquescope_state SET schema_version = ?", [schema_digest(self.connection)]
@@ -104,7 +107,18 @@ class Tables:
         self._forget(table)
         self._unwatched.discard(table.holds)
 
-    def _create(self, wanted: Table, definition: str) -> Table:
+    def _create(
+        self, wanted: Table, first: Mapping[str, str], values: Mapping[str, pl.Series]
+    ) -> Table:
+        """Make all columns at once, since SQLite reads the whole schema again for a later one."""
+        definitions, taken, columns = dict(first), {name.lower() for name in first}, {}
+        for name, own in values.items():
+            if own.dtype != pl.Object and not is_blank(own):
+                physical = free_name(name, taken) if name.lower() in taken else name
+                columns[name] = Column(physical, Kind.of(own))
+                definitions[physical] = sql_type(Kind.of(own))
+                taken.add(physical.lower())
+        definition = ", ".join(f"{quote(name)} {type}" for name, type in definitions.items())
         name = free_table_name(wanted.name, self.catalog.names)
         table = wanted._replace(name=name)
         self._forget(table)  # A table that another client dropped leaves its description behind.
@@ -116,24 +130,33 @@ class Tables:
         self.catalog.names.add(name)
         self.catalog.tables[table.holds] = table
         self._unwatched.add(table.holds)
+        self.catalog.forget_columns()
+        for property, column in columns.items():
+            self._declare(table, property, column)
         return table
 
-    def node_table(self, label: str, key: str, kind: Kind) -> Table:
+    def node_table(self, label: str, key: str, columns: Mapping[str, pl.Series]) -> Table:
+        """A label's table. If it is new, it gets the columns that these values need."""
         if (table := self.catalog.tables.get(label)) is None:
-            definition = f"{quote(key)} {sql_type(kind)} NOT NULL PRIMARY KEY"
-            table = self._create(Table(label, label, key), definition)
-            self._declare(table, key, Column(key, kind))
+            key_kind = Kind.of(columns[key])
+            first = {key: f"{sql_type(key_kind)} NOT NULL PRIMARY KEY"}
+            others = {name: values for name, values in columns.items() if name != key}
+            table = self._create(Table(label, label, key), first, others)
+            self._declare(table, key, Column(key, key_kind))
         return table
 
-    def edge_table(self, name: tuple[str, str, str], keys: list[pl.Series]) -> Table:
+    def edge_table(
+        self, name: tuple[str, str, str], keys: list[pl.Series], columns: Mapping[str, pl.Series]
+    ) -> Table:
         if (table := self.catalog.tables.get(name)) is None:
             type, source, target = name
-            ends = (
-                f"{end} {sql_type(Kind.of(each))} NOT NULL"
+            ends = {
+                end: f"{sql_type(Kind.of(each))} NOT NULL"
                 for end, each in zip(ENDS, keys, strict=True)
+            }
+            table = self._create(
+                Table(f"{source}_{type}_{target}", None, None, *name), ends, columns
             )
-            wanted = Table(f"{source}_{type}_{target}", None, None, *name)
-            table = self._create(wanted, ", ".join(ends))
         return table
 
     # Columns
@@ -147,14 +170,15 @@ class Tables:
             f"INSERT OR REPLACE INTO cliquescope_columns VALUES (?, ?, ?, ?, ?, {NEW_TOKEN}, ?)",
             [table.name, column.name, name, column.kind.value, column.role, column.is_mixed],
         )
-        self.catalog.forget_columns()
+        self.catalog.columns(table)[name] = column
         return column
 
     def _alter(self, table: Table, change: str) -> None:
         self.connection.execute(f"ALTER TABLE {quote(table.name)} {change}")
 
     def _column(self, table: Table, name: str) -> Column | None:
-        self._drop_triggers(table)
+        if table.holds not in self._without_triggers:
+            self._drop_triggers(table)
         return self.catalog.columns(table).get(name)
 
     def _affinity_of(self, table: Table, column: Column) -> str:
@@ -283,6 +307,8 @@ class Tables:
             self.mix(table, name)
         elif (column.kind, kind) == (Kind.FLOAT, Kind.INTEGER):
             return
+        elif (column.kind, kind) == (Kind.NUMBERS, Kind.SET) and not values.list.len().sum():
+            return  # Empty lists are spelt the same for both.
         elif column.kind is None and self._affinity_of(table, column) == _affinity(sql_type(kind)):
             self._declare(table, name, column._replace(kind=kind))
         elif table.label is None or Kind.OTHER in (column.kind, kind) or _may_mix(column, kind):
@@ -296,4 +322,5 @@ class Tables:
 
 
 def _may_mix(column: Column, kind: Kind) -> bool:
-    return column.kind is None or (column.kind, kind) == (Kind.INTEGER, Kind.FLOAT)
+    is_zoned = {column.kind, kind} == {Kind.INSTANT, Kind.ZONED_DATETIME}
+    return column.kind is None or is_zoned or (column.kind, kind) == (Kind.INTEGER, Kind.FLOAT)

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from cliquescope.graph.columns import Kind, column_of, split_by_kind
+from cliquescope.graph.object_text import OBJECT_KINDS, read_objects, spell_objects
 
 Convert = Callable[[pl.Series], pl.Series]
 
@@ -80,6 +82,10 @@ _SPELLINGS = {
         lambda column: column.cast(Kind.DURATION.dtype),
     ),
     Kind.SET: _Spelling("TEXT", Kind.TEXT, _write_sets, _read_sets),
+    **{
+        kind: _Spelling("TEXT", Kind.TEXT, spell_objects, partial(read_objects, kind=kind))
+        for kind in OBJECT_KINDS
+    },
 }
 _NUMBER = r"\s*(0|[1-9][0-9]{0,17})\s*"
 _NUMBER_LIST = re.compile(rf"\[{_NUMBER}(,{_NUMBER})*\]", re.ASCII)
@@ -107,7 +113,7 @@ def _spell(value: Any) -> str:
 
 def from_sql(values: Sequence[Any], kind: Kind | None) -> pl.Series:
     """Values that another client wrote, and that do not fit the kind, stay as they are."""
-    if kind is Kind.OTHER:  # The lists of numbers that some procedures write.
+    if kind is Kind.OTHER:  # Format 1 has the lists that procedures wrote under this kind.
         values = [
             json.loads(each) if isinstance(each, str) and _NUMBER_LIST.fullmatch(each) else each
             for each in values
@@ -134,17 +140,23 @@ def from_sql(values: Sequence[Any], kind: Kind | None) -> pl.Series:
 
 def _reads_back(kind: Kind, column_kind: Kind) -> bool:
     """Whether a value's usual spelling is safe in a mixed column of another kind."""
+    if kind is Kind.OTHER:  # It has no spelling that reads back, and becomes text.
+        kind = Kind.TEXT
     if column_kind in _NATIVE:
         return kind in _NATIVE
     taken = _SPELLINGS[column_kind].stored_as if column_kind in _SPELLINGS else Kind.TEXT
     return kind is column_kind or (kind in _NATIVE and kind is not taken)
 
 
+def _is_plain_list(cell: Any, kind: Kind, column_kind: Kind) -> bool:
+    return (kind, column_kind) == (Kind.NUMBERS, Kind.OTHER) and bool(_NUMBER_LIST.fullmatch(cell))
+
+
 def mixed_kind(column: pl.Series) -> Kind | None:
-    """The kind for a mixed column of these Python objects, or None if they are all `other`."""
-    groups = {kind: values for kind, _, values in split_by_kind(column)}
-    if groups.keys() <= {Kind.OTHER}:
+    """The kind for a mixed column of these Python objects, or None if they are of one kind."""
+    if Kind.of(column) is not Kind.OTHER:
         return None
+    groups = {kind: values for kind, _, values in split_by_kind(column)}
     spelt = groups.keys() - {*_NATIVE, Kind.OTHER}
     return max(sorted(spelt), key=lambda kind: len(groups[kind]), default=Kind.TEXT)
 
@@ -154,7 +166,11 @@ def to_mixed_sql(column: pl.Series, column_kind: Kind) -> list[Any]:
     for kind, rows, values in split_by_kind(column):
         is_safe = _reads_back(kind, column_kind)
         for row, cell in zip(rows.tolist(), to_sql(values), strict=True):
-            cells[row] = cell if is_safe else _TAG + json.dumps([kind, cell], default=str).encode()
+            cells[row] = (
+                cell
+                if is_safe or _is_plain_list(cell, kind, column_kind)
+                else _TAG + json.dumps([kind, cell], default=str).encode()
+            )
     return cells
 
 

@@ -42,7 +42,7 @@ class Writer:
             SqliteOrigins(self._connection).record(log)
 
     def _load_nodes(self, nodes: NodeChanges) -> None:
-        table = self._tables.node_table(nodes.label, nodes.key, Kind.of(nodes.stored_keys))
+        table = self._tables.node_table(nodes.label, nodes.key, nodes.added)
         for name in nodes.widened:
             self._tables.widen(table, name)
         if len(nodes.added[nodes.key]):
@@ -79,7 +79,7 @@ class Writer:
         return quote(cells.name)
 
     def _load_edges(self, edges: EdgeChanges, keys: list[pl.Series]) -> None:
-        table = self._tables.edge_table(edges.name, keys)
+        table = self._tables.edge_table(edges.name, keys, edges.added.properties)
         added, updated, deleted = edges.added, edges.updated, edges.deleted
         if edges.widened or any(len(each.source) for each in (added, updated, deleted)):
             self._tables.change_rows(table)

@@ -5,6 +5,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
+import java.time.OffsetTime;
 import java.time.ZonedDateTime;
 import java.time.temporal.ChronoUnit;
 import java.time.temporal.Temporal;
@@ -35,6 +36,8 @@ record Decoder(ByteBuffer frame, Transaction transaction) {
             case 'n' -> transaction.getNodeById(frame.getLong());
             case 'd' -> LocalDate.parse(string());
             case 't' -> LocalTime.parse(string());
+            case 'o' -> OffsetTime.parse(string());
+            case 'g' -> point(next());
             case 'w' -> LocalDateTime.parse(string());
             case 'z' -> ZonedDateTime.parse(string());
             case 'p' -> new Span(List.of(frame.getLong(), frame.getLong(), frame.getLong(), frame.getLong()));
@@ -46,6 +49,13 @@ record Decoder(ByteBuffer frame, Transaction transaction) {
             case 'R' -> table();
             default -> throw new Worker.Lost("The cliquescope worker sent what it should not");
         };
+    }
+
+    /** The public API has no other way to make one. */
+    private Object point(Object entries) {
+        try (var result = transaction.execute("RETURN point($entries) AS p", Map.of("entries", entries))) {
+            return result.next().get("p");
+        }
     }
 
     private String string() {

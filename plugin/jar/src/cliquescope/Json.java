@@ -5,6 +5,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
+import java.time.OffsetTime;
 import java.time.ZonedDateTime;
 import java.time.temporal.ChronoUnit;
 import java.time.temporal.TemporalAmount;
@@ -14,6 +15,7 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.neo4j.graphdb.Node;
+import org.neo4j.graphdb.spatial.Point;
 
 /** Values for the worker. Whatever JSON lacks, maps included, is an object of one entry. */
 final class Json {
@@ -40,6 +42,8 @@ final class Json {
             quote(value.toString());
         } else if (value instanceof Node node) {
             tagged("node", node.getId(), depth);
+        } else if (value instanceof Point point) {
+            tagged("point", List.of(point.getCRS().getCode(), point.getCoordinate().getCoordinate()), depth);
         } else if (value instanceof Map<?, ?> map) {
             var pairs = map.entrySet().stream().map(each -> new Object[] {each.getKey(), each.getValue()});
             tagged("map", pairs.toList(), depth);
@@ -65,7 +69,7 @@ final class Json {
         } else {
             var kind = value instanceof LocalDateTime ? "datetime"
                     : value instanceof LocalDate ? "date"
-                    : value instanceof LocalTime ? "time" : "other";
+                    : value instanceof LocalTime || value instanceof OffsetTime ? "time" : "other";
             tagged(kind, value.toString(), depth);
         }
     }
