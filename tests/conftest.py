@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import cliquescope
+from kit.servers import VERSIONS, any_server
 from tests.other_clients import CypherClient, SqlClient
-from tests.servers import VERSIONS, any_server
 from tests.support import required
 
 settings.register_profile(
@@ -22,21 +22,31 @@ settings.load_profile("seeded")
 
 
 # These load, read and write every kind of value, over Bolt and through the plugin.
-ON_EVERY_VERSION = {"test_loading", "test_write_back", "test_labels", "test_values", "test_plugin"}
+ON_EVERY_VERSION = {"test_loading", "test_write_back", "test_values", "test_plugin"}
+SLOWEST = {"test_plugin", "test_neo4j_faults", "test_cypher", "test_cluster"}
 
 
 def pytest_collection_modifyitems(config, items):
-    """Run the other tests on the oldest Neo4j only, unless CLIQUESCOPE_TEST_VERSIONS is `all`."""
-    if os.environ.get("CLIQUESCOPE_TEST_VERSIONS") == "all":
-        return
+    # The slowest files go first, so that neither test process is left to run one alone.
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
+    for item in items:
+        if _starts_a_server(item):
+            item.add_marker("server")
+    if os.environ.get("CLIQUESCOPE_TEST_VERSIONS") != "all":
+        repeats = list(filter(_repeats_on_a_later_neo4j, items))
+        config.hook.pytest_deselected(items=repeats)
+        items[:] = [item for item in items if item not in repeats]
+
+
+def _starts_a_server(item):
+    store = getattr(item, "callspec", None) and item.callspec.params.get("other")
+    needed = {"servers", "server", "own_server", "jar", "cluster"} & {*item.fixturenames}
+    return bool(needed) and store != "sqlite"
+
+
+def _repeats_on_a_later_neo4j(item):
     _, *later = VERSIONS
-    repeats = [
-        item
-        for item in items
-        if item.path.stem not in ON_EVERY_VERSION and any(each in item.name for each in later)
-    ]
-    config.hook.pytest_deselected(items=repeats)
-    items[:] = [item for item in items if item not in repeats]
+    return item.path.stem not in ON_EVERY_VERSION and any(version in item.name for version in later)
 
 
 @pytest.fixture(autouse=True)

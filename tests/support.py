@@ -14,8 +14,8 @@ import polars as pl
 import pytest
 
 import cliquescope
-from benchmarks.networks import SHARED_DATA
-from tests.servers import UnavailableError
+from kit.networks import SHARED_DATA
+from kit.servers import UnavailableError
 
 needs_shared = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="../shared/data is absent")
 

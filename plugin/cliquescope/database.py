@@ -1,51 +1,47 @@
-"""The Python client."""
+"""The Python client.
+
+with cliquescope.connect("films.db") as db:
+    db.load_nodes("films.csv", label="Film", key="id")
+    db.query("MATCH (f:Film) RETURN count(f)").to_polars()
+"""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
-from cliquescope.administration import Administration
-from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
-from cliquescope.graph.cluster import runner_for
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.disk_cache import DEFAULT_CACHE_MB
-from cliquescope.graph.errors import LoadError, QueryError, StoreError, file_errors, warn
-from cliquescope.graph.limits import setting, time_limit
-from cliquescope.graph.options import About, Option
-from cliquescope.graph.origins import TableName
-from cliquescope.graph.paths import expanded
-from cliquescope.graph.progress import progress
-from cliquescope.graph.reports import LoadReport
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import MANIFEST, LoadMode
-from cliquescope.graph.tasks import Runner
+from cliquescope.core.cache.disk import DEFAULT_CACHE_MB
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.loads.tables import LoadMode
+from cliquescope.core.options import About, Option
+from cliquescope.core.paths import expanded
+from cliquescope.core.runtime.cluster import runner_for
+from cliquescope.core.runtime.limits import setting
+from cliquescope.export import ExportFormat
+from cliquescope.features import administration, loading, querying
+from cliquescope.features.findings import Of, list_findings
+from cliquescope.features.loading import FilePath
+from cliquescope.features.report import write_report
+from cliquescope.features.session import Session
 from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
-from cliquescope.query.engine import run_query
+from cliquescope.procedures.context import ProcedureContext
+from cliquescope.procedures.registry import Procedures
 from cliquescope.query.parser import parse, parse_script
-from cliquescope.query.scope import Context
-from cliquescope.query.syntax import Query
-from cliquescope.report import Reporting
 from cliquescope.results.result import Result
-from cliquescope.stores import Store
-from cliquescope.stores.ownership import users_kinds
 from cliquescope.stores.sqlite.store import SqliteStore
-from cliquescope.stores.write_back import WriteBack, WriteCounts
-
-FilePath = str | os.PathLike[str]
 
 _CACHE_MB = Option("cache_mb", int, About("", 0), DEFAULT_CACHE_MB)
 
 
 def connect(
-    location: str | os.PathLike[str],
+    location: FilePath,
     *,
     auth: Any = None,
     database: str | None = None,
     keys: Mapping[str, str] | None = None,
-    attributes: str | os.PathLike[str] | None = None,
+    attributes: FilePath | None = None,
     cache_mb: int | None = None,
     cluster: str | None = None,
     partitions: int | None = None,
@@ -66,37 +62,30 @@ def connect(
         cache_mb = setting("CLIQUESCOPE_CACHE_MB", DEFAULT_CACHE_MB, least=0)
     cache_bytes = _CACHE_MB.checked(cache_mb, "cache_mb") << 20
     if not (isinstance(location, str) and "://" in location):
-        if any(each is not None for each in (auth, database, keys, attributes)):
+        if any(argument is not None for argument in (auth, database, keys, attributes)):
             raise StoreError("`auth`, `database`, `keys` and `attributes` are only for a Neo4j URI")
         if str(location) in ("", ":memory:"):
             raise StoreError("A database needs a file", "give a path, such as 'network.db'.")
-        return Database(SqliteStore(expanded(location), cache_bytes), runner)
+        return Database(Session(SqliteStore(expanded(location), cache_bytes), runner))
     from cliquescope.stores.neo4j.store import Neo4jStore  # The driver is slow to import.
 
     if auth is None and (password := os.environ.get("NEO4J_PASSWORD")):
         auth = os.environ.get("NEO4J_USERNAME") or "neo4j", password
     database = database or os.environ.get("NEO4J_DATABASE") or None
     copy = None if attributes is None else expanded(attributes)
-    return Database(Neo4jStore(location, auth, database, keys or {}, copy, cache_bytes), runner)
+    store = Neo4jStore(location, auth, database, keys or {}, copy, cache_bytes)
+    return Database(Session(store, runner))
 
 
-def _binding_kinds(snapshot: Snapshot, mode: LoadMode, table: TableName) -> dict[str, Kind]:
-    """The stored kinds that a load keeps to. In a whole new version, numbers may become text."""
-    kinds = users_kinds(snapshot, table)
-    if mode.replace and not isinstance(table, str):
-        return {
-            name: kind if kind in (Kind.TEXT, Kind.SET) else Kind.OTHER
-            for name, kind in kinds.items()
-        }
-    return kinds
+class Database(Procedures):
+    """A network in a store. Every call sees the changes that any client made before it.
 
+    Each method only passes its arguments to a function in `features`.
+    """
 
-class Database(Reporting, Administration):
-    """A network in a store. Every call sees the changes that any client made before it."""
-
-    def __init__(self, store: Store, runner: Runner) -> None:
-        self._store, self._runner = store, runner
-        self._pinned: ContextVar[Snapshot | None] = ContextVar("pinned", default=None)
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._procedure_context = ProcedureContext(session.read, session.write)
 
     def __enter__(self) -> Self:
         return self
@@ -107,37 +96,15 @@ class Database(Reporting, Administration):
     @property
     def may_use_disk(self) -> bool:
         """False if `cache_mb` is 0, so that only the files that the user names are written."""
-        return self._store.beside("") is not None
+        return self._session.store.beside("") is not None
 
     def close(self) -> None:
         """Release memory and connections."""
-        self._store.close()
-        self._runner.close()
+        self._session.close()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[Snapshot]:
+    def snapshot(self) -> AbstractContextManager[Snapshot]:
         """Pin the current state: this thread's calls inside the block all see it."""
-        with self._read(pinned=True, quiet=True) as snapshot:
-            token = self._pinned.set(snapshot)
-            try:
-                yield snapshot
-            finally:
-                self._pinned.reset(token)
-
-    @contextmanager
-    def _read(self, *, pinned: bool = False, quiet: bool = False) -> Iterator[Snapshot]:
-        """The pinned state or else the current one. Unless `quiet`, its caveats are warned of."""
-        held = self._pinned.get()
-        with nullcontext(held) if held else self._store.snapshot(pinned=pinned) as snapshot:
-            snapshot.runner = self._runner
-            yield snapshot
-        if not quiet:
-            for caveat in snapshot.caveats():
-                warn(caveat)
-
-    def _write(self, write: WriteBack) -> WriteCounts:
-        with progress(f"Writing {write.name}"):
-            return self._store.write(write)
+        return self._session.pin()
 
     def query(
         self,
@@ -152,7 +119,7 @@ class Database(Reporting, Administration):
         Unless `strict` is off, an unknown label, type or property is an error, and so is comparing
         a property with a value of another type. Neo4j answers those with null.
         """
-        return self._run(parse(text), parameters, strict, timeout)
+        return querying.run(self._session, parse(text), parameters, strict, timeout)
 
     def run_script(
         self,
@@ -163,21 +130,10 @@ class Database(Reporting, Administration):
         timeout: float | None = None,
     ) -> list[Result]:
         """Run queries that are separated by semicolons. A syntax error in any stops them all."""
-        return [self._run(query, parameters, strict, timeout) for query in parse_script(text)]
-
-    def _run(
-        self,
-        query: Query,
-        parameters: Mapping[str, Any] | None,
-        strict: bool,
-        timeout: float | None,
-    ) -> Result:
-        if not isinstance(parameters, Mapping | None):
-            raise QueryError("The parameters must be a dict", "pass {'name': value} for `$name`.")
-        with time_limit(timeout), progress("Query"), self._read() as snapshot:
-            result = run_query(query, Context(self._store, snapshot, parameters or {}, strict))
-        result.summary |= snapshot.summary()
-        return result
+        return [
+            querying.run(self._session, query, parameters, strict, timeout)
+            for query in parse_script(text)
+        ]
 
     def load(
         self,
@@ -197,26 +153,7 @@ class Database(Reporting, Administration):
         `remove_absent`, stored nodes that the source lacks go too.
         """
         mode = LoadMode.of(replace, append, remove_absent)
-        path = expanded(source) if isinstance(source, str | os.PathLike) else None
-        with file_errors(f"read {path}", LoadError):
-            is_folder = path is not None and path.is_dir()
-            has_manifest = path is not None and is_folder and (path / MANIFEST).exists()
-        if path and (path.suffix.lower() == ".toml" or is_folder):
-            if options:
-                raise LoadError(f"`{next(iter(options))}` belongs in the manifest, beside its file")
-            if is_folder and not has_manifest:
-                raise LoadError(
-                    f"{source} is a folder without a {MANIFEST}",
-                    "name its files, or draft one with `cliquescope init`.",
-                )
-            folder = None if data is None else expanded(data)
-            manifest = path / MANIFEST if is_folder else path
-            return self._load("manifest", {"path": manifest, "data": folder}, rejects, mode)
-        if data is not None:
-            raise LoadError(
-                "`data` is the folder of a manifest's files, but the source is no manifest"
-            )
-        return self._load("load", {"file": source, **options}, rejects, mode)
+        return loading.load_any(self._session, source, data, options, rejects, mode)
 
     def load_nodes(
         self,
@@ -233,7 +170,9 @@ class Database(Reporting, Administration):
         With `remove_absent`, the label's nodes that the source lacks go, with their relationships.
         """
         settings = {"file": source, "label": label, "key": key, **options}
-        return self._load("load_nodes", settings, rejects, LoadMode.of(remove_absent=remove_absent))
+        return loading.load(
+            self._session, "load_nodes", settings, rejects, LoadMode.of(remove_absent=remove_absent)
+        )
 
     def load_edges(
         self,
@@ -254,30 +193,102 @@ class Database(Reporting, Administration):
         `key`, `replace` says that they are a whole new version, and `append` that they add to it.
         """
         settings = {"file": rows, "type": type, "source": source, "target": target, **options}
-        return self._load("load_edges", settings, rejects, LoadMode.of(replace, append))
-
-    @progress("Loading")
-    def _load(
-        self, call: str, settings: dict[str, Any], rejects: FilePath | None, mode: LoadMode
-    ) -> LoadReport:
-        from cliquescope.ingest import manifest  # Queries start faster without.
-
-        if self._pinned.get():
-            raise StoreError(
-                "Cannot load inside `with db.snapshot()`", "load before or after the block."
-            )
-        listing = self._store.beside("-rejects.csv") if rejects is None else expanded(rejects)
-        if listing and rejects is not None:
-            require_room_for_rejects(listing)
-        specs = manifest.specs_of(
-            call,
-            {name: each for name, each in settings.items() if each is not None or name == "file"},
+        return loading.load(
+            self._session, "load_edges", settings, rejects, LoadMode.of(replace, append)
         )
-        if self._store.exists():
-            with self._read(quiet=True) as snapshot:
-                load = manifest.read_sources(specs, partial(_binding_kinds, snapshot, mode))
-        else:
-            load = manifest.read_sources(specs, lambda _: {})
-        load.mode = mode
-        report = self._store.load(load)
-        return with_rejects_file(report, listing, always=rejects is not None) if listing else report
+
+    def findings(
+        self,
+        labels: Sequence[str] | None = None,
+        *,
+        of: Of = "cliques",
+        limit: int = 20,
+        reviewed: Any = None,
+    ) -> Result:
+        """List the oddest cliques, nodes or links, each with a stable id and its likely cause.
+
+        `labels` are a clique's slots, or else those to rank within. `reviewed` is an earlier such
+        list, as a file or frame, whose rows with a mark under `dismissed` are left out.
+        """
+        return list_findings(self._session, labels, of, limit, reviewed)
+
+    def report(
+        self,
+        path: FilePath,
+        labels: Sequence[str] | None = None,
+        *,
+        limit: int = 20,
+        reviewed: Any = None,
+    ) -> dict[str, Any]:
+        """Write one HTML file that needs no network. The options are those of `findings`."""
+        return write_report(self._session, path, labels, limit, reviewed)
+
+    def info(self) -> dict[str, Any]:
+        """List the labels and relationship types, their sizes and kinds, and unfinished work."""
+        return administration.info(self._session)
+
+    def check(self) -> dict[str, Any]:
+        """Read everything afresh, and change nothing. `ok` is false if any finding is a fault."""
+        return administration.check(self._session)
+
+    def export(self, path: FilePath, format: ExportFormat | None = None) -> dict[str, Any]:
+        """Write the network to a new folder or, as GraphML, to a new file."""
+        return administration.export(self._session, path, format)
+
+    def copy_to(
+        self, target: "Database", *, replace: bool = False, append: bool = False
+    ) -> LoadReport:
+        """Load the whole network into another database. The options are those of `load`."""
+        return administration.copy_to(
+            self._session, target._session, replace=replace, append=append
+        )
+
+    def sources(self, *, label: str | None = None, type: str | None = None) -> Result:
+        """List where each node of a label, or else each relationship of a type, came from."""
+        return administration.sources(self._session, label=label, type=type)
+
+    def generate(
+        self,
+        *,
+        nodes: int = 10_000,
+        labels: int = 5,
+        attribute_count: int = 6,
+        outliers: float = 0.05,
+        seed: int = 0,
+    ) -> Result:
+        """Fill an empty database with a synthetic network, and list its planted outliers."""
+        return administration.generate(
+            self._session,
+            nodes=nodes,
+            labels=labels,
+            attribute_count=attribute_count,
+            outliers=outliers,
+            seed=seed,
+        )
+
+    def backup(self, path: FilePath) -> dict[str, Any]:
+        """Copy a database file to a new one, even while others read and write it."""
+        return administration.backup(self._session, path)
+
+    def drop_label(self, label: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Delete the nodes that were loaded under a label, and their relationships.
+
+        Any other node that has further labels only loses this one. A `dry_run` only counts.
+        """
+        return administration.drop(self._session, "label", label, dry_run)
+
+    def drop_type(self, type: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Delete all relationships of a type. A `dry_run` only counts."""
+        return administration.drop(self._session, "type", type, dry_run)
+
+    def drop_property(self, name: str, *, dry_run: bool = False) -> dict[str, int]:
+        """Remove the values that procedures wrote to a property. A `dry_run` only counts."""
+        return administration.drop_property(self._session, name, dry_run=dry_run)
+
+    def delete_derived(self) -> dict[str, int]:
+        """Free the disk space of derived data. Later calls build what they need."""
+        return administration.delete_derived(self._session)
+
+    def rebuild_derived(self) -> dict[str, int]:
+        """Derive the columns and the adjacency anew. A clique's first query builds its index."""
+        return administration.rebuild_derived(self._session)

@@ -1,18 +1,20 @@
 """The names that `import cliquescope` offers."""
 
-from cliquescope.database import Database, connect
-from cliquescope.graph.durations import Duration
-from cliquescope.graph.errors import (
+from cliquescope.core.errors import (
     CliquescopeError,
     CliquescopeWarning,
     LoadError,
+    MemoryLimitError,
+    OptionError,
     QueryError,
     StoreError,
 )
-from cliquescope.graph.limits import QueryTimeoutError
-from cliquescope.graph.reports import LoadReport
-from cliquescope.graph.values import Point
-from cliquescope.procedures.degeneracy import estimate_degeneracy
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.runtime.limits import QueryTimeoutError
+from cliquescope.core.values.durations import Duration
+from cliquescope.core.values.objects import Point
+from cliquescope.database import Database, connect
+from cliquescope.features.edge_list_degeneracy import estimate_degeneracy
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
@@ -24,7 +26,9 @@ __all__ = [
     "Duration",
     "LoadError",
     "LoadReport",
+    "MemoryLimitError",
     "Node",
+    "OptionError",
     "Path",
     "Point",
     "ProcedureResult",

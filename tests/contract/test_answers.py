@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import networkx as nx
 import pytest
 
-from benchmarks import wikipedia
-from benchmarks.networks import openflights
+from kit import wikipedia
+from kit.networks import openflights
 from tests.graphs import load_graph, loaded, procedure_calls
 from tests.support import RandomNetwork, needs_shared, rows, scratch_database
 

@@ -7,13 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from cliquescope.algorithms.heap import lift, pop
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 
 
 def ranks(values: NDArray[Any]) -> Floats:
-    """From 1 for the largest. Equal values share their average rank."""
+    """Rank values from 1 for the largest. Equal values share their average rank."""
     return pl.Series(values).rank(descending=True).cast(pl.Float64).to_numpy()
 
 
@@ -24,7 +24,10 @@ def anomaly_scores(degrees: Int64s, depths: Int64s) -> Floats:
 
 
 def densest_subgraph(graph: Csr, bonuses: Floats) -> Int32s:
-    """At least half the best (links + bonuses) per node, by Charikar's peeling. In node order."""
+    """Find a dense subgraph by Charikar's peeling, and give its nodes in order.
+
+    Its (links + bonuses) per node is at least half the best.
+    """
     return np.sort(tasks.call_stoppable(_peel, *graph, bonuses))
 
 

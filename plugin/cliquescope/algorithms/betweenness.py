@@ -14,9 +14,7 @@ from cliquescope.algorithms.decimals import as_whole_numbers
 from cliquescope.algorithms.forests import components
 from cliquescope.algorithms.heap import lift, pop
 from cliquescope.algorithms.locality import by_distance, inverse
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Flag,
     Floats,
     Int32s,
@@ -28,7 +26,9 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
-from cliquescope.graph.tasks import LOCAL, Runner
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.tasks import LOCAL, Runner
 
 MOST_PATHS = 1e280
 TIE = 1e-9
@@ -39,7 +39,9 @@ _SECONDS_PER_STEP = 2e-9
 _HEAP_SLOWDOWN = 5
 
 
-class Roads(NamedTuple):
+class WeightedGraph(NamedTuple):
+    """A graph with the length of each link, and the tolerance within which distances tie."""
+
     offsets: Int64s
     neighbors: Int32s
     lengths: Floats
@@ -47,7 +49,7 @@ class Roads(NamedTuple):
     tolerance: float
 
     @classmethod
-    def of(cls, graph: Csr, lengths: Floats | None) -> "Roads":
+    def of(cls, graph: Csr, lengths: Floats | None) -> "WeightedGraph":
         if lengths is None or not len(lengths):
             return cls(*graph, np.empty(0), 0.0)
         lengths, tolerance = as_whole_numbers(lengths)
@@ -58,29 +60,28 @@ class Roads(NamedTuple):
     def graph(self) -> Csr:
         return Csr(self.offsets, self.neighbors)
 
-    def restricted(self, graph: Csr, entries: Int64s) -> "Roads":
-        return Roads(
-            *graph, self.lengths[entries] if len(self.lengths) else self.lengths, self.tolerance
-        )
+    def restricted(self, graph: Csr, entries: Int64s) -> "WeightedGraph":
+        """Carry the lengths over to another graph, whose entries were at `entries` in this one."""
+        lengths = self.lengths[entries] if len(self.lengths) else self.lengths
+        return WeightedGraph(*graph, lengths, self.tolerance)
 
 
 class Search:
     """The work of one betweenness computation, from all sources or from some."""
 
-    def __init__(self, roads: Roads, sources: Ints | None = None) -> None:
-        graph = roads.graph
-        self._roads = roads
+    def __init__(self, weighted: WeightedGraph, sources: Ints | None = None) -> None:
+        graph = weighted.graph
+        self._weighted = weighted
         self._sources = np.arange(graph.row_count) if sources is None else sources.astype(np.int64)
         parts = components(graph)
         self._reach = np.bincount(parts)[parts][self._sources]
-        self._steps = offsets_of(
-            np.bincount(parts, graph.degrees + 4).astype(np.int64)[parts][self._sources]
-        )
+        steps_per_part = np.bincount(parts, graph.degrees + 4).astype(np.int64)
+        self._steps = offsets_of(steps_per_part[parts][self._sources])
 
     @property
     def seconds(self) -> float:
-        """A rough forecast."""
-        slowdown = _HEAP_SLOWDOWN if len(self._roads.lengths) else 1
+        """A rough forecast of how long `scores` takes."""
+        slowdown = _HEAP_SLOWDOWN if len(self._weighted.lengths) else 1
         return float(self._steps[-1]) * _SECONDS_PER_STEP * slowdown / tasks.thread_count()
 
     def scores(
@@ -89,44 +90,51 @@ class Search:
         report: Callable[[float], None] = lambda _: None,
         runner: Runner = LOCAL,
     ) -> Floats:
-        """Per node, or per link in the order of `Csr.links`. Each pair of nodes counts once."""
-        roads, sources = self._roads, self._sources
+        """Compute the betweenness of each node, or of each link in the order of `Csr.links`.
+
+        Each pair of nodes counts once.
+        """
+        weighted, sources = self._weighted, self._sources
         places: slice | Ints = slice(None)
-        if roads.graph.row_count > _NODES_IN_CACHE and len(sources) > 4:
-            numbers, graph, entries = by_distance(roads.graph)
-            roads, sources = roads.restricted(graph, entries), numbers[sources].astype(np.int64)
+        if weighted.graph.row_count > _NODES_IN_CACHE and len(sources) > 4:
+            numbers, graph, entries = by_distance(weighted.graph)
+            weighted = weighted.restricted(graph, entries)
+            sources = numbers[sources].astype(np.int64)
             places = inverse(entries) if of_links else numbers
-        total = np.zeros(len(roads.neighbors) if of_links else roads.graph.row_count)
+        total = np.zeros(len(weighted.neighbors) if of_links else weighted.graph.row_count)
         steps = min(int(self._steps[-1]) // _TASKS, _MOST_STEPS_PER_TASK)
-        spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(roads.neighbors), steps))
-        shares = [(sources[slice(*each)], self._reach[slice(*each)]) for each in spans]
-        parts = runner.sharing(roads).map(partial(_credits, of_links, len(total)), shares)
+        spans = tasks.ranges(self._steps, max(_STEPS_PER_TASK, 8 * len(weighted.neighbors), steps))
+        shares = [(sources[first:last], self._reach[first:last]) for first, last in spans]
+        parts = runner.sharing(weighted).map(partial(_credits, of_links, len(total)), shares)
         for (_, done), credits in zip(spans, parts, strict=True):
             total += credits
             report(done / len(self._sources))
         total = total[places]
         if of_links:
-            entries = self._roads.graph.links()[2]
-            total = total[entries] + total[self._roads.graph.reverse()[entries]]
+            _, _, entries = self._weighted.graph.links()
+            total = total[entries] + total[self._weighted.graph.reverse()[entries]]
         return total / 2
 
 
 def _credits(
-    of_links: bool, size: int, roads: Roads, share: tuple[Int64s, Int64s], stop: Flag
+    of_links: bool, size: int, weighted: WeightedGraph, share: tuple[Int64s, Int64s], stop: Flag
 ) -> Floats:
-    _credit(roads, *share, of_links, credits := np.zeros(size), stop)
+    sources, reaches = share
+    credits = np.zeros(size)
+    _credit(weighted, sources, reaches, of_links, credits, stop)
     return credits
 
 
 def first_highest(scores: Floats) -> int:
+    """Give the place of the first score that ties with the highest."""
     return int(np.argmax(scores >= scores.max() * (1 - TIE)))
 
 
 @inlined
 def _breadth_first(
-    roads: Roads, reach: int, order: Int32s, levels: Int32s, steps: Int32s, ends: Int32s
+    weighted: WeightedGraph, reach: int, order: Int32s, levels: Int32s, steps: Int32s, ends: Int32s
 ) -> None:
-    offsets, neighbors = roads.offsets, roads.neighbors
+    offsets, neighbors = weighted.offsets, weighted.neighbors
     tail, count, last_level = 1, np.uint64(0), len(levels)
     levels[order[0]] = 0
     for head in range(reach):
@@ -149,7 +157,7 @@ def _breadth_first(
 
 @inlined
 def _dijkstra(
-    roads: Roads,
+    weighted: WeightedGraph,
     reach: int,
     order: Int32s,
     ranks: Int32s,
@@ -159,7 +167,7 @@ def _dijkstra(
     heap: Int32s,
     places: Int32s,
 ) -> None:
-    offsets, neighbors, lengths, tolerance = roads
+    offsets, neighbors, lengths, tolerance = weighted
     distances[order[0]], size = 0.0, 1
     lift(heap, places, distances, order[0], 0)
     for rank in range(reach):
@@ -195,7 +203,10 @@ def _count_paths(
     paths: Floats,
     logs: bool,
 ) -> float:
-    """Gives the largest count. With `logs` they are logarithms, which cannot overflow."""
+    """Count the shortest paths to each node, and give the largest count.
+
+    With `logs` the counts are logarithms, which cannot overflow.
+    """
     most = 0.0
     for rank in range(reach):
         paths[np.uint32(order[rank])] = -np.inf if logs else 0.0
@@ -213,9 +224,15 @@ def _count_paths(
 
 @kernel
 def _credit(
-    roads: Roads, sources: Int64s, reaches: Int64s, of_links: bool, credits: Floats, stop: Flag
+    weighted: WeightedGraph,
+    sources: Int64s,
+    reaches: Int64s,
+    of_links: bool,
+    credits: Floats,
+    stop: Flag,
 ) -> None:
-    nodes, neighbors = len(roads.offsets) - 1, roads.neighbors
+    """Add to `credits` what the shortest paths from some sources give each node or entry."""
+    nodes, neighbors = len(weighted.offsets) - 1, weighted.neighbors
     order, ends, heap, places = np.zeros((4, nodes + 1), np.int32)
     levels, distances = np.full(nodes, nodes + 1, np.int32), np.full(nodes, np.inf)
     steps, paths, worth = np.empty(len(neighbors) + 1, np.int32), np.empty(nodes), np.empty(nodes)
@@ -223,10 +240,10 @@ def _credit(
         if is_raised(stop):
             break
         order[0], reach = sources[index], reaches[index]
-        if len(roads.lengths):
-            _dijkstra(roads, reach, order, levels, steps, ends, distances, heap, places)
+        if len(weighted.lengths):
+            _dijkstra(weighted, reach, order, levels, steps, ends, distances, heap, places)
         else:
-            _breadth_first(roads, reach, order, levels, steps, ends)
+            _breadth_first(weighted, reach, order, levels, steps, ends)
         logs = _count_paths(neighbors, reach, order, steps, ends, paths, False) > MOST_PATHS
         if logs:
             _count_paths(neighbors, reach, order, steps, ends, paths, True)
@@ -246,7 +263,7 @@ def _credit(
                 if of_links:
                     credits[entry] += share
             worth[node] = 1 + through if logs else (1 + through) / own
-            if len(roads.lengths):
+            if len(weighted.lengths):
                 distances[node] = np.inf
             levels[node] = nodes + 1
             if rank and not of_links:

@@ -7,16 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel, offsets_of
-from cliquescope.graph.progress import progress
-from cliquescope.graph.tasks import Shared
+from cliquescope.core.arrays import Flag, Floats, Int32s, Int64s, is_raised, kernel, offsets_of
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.progress import progress
+from cliquescope.core.runtime.tasks import Shared
 
 NO_NODE = -1
 _RUNS_PER_TASK = 250
 
 
 class Contagion(NamedTuple):
+    """A graph with the chance that each link passes an infection on."""
+
     offsets: Int64s
     neighbors: Int32s
     chance: float
@@ -40,7 +42,7 @@ def outbreaks(
     stop: Flag,
     sentinel: int | None = None,
 ) -> tuple[Int64s, Int32s]:
-    """The size of an outbreak from each run of `seeds` that `starts` marks.
+    """Simulate an outbreak from each run of `seeds` that `starts` marks, and give their sizes.
 
     With a `sentinel`, which may be NO_NODE, their nodes are listed too. One that reaches the
     sentinel ends there, and lists that node alone.
@@ -56,7 +58,8 @@ def _simulate(
 ) -> Int64s:
     group, first, count = share
     starts, seeds = offsets_of(np.full(count, len(group))), np.tile(group, count)
-    return outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], stop)[0]
+    sizes, _ = outbreaks(contagion, starts, seeds, [seed, first, *group.tolist()], stop)
+    return sizes
 
 
 def influences(
@@ -88,7 +91,10 @@ def _spread(
     sentinel: int,
     stop: Flag,
 ) -> tuple[Int64s, Int32s]:
-    """Jumps straight to the next link that passes it on, so a small chance costs little."""
+    """Run the outbreaks, and give their sizes and, if `listed`, their nodes.
+
+    It jumps straight to the next link that passes the contagion on, so a small chance costs little.
+    """
     offsets, neighbors, chance, shares = contagion
     infected = np.zeros(len(offsets), np.bool_)  # The spare last one stands for NO_NODE.
     queue, sizes = np.empty(len(offsets), np.int32), np.zeros(len(starts) - 1, np.int64)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel, prefetch
+from cliquescope.core.arrays import Int32s, Int64s, Ints, kernel, prefetch
+from cliquescope.core.graph.adjacency import Csr
 
 
 def coreness(graph: Csr) -> Int64s:
@@ -29,7 +29,10 @@ def peel(graph: Csr) -> tuple[Int64s, Int32s]:
 
 
 def narrow_degrees(graph: Csr) -> Ints:
-    """For loops that read some neighbor's degree at every step, so that they fit in the cache."""
+    """Give the degrees as 16-bit integers if they fit, or else as 32-bit ones.
+
+    That keeps them in the cache, for loops that read some neighbor's degree at every step.
+    """
     degrees = graph.degrees
     return degrees.astype(np.int16 if degrees.max(initial=0) < 2**15 else np.int32)
 

@@ -5,9 +5,9 @@ import numpy as np
 from cliquescope.algorithms.decimals import as_whole_numbers
 from cliquescope.algorithms.forests import components, root_of, unite
 from cliquescope.algorithms.heap import lift, pop
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Flag, Floats, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.arrays import Bools, Flag, Floats, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 
 
 def lightest_cut(graph: Csr, weights: Floats) -> Bools:
@@ -28,7 +28,10 @@ def lightest_cut_between(graph: Csr, weights: Floats, source: int, target: int) 
 
 @kernel
 def cut_connected(offsets: Int64s, neighbors: Int32s, weights: Floats, stop: Flag) -> Bools:
-    """Contracts links that no cut lighter than the best so far holds (Nagamochi et al., 1994)."""
+    """Mark one side of a minimum cut of a connected graph.
+
+    It contracts the links that no cut lighter than the best so far holds (Nagamochi et al., 1994).
+    """
     merged = np.arange(len(offsets) - 1).astype(np.int32)
     side, best = np.zeros(len(merged), np.bool_), np.inf
     while len(offsets) > 2 and not is_raised(stop):
@@ -50,6 +53,7 @@ def cut_connected(offsets: Int64s, neighbors: Int32s, weights: Floats, stop: Fla
 def _safe_merges(
     offsets: Int64s, neighbors: Int32s, weights: Floats, strengths: Floats, best: float
 ) -> Int32s:
+    """Unite the nodes that can be merged without losing a cut lighter than `best`."""
     nodes = len(strengths)
     parents, pulls = np.arange(nodes).astype(np.int32), np.zeros(nodes)
     heap, places = np.empty(nodes, np.int32), np.full(nodes, -2, np.int32)
@@ -88,6 +92,7 @@ def _safe_merges(
 def _contract(
     offsets: Int64s, neighbors: Int32s, weights: Floats, parents: Int32s
 ) -> tuple[Int64s, Int32s, Floats, Int32s]:
+    """Merge united nodes. Gives the new graph, its weights, and each old node's new number."""
     numbers, following, count = np.empty_like(parents), np.full(len(parents), -1, np.int32), 0
     for node in range(len(parents)):
         root = root_of(parents, node)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cliquescope.graph.arrays import Floats
+from cliquescope.core.arrays import Floats
 
 TOLERANCE = 1e-12
 
@@ -12,8 +12,7 @@ def as_whole_numbers(weights: Floats) -> tuple[Floats, float]:
     for scale in 10.0 ** np.arange(13):
         if weights.sum() * scale >= 2**53:
             break
-        if all(
-            np.array_equal(np.rint(each * scale) / scale, each) for each in (weights[:64], weights)
-        ):
+        samples = weights[:64], weights  # The first few rule most scales out cheaply.
+        if all(np.array_equal(np.rint(sample * scale) / scale, sample) for sample in samples):
             return np.rint(weights * scale), 0.0
     return weights, TOLERANCE

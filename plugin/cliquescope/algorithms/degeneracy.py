@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from cliquescope.algorithms.triangle_counts import triangles_per_node
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Hashes, mix
-from cliquescope.graph.columns import locate
+from cliquescope.core.arrays import Hashes, mix
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.values.columns import locate
 
 MODELS = {
     "basic": (0.0, -0.34693, 0.61782, -0.032516),
@@ -22,6 +22,8 @@ MODELS = {
 
 
 class Counts(NamedTuple):
+    """The counts from which a model estimates a graph's degeneracy."""
+
     triangles: float
     nodes: float
     links: float
@@ -46,7 +48,7 @@ class _Lowest:
 
     def add(self, hashes: Hashes, **columns: Hashes) -> None:
         kept = np.flatnonzero(hashes < self._ceiling)
-        rows = {name: each[kept] for name, each in {"hash": hashes, **columns}.items()}
+        rows = {name: column[kept] for name, column in {"hash": hashes, **columns}.items()}
         self._parts.append(pl.DataFrame(rows))
         if sum(map(len, self._parts)) > 2 * self._budget:
             self.rows()
@@ -54,7 +56,7 @@ class _Lowest:
     def merge(self, other: "_Lowest") -> None:
         rows = other.rows()
         self._ceiling = min(self._ceiling, other._ceiling)
-        self._parts = [each.filter(pl.col("hash") < self._ceiling) for each in (*self._parts, rows)]
+        self._parts = [part.filter(pl.col("hash") < self._ceiling) for part in (*self._parts, rows)]
         self.rows()
 
     def rows(self) -> pl.DataFrame:
@@ -67,6 +69,8 @@ class _Lowest:
 
 
 class Sample:
+    """A uniform sample of the nodes and one of the links, each of at most `budget` rows."""
+
     def __init__(self, budget: int, rate: float, seed: int) -> None:
         self._nodes, self._links = _Lowest(budget, 1.0), _Lowest(budget, rate)
         self._salt = mix(np.array([seed + 1], np.uint64))
@@ -86,7 +90,7 @@ class Sample:
         return self
 
     def counts(self) -> tuple[Counts, float]:
-        """The estimates, and the share of links that they rest on."""
+        """Estimate the whole graph's counts. Also gives the share of links that they rest on."""
         links, nodes = self._links.rows(), len(self._nodes.rows())
         ends = pl.concat([links["low"], links["high"]])
         distinct = ends.unique()

@@ -10,9 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquescope.algorithms.rows import next_common, seek
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Bools,
     Flag,
     Floats,
@@ -24,6 +22,8 @@ from cliquescope.graph.arrays import (
     offsets_of,
     spread,
 )
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 
 _TIE = 1e-12
 _FIRST_EXPOSED = 1024
@@ -31,6 +31,8 @@ _SAMPLE = 50_000
 
 
 class Goal(NamedTuple):
+    """The `alpha` of the gain, and the sizes that a clique may have."""
+
     alpha: float
     min_size: int
     max_size: int
@@ -64,7 +66,7 @@ class _Progress(NamedTuple):
 
 
 def dicliq(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
-    """The choices of exhaustive greedy. Of equal gains, the first in dictionary order wins.
+    """Yield the choices of exhaustive greedy. Of equal gains, the first in dictionary order wins.
 
     Only the heaviest links are searched, as long as their best clique beats any that needs a
     lighter one. Each round searches afresh with bounds, so no list of candidates is held.
@@ -74,9 +76,8 @@ def dicliq(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
         shown = np.flatnonzero(weights > hidden)
         heavy = _Weighted(*graph.only(shown), weights[shown])
         while True:
-            uncovered = min(
-                goal.max_size, graph.row_count - int(np.count_nonzero(progress.covered))
-            )
+            covered = int(np.count_nonzero(progress.covered))
+            uncovered = min(goal.max_size, graph.row_count - covered)
             unseen = _gain(goal.alpha, goal.max_size, hidden, uncovered) if hidden >= 0 else -1.0
             choice = Choice(*tasks.call_stoppable(_best_clique, heavy, goal, progress, unseen))
             if not len(choice.members):
@@ -86,7 +87,10 @@ def dicliq(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
 
 
 def _thresholds(weights: Floats) -> list[float]:
-    """Each exposes about four times the links of the one before, and the last all of them."""
+    """List falling weights above which to search.
+
+    Each exposes about four times the links of the one before, and the last all of them.
+    """
     stride = len(weights) // _SAMPLE + 1
     sample = np.sort(weights[::stride])[::-1]
     places = _FIRST_EXPOSED * 4 ** np.arange(16) // stride
@@ -109,8 +113,8 @@ def budic(graph: Csr, weights: Floats, goal: Goal) -> Iterator[Choice]:
         members = np.sort(_grow(weighted, goal, progress, start, gains))
         yield Choice(members, float(gains[start[0]]))
         progress = progress.after(members)
-        around = graph.neighbors[spread(graph.offsets[members], degrees[members])[1]]
-        stale = np.unique(around)
+        _, entries = spread(graph.offsets[members], degrees[members])
+        stale = np.unique(graph.neighbors[entries])
 
 
 def _regrow(
@@ -122,7 +126,8 @@ def _regrow(
     gains: Floats,
 ) -> None:
     def grow(span: tuple[int, int]) -> None:
-        _grow(graph, goal, progress, starts[span[0] : span[1]], gains)
+        first, last = span
+        _grow(graph, goal, progress, starts[first:last], gains)
 
     list(tasks.run(grow, tasks.ranges(offsets_of(degrees[starts]))))
 

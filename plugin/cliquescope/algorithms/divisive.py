@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from cliquescope.algorithms.betweenness import TIE, Roads, Search, first_highest
-from cliquescope.algorithms.falling_betweenness import BYTES_PER_PAIR, FallingBetweenness
+from cliquescope.algorithms.betweenness import TIE, Search, WeightedGraph, first_highest
+from cliquescope.algorithms.decremental_betweenness import BYTES_PER_PAIR, DecrementalBetweenness
 from cliquescope.algorithms.forests import components
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Floats, Int32s, Ints
-from cliquescope.graph.limits import check_time
-from cliquescope.graph.progress import progress, warn_if_long
+from cliquescope.core.arrays import Bools, Floats, Int32s, Ints
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.limits import check_time
+from cliquescope.core.runtime.progress import progress, warn_if_long
 
 _TABLE_BYTES = 1 << 30
 _SHARE_UPDATED = 0.15
@@ -20,16 +20,16 @@ _SHARE_UPDATED = 0.15
 class _Recomputed:
     """Computes the betweenness afresh in the component that lost a link."""
 
-    def __init__(self, roads: Roads, alive: Bools) -> None:
-        self._roads, self._alive = roads, alive.copy()
-        self._first, self._second, entries = roads.graph.links()
-        self._entries = np.array([entries, roads.graph.reverse()[entries]])
+    def __init__(self, weighted: WeightedGraph, alive: Bools) -> None:
+        self._weighted, self._alive = weighted, alive.copy()
+        self._first, self._second, entries = weighted.graph.links()
+        self._entries = np.array([entries, weighted.graph.reverse()[entries]])
         self._scores = np.zeros(len(alive))
-        self._stale = np.ones(roads.graph.row_count, np.bool_)
+        self._stale = np.ones(weighted.graph.row_count, np.bool_)
 
-    def _remaining(self) -> Roads:
+    def _remaining(self) -> WeightedGraph:
         entries = np.sort(self._entries[:, self._alive], axis=None)
-        return self._roads.restricted(self._roads.graph.only(entries), entries)
+        return self._weighted.restricted(self._weighted.graph.only(entries), entries)
 
     def scores(self) -> Floats:
         renewed = Search(self._remaining(), np.flatnonzero(self._stale)).scores(of_links=True)
@@ -47,25 +47,26 @@ class _Recomputed:
 
 
 def girvan_newman(
-    roads: Roads, strengths: Floats | None, floor: float, ties_together: bool
+    weighted: WeightedGraph, strengths: Floats | None, floor: float, ties_together: bool
 ) -> Iterator[Int32s]:
-    """The components at first and after each split, until no betweenness is above `floor`.
+    """Yield the components at first and after each split, until no betweenness is above `floor`.
 
     With `strengths`, one per link, a link's betweenness is divided by its strength.
     """
-    parts = components(roads.graph)
-    alive, sizes = np.ones(len(roads.neighbors) // 2, np.bool_), np.bincount(parts)
+    parts = components(weighted.graph)
+    alive, sizes = np.ones(len(weighted.neighbors) // 2, np.bool_), np.bincount(parts)
     yield parts.copy()
     tabled = int(sizes @ sizes) * BYTES_PER_PAIR <= _TABLE_BYTES
-    links = np.bincount(parts, roads.graph.degrees / 2, minlength=1)
-    seconds = Search(roads).seconds * links.max() / 2 * (_SHARE_UPDATED if tabled else 1)
+    links = np.bincount(parts, weighted.graph.degrees / 2, minlength=1)
+    seconds = Search(weighted).seconds * links.max() / 2 * (_SHARE_UPDATED if tabled else 1)
     warn_if_long(
         "girvanNewman, run to its end,", seconds, "leiden, or spectralClusters for k communities."
     )
-    scorer: FallingBetweenness | _Recomputed = _Recomputed(roads, alive)
+    scorer: DecrementalBetweenness | _Recomputed = _Recomputed(weighted, alive)
     with progress("Removing links", len(alive)) as report:
-        with suppress(OverflowError):
-            scorer = FallingBetweenness(roads, parts) if tabled else scorer
+        if tabled:
+            with suppress(OverflowError):
+                scorer = DecrementalBetweenness(weighted, parts)
         while alive.any():
             check_time()
             report(len(alive) - int(np.count_nonzero(alive)))
@@ -74,14 +75,16 @@ def girvan_newman(
             scores = np.where(alive, scores, -1)
             if (top := scores.max()) <= floor * (1 + TIE):
                 return
+            highest = np.flatnonzero(scores >= top * (1 - TIE))
+            if not ties_together:
+                highest = highest[:1]
             split = False
-            for link in np.flatnonzero(scores >= top * (1 - TIE))[
-                : None if ties_together else 1
-            ].tolist():
+            for link in highest.tolist():
                 try:
                     side = scorer.remove(link)
                 except OverflowError:
-                    side = (scorer := _Recomputed(roads, alive)).remove(link)
+                    scorer = _Recomputed(weighted, alive)
+                    side = scorer.remove(link)
                 alive[link] = False
                 if side is not None:
                     split, whole = True, np.flatnonzero(parts == parts[side[0]])
@@ -91,17 +94,17 @@ def girvan_newman(
                 yield parts.copy()
 
 
-def vertex_betweenness_clusters(roads: Roads, floor: float) -> Csr:
+def vertex_betweenness_clusters(weighted: WeightedGraph, floor: float) -> Csr:
     """A row per node, with the clusters that it is in, each named by its first own node.
 
     Nodes are taken out while one's normalised betweenness is above `floor`. Each then joins every
     remaining component that it is linked to.
     """
-    graph = roads.graph
+    graph = weighted.graph
     kept, scores = np.ones(graph.row_count, np.bool_), np.zeros(graph.row_count)
     stale, warned = np.arange(graph.row_count), False
     while (left := int(np.count_nonzero(kept))) >= 3:
-        search = Search(roads.restricted(*graph.among(stale)))
+        search = Search(weighted.restricted(*graph.among(stale)))
         if not warned:
             job = "vertexBetweennessClusters, for each node that it takes out,"
             warned = warn_if_long(

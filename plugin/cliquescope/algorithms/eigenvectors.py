@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats
-from cliquescope.graph.limits import check_time
+from cliquescope.core.arrays import Floats
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.limits import check_time
 
 TOLERANCES = 1e-12, 1e-6, 1e-4, 1e-2
 """Tried in turn. Where eigenvalues lie too close to tell apart, any mix of their vectors serves."""
@@ -19,7 +19,7 @@ _DIGITS = 10
 
 
 def stoppable(multiply: Callable[[Floats], Any], size: int) -> Any:
-    """An operator for scipy's solvers, which then respect the timeout."""
+    """Wrap a product as an operator for scipy's solvers, which then respect the timeout."""
     from scipy.sparse.linalg import LinearOperator
 
     def checked(vector: Floats) -> Any:
@@ -48,7 +48,7 @@ def leading_eigenvector(graph: Csr, tolerance: float = 1e-12) -> tuple[float, Fl
         from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
         operator = stoppable(matrix.dot, len(vector))
-        for attempt in (each for each in TOLERANCES if each >= tolerance):
+        for attempt in (allowed for allowed in TOLERANCES if allowed >= tolerance):
             with suppress(ArpackNoConvergence):
                 restarts = RESTARTS if attempt < TOLERANCES[-1] else None
                 found = eigsh(operator, 1, which="LA", v0=vector, tol=attempt, maxiter=restarts)[1]

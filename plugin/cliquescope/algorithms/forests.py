@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Int32s, inlined, kernel
+from cliquescope.core.arrays import Bools, Int32s, inlined, kernel
+from cliquescope.core.graph.adjacency import Csr
 
 
 def components(graph: Csr) -> Int32s:
     """For each node, the first node of its component."""
     first, second, _ = graph.links()
-    return kruskal(first, second, graph.row_count, 1)[0]
+    roots, _ = kruskal(first, second, graph.row_count, 1)
+    return roots
 
 
 @inlined
 def root_of(parents: Int32s, node: int) -> int:
+    """Find the root of a node's tree, and halve the path to it."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -22,7 +24,7 @@ def root_of(parents: Int32s, node: int) -> int:
 
 @inlined
 def unite(parents: Int32s, first: int, second: int) -> bool:
-    """False if they were together already."""
+    """Join the trees of two nodes. Gives False if they were together already."""
     one, other = root_of(parents, first), root_of(parents, second)
     parents[max(one, other)] = min(one, other)
     return one != other

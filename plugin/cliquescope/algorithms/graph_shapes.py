@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from cliquescope.algorithms.forests import kruskal
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Hashes, Int32s, Int64s, mix
-from cliquescope.graph.limits import check_time
+from cliquescope.core.arrays import Hashes, Int32s, Int64s, mix
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.limits import check_time
 
 MOST_LINKED = 3000
 """Rarer shapes join the nearest cluster of these."""
@@ -16,7 +16,7 @@ _SAME = 1e-9
 
 
 def features(graph: Csr, kinds: Int32s, owners: Int32s, rounds: int) -> Any:
-    """A row of length 1 per graph: how often each neighborhood of radius 1 to `rounds` occurs.
+    """Count how often each neighborhood of radius 1 to `rounds` occurs: a unit row per graph.
 
     Exact neighborhoods make a clique of 20 as unlike one of 21 as anything else. So they are also
     counted coarsely, at twice the weight: by rough degrees, and by which neighbors a node has but
@@ -28,7 +28,7 @@ def features(graph: Csr, kinds: Int32s, owners: Int32s, rounds: int) -> Any:
     rough = np.where(degrees <= 2, degrees, np.frexp(degrees)[1] + 1)
     rough[(degrees > 2) & (4 * degrees >= 3 * (np.bincount(owners)[owners] - 1))] = 63
     exact, coarse = (
-        mix((kinds.astype(np.int64) << 8 | each).astype(np.uint64)) for each in (64, rough)
+        mix((kinds.astype(np.int64) << 8 | tag).astype(np.uint64)) for tag in (64, rough)
     )
     found: list[Hashes] = []
     for _ in range(rounds):
@@ -43,12 +43,16 @@ def features(graph: Csr, kinds: Int32s, owners: Int32s, rounds: int) -> Any:
 
 
 def _refined(colors: Hashes, around: Csr, palette: Hashes) -> Hashes:
+    """Hash each node's color together with the colors in its row of `around`."""
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mix(palette)[around.neighbors])])
     return mix(colors * np.uint64(3) + np.diff(sums[around.offsets]))
 
 
 def cluster_shapes(rows: Any, count: int | None) -> Int64s:
-    """Average linkage on cosine distance. Without `count`, it is cut at the largest gap."""
+    """Cluster the rows of `features` by average linkage on cosine distance.
+
+    Without `count`, the tree is cut at the largest gap.
+    """
     from scipy.cluster.hierarchy import linkage
     from scipy.sparse import csr_array
     from scipy.spatial.distance import squareform
@@ -67,9 +71,8 @@ def cluster_shapes(rows: Any, count: int | None) -> Int64s:
     done = max(done, int(np.count_nonzero(heights[1:] < _SAME)))
     joined = merges[:done, :2].astype(np.int32).ravel()
     made = np.repeat(np.arange(done, dtype=np.int32) + len(common), 2)
-    found = np.unique(
-        kruskal(joined, made, len(common) + done, 1)[0][: len(common)], return_inverse=True
-    )[1]
+    roots, _ = kruskal(joined, made, len(common) + done, 1)
+    _, found = np.unique(roots[: len(common)], return_inverse=True)
     means = csr_array((1 / np.bincount(found)[found], (found, np.arange(len(found))))) @ linked
     clusters: Int64s = np.ravel((rows[examples] @ means.T).argmax(axis=1))
     clusters[common] = found

@@ -3,7 +3,7 @@
 `heap[:size]` holds nodes, `places` says where each is, and equal keys go by node.
 """
 
-from cliquescope.graph.arrays import Floats, Int32s, inlined
+from cliquescope.core.arrays import Floats, Int32s, inlined
 
 
 @inlined

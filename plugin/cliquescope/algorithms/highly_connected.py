@@ -7,11 +7,11 @@ from cliquescope.algorithms.cores import coreness
 from cliquescope.algorithms.cuts import cut_connected
 from cliquescope.algorithms.forests import components
 from cliquescope.algorithms.partitions import groups, number_by_size
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Flag, Int32s, Ints, kernel
-from cliquescope.graph.limits import check_time
-from cliquescope.graph.progress import progress, warn_if_long
+from cliquescope.core.arrays import Flag, Int32s, Ints, kernel
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.limits import check_time
+from cliquescope.core.runtime.progress import progress, warn_if_long
 
 _SECONDS_PER_ENTRY = 3e-8
 _ENTRIES_PER_TURN = 1_000_000
@@ -21,9 +21,8 @@ def highly_connected(graph: Csr) -> Int32s:
     """For each node, the first node of its cluster. A node in none names itself."""
     clusters = np.arange(graph.row_count, dtype=np.int32)
     waiting = _pieces(graph, clusters.copy())
-    seconds = (
-        sum(len(nodes) * len(piece.neighbors) for piece, nodes in waiting) * _SECONDS_PER_ENTRY
-    )
+    entries = sum(len(nodes) * len(piece.neighbors) for piece, nodes in waiting)
+    seconds = entries * _SECONDS_PER_ENTRY
     warn_if_long("highlyConnectedClusters", seconds, "sharedNeighborClusters or leiden.")
 
     def split(stop: Flag) -> None:
@@ -49,14 +48,13 @@ def highly_connected(graph: Csr) -> Int32s:
 def _pieces(graph: Csr, names: Int32s) -> list[tuple[Csr, Ints]]:
     """The components, without the trees that cuts of one link would take off node by node."""
     nodes = np.flatnonzero(coreness(graph) >= 2)
-    core = graph.among(nodes)[0]
-    return [
-        (piece, names[nodes[members]]) for members, piece, _ in core.split(groups(components(core)))
-    ]
+    core, _ = graph.among(nodes)
+    pieces = core.split(groups(components(core)))
+    return [(piece, names[nodes[members]]) for members, piece, _ in pieces]
 
 
 def adopt(graph: Csr, clusters: Int32s, above: int) -> Int32s:
-    """Lone nodes join the cluster that holds most of their neighbors, if more than `above`."""
+    """Put each lone node in the cluster that holds most of its neighbors, if more than `above`."""
     clusters = number_by_size(clusters)
     count = int(np.count_nonzero(np.bincount(clusters) > 1))
     while True:
@@ -68,7 +66,7 @@ def adopt(graph: Csr, clusters: Int32s, above: int) -> Int32s:
 
 @kernel
 def _adopt(offsets: Ints, neighbors: Int32s, clusters: Int32s, count: int, above: int) -> Int32s:
-    """Of clusters with equally many, the one that was largest at first wins."""
+    """Run one round of `adopt`. Of clusters with equally many, the one largest at first wins."""
     adopted, tally = clusters.copy(), np.zeros(len(clusters), np.int64)
     for node in np.flatnonzero(clusters >= count):
         around, most = clusters[neighbors[offsets[node] : offsets[node + 1]]], above

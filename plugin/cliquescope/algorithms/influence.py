@@ -13,8 +13,7 @@ import numpy as np
 
 from cliquescope.algorithms.cascades import NO_NODE, Contagion, outbreaks
 from cliquescope.algorithms.heap import lift, pop
-from cliquescope.graph import tasks
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Flag,
     Floats,
     Int32s,
@@ -24,9 +23,10 @@ from cliquescope.graph.arrays import (
     kernel,
     offsets_of,
 )
-from cliquescope.graph.limits import require_memory
-from cliquescope.graph.progress import progress
-from cliquescope.graph.tasks import Runner, Shared
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.limits import require_memory
+from cliquescope.core.runtime.progress import progress
+from cliquescope.core.runtime.tasks import Runner, Shared
 
 _PILOT_SETS = 256
 _GIANT_SET = 200
@@ -36,6 +36,8 @@ _BYTES_PER_MEMBER = 16
 
 
 class Seeds(NamedTuple):
+    """The chosen nodes, what each adds to the influence, and the share of the best proven."""
+
     nodes: Int32s
     gains: Floats
     guarantee: float
@@ -46,14 +48,16 @@ def _draw(
     sentinel: int, contagion: Contagion, share: tuple[list[int], int], stop: Flag
 ) -> tuple[Int64s, Int32s]:
     stream, count = share
-    roots = np.random.default_rng([*stream, 1]).integers(
-        len(contagion.offsets) - 1, size=count, dtype=np.int32
-    )
+    nodes = len(contagion.offsets) - 1
+    roots = np.random.default_rng([*stream, 1]).integers(nodes, size=count, dtype=np.int32)
     return outbreaks(contagion, np.arange(count + 1), roots, stream, stop, sentinel)
 
 
 class _Sets:
-    """On an undirected graph, those who can reach a node are those whom it can reach."""
+    """A growing sample of reverse-reachable sets, drawn as outbreaks from random nodes.
+
+    On an undirected graph, those who can reach a node are those whom it can reach.
+    """
 
     def __init__(self, contagion: Shared[Contagion], stream: list[int], sentinel: int) -> None:
         self._contagion, self._stream, self._sentinel = contagion, stream, sentinel
@@ -69,16 +73,20 @@ class _Sets:
             for first in range(len(self.sizes), total, step)
         ]
         parts, held = [(self.sizes, self.members)], len(self.members)
-        for part in self._contagion.map(partial(_draw, self._sentinel), shares):
-            parts.append(part)
-            require_memory((held := held + len(part[1])) * _BYTES_PER_MEMBER, "raise `epsilon`")
+        for sizes, members in self._contagion.map(partial(_draw, self._sentinel), shares):
+            parts.append((sizes, members))
+            held += len(members)
+            require_memory(held * _BYTES_PER_MEMBER, "raise `epsilon`")
         self.sizes, self.members = map(np.concatenate, zip(*parts, strict=True))
 
 
 def maximize_influence(
     contagion: Contagion, count: int, epsilon: float, seed: int, runner: Runner
 ) -> Seeds:
-    """Within 1 - 1/e - epsilon of the best, except with a chance of 1 in max(nodes, 100)."""
+    """Choose `count` seeds whose influence is within 1 - 1/e - epsilon of the best.
+
+    That fails with a chance of 1 in max(nodes, 100).
+    """
     degrees = np.diff(contagion.offsets)
     nodes, sentinel, wanted = len(degrees), NO_NODE, 1 - 1 / math.e - epsilon
     if not nodes:
@@ -92,7 +100,8 @@ def maximize_influence(
         sentinel = int((np.bincount(pilot.members, minlength=nodes) << 32 | degrees).argmax())
     # The guarantee is met long before the choice settles, so cheap sets are drawn beyond it.
     ample = 100_000 if sentinel != NO_NODE else min(max(20 * nodes, 50_000), 2_000_000)
-    choosing, judging = (_Sets(shared, [seed, each], sentinel) for each in (1, 2))
+    choosing = _Sets(shared, [seed, 1], sentinel)
+    judging = _Sets(shared, [seed, 2], sentinel)
     with progress("Sampling", wanted) as report:
         for attempt in counting():
             total = _PILOT_SETS << attempt
@@ -136,7 +145,7 @@ def _cover(
     sentinel: int,
     stop: Flag,
 ) -> tuple[Int32s, float]:
-    """Greedy seeds, equals by degree, and a bound on the sets that any `count` seeds cover."""
+    """Choose seeds greedily, equals by degree, and bound the sets that any `count` seeds cover."""
     gains = starts[1:] - starts[:-1]
     covered, chosen = np.zeros(len(offsets), np.bool_), np.zeros(count, np.int32)
     tally = np.bincount(gains)  # How many nodes have each gain.

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Int32s, Int64s, inlined, kernel, prefetch
+from cliquescope.algorithms.rows import seek
+from cliquescope.core.arrays import Bools, Int32s, Int64s, kernel, prefetch
+from cliquescope.core.graph.adjacency import Csr
 
 _STRIDE = 8
 
@@ -15,15 +16,13 @@ def next_neighbors(
 
     `cursor` holds the place and the number of its neighbors to go on from, and is advanced.
     """
-    found = (
-        np.empty(size + _STRIDE, np.int64),
-        np.empty(size + _STRIDE, np.int64),
-        np.empty(size + _STRIDE, np.int32),
-    )
-    count = _copy_neighbors(graph, nodes, cursor, size, *found)
+    places = np.empty(size + _STRIDE, np.int64)
+    entries = np.empty(size + _STRIDE, np.int64)
+    found = np.empty(size + _STRIDE, np.int32)
+    count = _copy_neighbors(graph, nodes, cursor, size, places, entries, found)
     if allowed is not None:
-        count = _keep_allowed(allowed, count, *found)
-    return found[0][:count], found[1][:count], found[2][:count]
+        count = _keep_allowed(allowed, count, places, entries, found)
+    return places[:count], entries[:count], found[:count]
 
 
 @kernel
@@ -50,8 +49,8 @@ def _copy_neighbors(
                 places[index], entries[index] = place, start + first + step
         count += taken
         place, done = (place + 1, 0) if taken == left else (place, done + taken)
-    for each in range(count):
-        found[each] = neighbors[np.uint64(entries[each])]
+    for position in range(count):
+        found[position] = neighbors[np.uint64(entries[position])]
     cursor[0], cursor[1] = place, done
     return count
 
@@ -79,21 +78,6 @@ def shared_entries(
     return found[:, : _intersect(first, second, near, far, allowed, found)]
 
 
-@inlined
-def _gallop(neighbors: Int32s, low: int, high: int, node: int) -> int:
-    """The first entry from `low` on that is not below `node`."""
-    step = 1
-    while low + step < high and neighbors[np.uint64(low + step)] < node:
-        low += step
-        step *= 2
-    size = min(step, high - low)
-    while size > 0:
-        half = size >> 1
-        low = low + size - half if neighbors[np.uint64(low + half)] < node else low
-        size = half
-    return low
-
-
 @kernel
 def _intersect(
     first: Csr, second: Csr, near: Int32s, far: Int32s, allowed: Bools, found: Int64s
@@ -108,9 +92,9 @@ def _intersect(
         while one < one_end and other < other_end:
             left, right = first.neighbors[np.uint64(one)], second.neighbors[np.uint64(other)]
             if left < right:
-                one = _gallop(first.neighbors, one + 1, one_end, right)
+                one = seek(first.neighbors, one + 1, one_end, right)
             elif right < left:
-                other = _gallop(second.neighbors, other + 1, other_end, left)
+                other = seek(second.neighbors, other + 1, other_end, left)
             else:
                 found[0, size], found[1, size], found[2, size] = pair, one, other
                 size += allowed[np.uint32(left)]

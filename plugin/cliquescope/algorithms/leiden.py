@@ -13,9 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquescope.algorithms.partitions import modularity, number_by_size
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Bools,
     Floats,
     Int32s,
@@ -26,7 +24,9 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
-from cliquescope.graph.limits import check_time
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.limits import check_time
 
 _TOLERANCE = 1e-12
 _SHUFFLED_BLOCKS = 8192
@@ -60,14 +60,14 @@ def leiden(
     if not (total := level.strengths.sum()):
         return communities
     random, best = np.random.default_rng(seed), -np.inf
-    for remaining in reversed(
-        range(iterations or (10 if len(graph.neighbors) < _SMALL_GRAPH else 2))
-    ):
+    if not iterations:
+        iterations = 10 if len(graph.neighbors) < _SMALL_GRAPH else 2
+    for remaining in reversed(range(iterations)):
         communities = _iterate(level, communities, resolution / total, random)
-        if (
-            not remaining
-            or (quality := modularity(graph, weights, communities, resolution)) <= best + _TOLERANCE
-        ):
+        if not remaining:
+            break
+        quality = modularity(graph, weights, communities, resolution)
+        if quality <= best + _TOLERANCE:
             break
         best = quality
     return number_by_size(communities)
@@ -76,6 +76,7 @@ def leiden(
 def _iterate(
     level: _Level, communities: Int32s, penalty: float, random: np.random.Generator
 ) -> Int32s:
+    """Move, refine and contract level after level, and give each node's community."""
     contracted = np.arange(len(communities), dtype=np.int32)
     while True:
         order = _shuffled(len(communities), random)
@@ -86,17 +87,21 @@ def _iterate(
         level, contracted = _contract(level, parts, count), parts[contracted]
         merged = np.empty(count, np.int32)
         merged[parts] = communities
-        communities = _consecutive(merged)[0]
+        communities, _ = _consecutive(merged)
 
 
 def _shuffled(nodes: int, random: np.random.Generator) -> Int32s:
-    """A large graph is shuffled in runs of nodes, whose edges lie together in memory."""
+    """Put the nodes in a random order.
+
+    A large graph is shuffled in runs of nodes, whose edges lie together in memory.
+    """
     size = nodes // _SHUFFLED_BLOCKS + 1
     order = (random.permutation(-(-nodes // size))[:, None] * size + np.arange(size)).ravel()
     return order[order < nodes].astype(np.int32)
 
 
 def _consecutive(labels: Int32s) -> tuple[Int32s, int]:
+    """Renumber labels from 0 without gaps. Also gives how many there are."""
     numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32)
     return numbers[labels] - np.int32(1), int(numbers[-1])
 
@@ -126,7 +131,10 @@ def _move_nodes(level: _Level, order: Int32s, communities: Int32s, penalty: floa
 def _refine(
     level: _Level, order: Int32s, communities: Int32s, penalty: float
 ) -> tuple[Int32s, int]:
-    """Communities are independent here, so threads share the arrays without touching each other."""
+    """Split each community into connected parts. Gives each node's part, and their number.
+
+    Communities are independent here, so threads share the arrays without touching each other.
+    """
     starts, places = bucket(communities[order], len(order))
     members = order[places]
     parts = np.arange(len(order), dtype=np.int32)
@@ -134,21 +142,17 @@ def _refine(
     alone = np.ones(len(order), np.bool_)
 
     def refine(span: tuple[int, int]) -> None:
-        _merge_within(
-            level,
-            members[starts[span[0]] : starts[span[1]]],
-            communities,
-            parts,
-            tally,
-            alone,
-            penalty,
-        )
+        first, last = span
+        nodes = members[starts[first] : starts[last]]
+        _merge_within(level, nodes, communities, parts, tally, alone, penalty)
 
-    list(tasks.run(refine, tasks.ranges(offsets_of(np.diff(level.offsets)[members])[starts])))
+    entry_offsets = offsets_of(np.diff(level.offsets)[members])[starts]
+    list(tasks.run(refine, tasks.ranges(entry_offsets)))
     return _consecutive(parts)
 
 
 def _contract(level: _Level, parts: Int32s, count: int) -> _Level:
+    """Build the next level, which has a node for each part."""
     starts, members = bucket(parts, count)
     room = offsets_of(np.diff(level.offsets)[members])[starts]
 
@@ -204,6 +208,7 @@ def _sweep(
     touched: Int32s,
     penalty: float,
 ) -> int:
+    """Move each active node to its best community, and give how many moved."""
     offsets, neighbors, weights, strengths = level
     last, moved = len(neighbors) - 1, 0
     for turn, node in enumerate(active):
@@ -242,7 +247,10 @@ def _merge_within(
     alone: Bools,
     penalty: float,
 ) -> None:
-    """Only a node that is still alone joins a part, and one next to it, so parts stay connected."""
+    """Merge nodes into parts within their communities.
+
+    Only a node that is still alone joins a part, and one next to it, so parts stay connected.
+    """
     offsets, neighbors, weights, strengths = level
     touched = np.empty(len(members) + 1, np.int32)
     for turn, node in enumerate(members):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel, prefetch
+from cliquescope.core.arrays import Int32s, Int64s, Ints, kernel, prefetch
+from cliquescope.core.graph.adjacency import Csr
 
 
 def by_distance(graph: Csr) -> tuple[Int32s, Csr, Int64s]:
@@ -16,6 +16,7 @@ def by_distance(graph: Csr) -> tuple[Int32s, Csr, Int64s]:
 
 
 def inverse(order: Ints) -> Int64s:
+    """Invert a permutation."""
     places = np.empty(len(order), np.int64)
     places[order] = np.arange(len(order))
     return places

@@ -12,8 +12,7 @@ import numpy as np
 
 from cliquescope.algorithms.cores import peel
 from cliquescope.algorithms.triangles import ascending
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Bits,
     Int32s,
     Int64s,
@@ -23,7 +22,8 @@ from cliquescope.graph.arrays import (
     offsets_of,
     prefetch,
 )
-from cliquescope.graph.tasks import LOCAL, Runner
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.tasks import LOCAL, Runner
 
 _NODES_PER_BATCH = 1 << 17
 _STEPS_PER_BATCH = 1 << 17
@@ -32,9 +32,11 @@ _ONE = np.uint64(1)
 
 
 class Cliques(NamedTuple):
+    """A batch of cliques of any sizes."""
+
     sizes: Int32s
     members: Int32s
-    """End to end."""
+    """The members of all the cliques, end to end."""
 
     def by_size(self) -> Iterator[Int32s]:
         """A table per size, from the largest, with a clique per row in node order."""
@@ -74,9 +76,10 @@ class _Job(NamedTuple):
 
 
 def maximal_cliques(graph: Csr, min_size: int = 1, runner: Runner = LOCAL) -> Iterator[Cliques]:
-    """Bounded batches, in an order that depends on the graph alone."""
+    """List the maximal cliques in bounded batches, in an order that depends on the graph alone."""
     ranks = np.empty(graph.row_count, np.int32)
-    ranks[peel(graph)[1]] = np.arange(graph.row_count, dtype=np.int32)
+    _, order = peel(graph)
+    ranks[order] = np.arange(graph.row_count, dtype=np.int32)
     later = ascending(graph, ranks)
     widths = later.degrees
 
@@ -90,16 +93,13 @@ def maximal_cliques(graph: Csr, min_size: int = 1, runner: Runner = LOCAL) -> It
         return _Job(of_roots, later.among(nodes)[0], start, stop, min_size, nodes)
 
     work = offsets_of(1 + 8 * graph.degrees + widths**2 * (1 + widths // 8))
-    return runner.search(
-        _step, starmap(job, runner.ranges(work, _WORK_PER_SEARCH, any_order=False))
-    )
+    spans = runner.ranges(work, _WORK_PER_SEARCH, any_order=False)
+    return runner.search(_step, starmap(job, spans))
 
 
 def _start(job: _Job) -> _Search:
-    degree, width = (
-        int(np.diff(each.offsets[job.first : job.last + 1]).max())
-        for each in (job.graph, job.later)
-    )
+    degree = int(np.diff(job.graph.offsets[job.first : job.last + 1]).max())
+    width = int(np.diff(job.later.offsets[job.first : job.last + 1]).max())
     words, depth = width // 64 + 1, width + 2
     candidates, excluded, untried = np.empty((3, depth * words), np.uint64)
     return _Search(
@@ -119,10 +119,10 @@ def _step(job: _Job, state: _Search | None) -> tuple[Cliques, _Search | None]:
     state = state or _start(job)
     sizes, members = np.empty((2, _NODES_PER_BATCH + len(state.clique)), np.int32)
     count, size = _advance(*job.graph, *job.later, state, job.last, job.min_size, sizes, members)
-    found = Cliques(
-        sizes[:count], members[:size] if job.nodes is None else job.nodes[members[:size]]
-    )
-    return found, state if state.position[0] < job.last or state.position[1] else None
+    members = members[:size] if job.nodes is None else job.nodes[members[:size]]
+    next_root, depth = state.position
+    is_unfinished = next_root < job.last or depth > 0
+    return Cliques(sizes[:count], members), state if is_unfinished else None
 
 
 @inlined
@@ -239,6 +239,7 @@ def _advance(
     sizes: Int32s,
     members: Int32s,
 ) -> tuple[int, int]:
+    """Search on until the batch is full or its steps are spent. Counts its cliques and members."""
     following, depth = state.position
     found = held = 0
     for _ in range(_STEPS_PER_BATCH):
@@ -278,6 +279,7 @@ def _advance(
 
 @kernel
 def _arrange(sizes: Int32s, members: Int32s, cursors: Int64s) -> Int32s:
+    """Group cliques by size, and put each one's members in node order."""
     arranged, start = np.empty(len(members), np.int32), 0
     for size in sizes:
         for index in range(start, start + size):  # Counting beats sorting, which mispredicts.

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s, Int64s, bucket, kernel
+from cliquescope.core.arrays import Floats, Int32s, Int64s, bucket, kernel
+from cliquescope.core.graph.adjacency import Csr
 
 
 def number_by_size(communities: Int32s) -> Int32s:
@@ -46,14 +46,14 @@ def agreement(first: Int32s, second: Int32s) -> tuple[float | None, float | None
     if not nodes:
         return None, None
     sizes = [
-        np.sort(pl.Series(each).unique_counts().to_numpy()).astype(np.float64)
-        for each in (first, second, first.astype(np.int64) << 32 | second)
+        np.sort(pl.Series(labels).unique_counts().to_numpy()).astype(np.float64)
+        for labels in (first, second, first.astype(np.int64) << 32 | second)
     ]
-    if len({len(each) for each in sizes}) == 1:
+    if len({len(counts) for counts in sizes}) == 1:
         return 1.0, 1.0
-    one, other, joint = (float(-each @ np.log(each / nodes)) for each in sizes)
+    one, other, joint = (float(-counts @ np.log(counts / nodes)) for counts in sizes)
     nmi = max(0.0, 2 * (one + other - joint) / (one + other))
-    one, other, joint = (float(each @ (each - 1)) for each in sizes)
+    one, other, joint = (float(counts @ (counts - 1)) for counts in sizes)
     chance = one * other / (nodes * (nodes - 1))
     return nmi, (joint - chance) / ((one + other) / 2 - chance)
 

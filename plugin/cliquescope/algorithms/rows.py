@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cliquescope.graph.arrays import Int32s, inlined
+from cliquescope.core.arrays import Int32s, inlined, lower_bound
 
 
 @inlined
@@ -12,14 +12,7 @@ def seek(values: Int32s, start: int, end: int, wanted: int) -> int:
     while start + step <= end and values[np.uint64(start + step - 1)] < wanted:
         start += step
         step <<= 1
-    end = min(end, start + step - 1)
-    while start < end:
-        middle = (start + end) >> 1
-        if values[np.uint64(middle)] < wanted:
-            start = middle + 1
-        else:
-            end = middle
-    return start
+    return lower_bound(values, start, min(end, start + step - 1), wanted)
 
 
 @inlined

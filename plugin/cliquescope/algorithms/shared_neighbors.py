@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cliquescope.algorithms.triangles import orient, triangles
-from cliquescope.graph.arrays import Int32s, Int64s, inlined, kernel, prefetch
+from cliquescope.core.arrays import Int32s, Int64s, inlined, kernel, prefetch
 
 MAX_COUNT = 3
 MAX_TYPES = 16
@@ -30,6 +30,7 @@ class SharedNeighbors(NamedTuple):
     types: int
 
     def counts(self, nodes: Int64s, first: int, second: int) -> Int64s:
+        """Read each node's count for neighbors of type `first` and shared ones of type `second`."""
         cells = (nodes * self.types + first) * self.types + second
         counts: Int64s = (self.cells[cells >> 4] >> 2 * (cells & 15)) & MAX_COUNT
         return counts
@@ -45,7 +46,10 @@ def shared_neighbors(
         _count_shared(batch, graph.sources, graph.targets, node_types, counts)
     cells = np.zeros(len(node_types) * types * types // 16 + 2, np.uint32)
     closed = np.zeros(len(first), np.bool_)
-    _raise_cells(np.flatnonzero(counts != 0), *graph[1:], counts, node_types, types, cells, closed)
+    arcs = np.flatnonzero(counts != 0)
+    _raise_cells(
+        arcs, graph.sources, graph.targets, graph.edges, counts, node_types, types, cells, closed
+    )
     return SharedNeighbors(cells, np.packbits(closed), types)
 
 
@@ -61,7 +65,7 @@ def _count_one(counts: Words, arc: int, kind: int) -> None:
 def _count_shared(
     found: Int32s, sources: Int32s, targets: Int32s, node_types: Bytes, counts: Words
 ) -> None:
-    """Each arc has two bits per type."""
+    """Count each triangle on its three arcs, by the third node's type, in two bits per type."""
     for row in range(len(found)):
         prefetch(counts, found[min(row + 16, len(found) - 1), 2])
         low, high = np.uint32(found[row, 0]), np.uint32(found[row, 1])

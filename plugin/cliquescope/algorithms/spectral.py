@@ -8,10 +8,10 @@ import numpy as np
 from cliquescope.algorithms.eigenvectors import RESTARTS, TOLERANCES, stoppable
 from cliquescope.algorithms.forests import components
 from cliquescope.algorithms.partitions import groups
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s, Int64s
-from cliquescope.graph.limits import check_time, require_memory
-from cliquescope.graph.progress import progress, warn_if_long
+from cliquescope.core.arrays import Floats, Int32s, Int64s
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.limits import check_time, require_memory
+from cliquescope.core.runtime.progress import progress, warn_if_long
 
 MOST_FOUND = 30
 """How many splits the eigengap may ask for."""
@@ -21,14 +21,14 @@ _LLOYD_STEPS = 30
 
 
 def spectral_clusters(graph: Csr, weights: Floats, count: int | None, seed: int) -> Int32s:
-    """Exactly `count` clusters, unless there are more components. None goes by the eigengap.
+    """Make exactly `count` clusters, unless there are more components. None goes by the eigengap.
 
     Weights must be above 0.
     """
     clusters = components(graph)
     parts = groups(clusters)
     splits = MOST_FOUND + 1 if count is None else count - len(parts)
-    pieces = list(graph.split([each for each in parts if len(each) > 1]))
+    pieces = list(graph.split([part for part in parts if len(part) > 1]))
     if splits <= 0 or not pieces:
         return clusters
     largest = max(len(members) for members, _, _ in pieces)
@@ -43,15 +43,17 @@ def spectral_clusters(graph: Csr, weights: Floats, count: int | None, seed: int)
             spectra.append(
                 _spectrum(piece, weights[entries], min(splits + 1, piece.row_count), seed)
             )
-    values = np.concatenate([each[1:] for each, _ in spectra]).round(9)
-    owners = np.repeat(np.arange(len(pieces)), [len(each) - 1 for each, _ in spectra])
+    values = np.concatenate([eigenvalues[1:] for eigenvalues, _ in spectra]).round(9)
+    owners = np.repeat(np.arange(len(pieces)), [len(eigenvalues) - 1 for eigenvalues, _ in spectra])
     order = np.argsort(-values, kind="stable")[:splits]
     if count is None:
         order = order[: _at_largest_gap(values[order], len(pieces) > 1)]
     for owner, extra in zip(*np.unique(owners[order], return_counts=True), strict=True):
-        members = pieces[owner][0]
-        found = _assign(spectra[owner][1][:, : extra + 1])
-        clusters[members] = members[np.unique(found, return_index=True)[1]][found]
+        members, _, _ = pieces[owner]
+        _, vectors = spectra[owner]
+        found = _assign(vectors[:, : extra + 1])
+        _, firsts = np.unique(found, return_index=True)
+        clusters[members] = members[firsts][found]
     return clusters
 
 
@@ -123,7 +125,10 @@ def _sparse_spectrum(matrix: Any, count: int, random: np.random.Generator) -> tu
 
 
 def _bandwidth(matrix: Any) -> int:
-    """It bounds the size of the graph's separators, and so the cost of factoring."""
+    """Measure the matrix's bandwidth in reverse Cuthill-McKee order.
+
+    It bounds the size of the graph's separators, and so the cost of factoring.
+    """
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     places, entries = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True)), matrix.tocoo()
@@ -131,7 +136,10 @@ def _bandwidth(matrix: Any) -> int:
 
 
 def _assign(vectors: Floats) -> Int64s:
-    """Start from a pivoted QR (Damle, Minden and Ying, 2019), and refine by spherical k-means."""
+    """Give each row of the eigenvectors a cluster.
+
+    Start from a pivoted QR (Damle, Minden and Ying, 2019), and refine by spherical k-means.
+    """
     from scipy.linalg import qr
 
     count = vectors.shape[1]

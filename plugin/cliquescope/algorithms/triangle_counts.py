@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from cliquescope.algorithms.cores import narrow_degrees
 from cliquescope.algorithms.triangles import ascending
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bits, Int32s, Int64s, Ints, count_bits, kernel, prefetch
-from cliquescope.graph.tasks import LOCAL, Runner
+from cliquescope.core.arrays import Bits, Int32s, Int64s, Ints, count_bits, kernel, prefetch
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.tasks import LOCAL, Runner
 
 _HUBS = 4096
 _ARCS_PER_RANGE = 50_000
@@ -39,27 +39,29 @@ def triangles_per_node(graph: Csr, runner: Runner = LOCAL) -> Int64s:
 
 
 def _of_share(share: tuple[Int32s, Csr, Ints, int, int]) -> tuple[Int32s, Int64s]:
-    return share[0], _from_roots(*share[1:])
+    nodes, arcs, degrees, first, last = share
+    return nodes, _from_roots(arcs, degrees, first, last)
 
 
 def _from_roots(arcs: Csr, degrees: Ints, first: int, last: int) -> Int64s:
     """Each node's triangles, of those whose lowest node is in a range."""
     # Whole degrees, so that every arc from a hub leads to a hub.
     at_least = np.cumsum(np.bincount(degrees)[::-1])[::-1]
-    hubs = np.flatnonzero(
-        degrees >= np.count_nonzero(at_least > min(_HUBS, len(arcs.neighbors) ** 0.5 * 4))
-    )
+    most_hubs = min(_HUBS, len(arcs.neighbors) ** 0.5 * 4)
+    hub_degree = np.count_nonzero(at_least > most_hubs)
+    hubs = np.flatnonzero(degrees >= hub_degree)
     hubs = hubs[np.argsort(degrees[hubs], kind="stable")]
     bits = np.full(arcs.row_count, -1, np.int16)
     bits[hubs] = np.arange(len(hubs))
     rows, counts = _hub_rows(*arcs, hubs, bits), np.zeros(len(arcs.neighbors), np.int32)
     work = arcs.offsets[first : last + 1] - arcs.offsets[first]
     spans = tasks.ranges(work, max(_ARCS_PER_RANGE, arcs.row_count // 4))
-    list(
-        tasks.run(
-            lambda span: _count(*arcs, bits, rows, first + span[0], first + span[1], counts), spans
-        )
-    )
+
+    def count(span: tuple[int, int]) -> None:
+        start, end = span
+        _count(*arcs, bits, rows, first + start, first + end, counts)
+
+    list(tasks.run(count, spans))
     return _add_to_ends(*arcs, counts)
 
 

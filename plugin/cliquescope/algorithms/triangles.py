@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquescope.algorithms.cores import narrow_degrees
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Int32s, Int64s, Ints, kernel, offsets_of, prefetch
+from cliquescope.core.arrays import Int32s, Int64s, Ints, kernel, offsets_of, prefetch
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 
 
 class Oriented(NamedTuple):
@@ -26,12 +26,15 @@ class Oriented(NamedTuple):
 
 
 def orient(first: Int32s, second: Int32s, nodes: int) -> Oriented:
-    """`first` and `second` list each edge once, without loops."""
+    """Point each edge to its end of higher degree.
+
+    `first` and `second` list each edge once, without loops.
+    """
     return Oriented(*_orient(first, second, nodes))
 
 
 def ascending(graph: Csr, ranks: Ints) -> Csr:
-    """Only the entries that lead to a higher rank, or to a later node of the same rank."""
+    """Keep only the entries that lead to a higher rank, or to a later node of the same rank."""
     parts = tasks.run(lambda span: _ascend(*graph, ranks, *span), tasks.ranges(graph.offsets))
     sizes, targets = zip((np.empty(0, np.int64), np.empty(0, np.int32)), *parts, strict=True)
     return Csr(offsets_of(np.concatenate(sizes)), np.concatenate(targets))
@@ -43,8 +46,9 @@ def triangles(offsets: Int64s, targets: Int32s) -> Iterator[Int32s]:
     wedges = offsets_of(degrees * (degrees - 1) // 2)
 
     def search(nodes: tuple[int, int]) -> Int32s:
-        found = np.empty((wedges[nodes[1]] - wedges[nodes[0]] + 1, 3), np.int32)
-        return found[: _list_triangles(offsets, targets, *nodes, found)]
+        first, last = nodes
+        found = np.empty((wedges[last] - wedges[first] + 1, 3), np.int32)
+        return found[: _list_triangles(offsets, targets, first, last, found)]
 
     return tasks.run(search, tasks.ranges(wedges))
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from cliquescope.algorithms.rows import next_common
 from cliquescope.algorithms.triangles import triangles_per_link
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Flag, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.arrays import Flag, Int32s, Int64s, is_raised, kernel
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 
 
 def trussness(graph: Csr) -> Int64s:
@@ -19,9 +19,8 @@ def trussness(graph: Csr) -> Int64s:
     while len(support):  # Each round starts from shorter rows.
         remaining = Csr.undirected(first, second, graph.row_count)
         links = np.empty(len(remaining.neighbors), np.int32)
-        links[remaining.find(first, second)] = links[remaining.find(second, first)] = np.arange(
-            len(first)
-        )
+        links[remaining.find(first, second)] = np.arange(len(first))
+        links[remaining.find(second, first)] = np.arange(len(first))
         level = tasks.call_stoppable(
             _peel, *remaining, links, first, second, support, level, values
         )

@@ -15,14 +15,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Bools, Floats, Int32s, Int64s, inlined, kernel
-from cliquescope.graph.tasks import LOCAL, Runner
+from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s, kernel, lower_bound
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.tasks import LOCAL, Runner
 
 _MAX_SEARCHES = 16
 _ENTRIES_PER_SEARCH = 100_000
 _STEPS_PER_TURN = 20_000_000
 _FIRST_BATCH, _LARGEST_BATCH = 256, 32_768
+_LEVEL, _BATCH_SIZE = 0, 2  # Places in `_State.position`.
 _SEARCH_COST = 6
 """A binary search costs about as much as scanning this many neighbors."""
 
@@ -88,10 +89,10 @@ def typed_cliques(
         if not runner.is_remote:
             return _Job(graph, allowed, share, weights, heaviest)
         nodes, own, entries = graph.around(share, types)
-        bounding = (weights[entries], heaviest[nodes]) if bounds else (weights, heaviest)
-        return _Job(
-            own, allowed[nodes], np.searchsorted(nodes, share).astype(np.int32), *bounding, nodes
-        )
+        own_roots = np.searchsorted(nodes, share).astype(np.int32)
+        if bounds:
+            return _Job(own, allowed[nodes], own_roots, weights[entries], heaviest[nodes], nodes)
+        return _Job(own, allowed[nodes], own_roots, weights, heaviest, nodes)
 
     planned = min(_MAX_SEARCHES, len(graph.neighbors) // _ENTRIES_PER_SEARCH + 1)
     searches = min(runner.parts(planned, any_order=bool(bounds) or not listing), len(roots))
@@ -102,15 +103,15 @@ def typed_cliques(
 def _start(job: _Job, slots: int, types: int) -> _State:
     room = (slots - 1) * _widest(job.graph.offsets, types, job.roots) + 1
     return _State(
-        np.array([0, 0, _FIRST_BATCH]),
-        np.zeros(len(job.allowed), np.int8),
-        np.empty(room, np.int32),
-        np.empty(room if len(job.heaviest) else 0),
-        np.zeros((slots + 1, types + 1), np.int64),
-        np.zeros(slots, np.int64),
-        np.zeros(slots, np.int32),
-        np.zeros(slots + 1),
-        np.zeros(slots + 1),
+        position=np.array([0, 0, _FIRST_BATCH]),
+        depth=np.zeros(len(job.allowed), np.int8),
+        candidates=np.empty(room, np.int32),
+        gains=np.empty(room if len(job.heaviest) else 0),
+        lists=np.zeros((slots + 1, types + 1), np.int64),
+        cursors=np.zeros(slots, np.int64),
+        members=np.zeros(slots, np.int32),
+        totals=np.zeros(slots + 1),
+        reach=np.zeros(slots + 1),
     )
 
 
@@ -118,12 +119,13 @@ def _step(
     slots: Int64s, needed: Int64s, listing: bool, floor: Floats, job: _Job, state: _State | None
 ) -> tuple[Batch, _State | None]:
     state = state or _start(job, len(slots), needed.shape[1])
-    cliques = np.empty((state.position[2] * listing, len(slots)), np.int32)
+    batch_size = state.position[_BATCH_SIZE]
+    cliques = np.empty((batch_size if listing else 0, len(slots)), np.int32)
     bounds = Bounds(job.weights, job.heaviest, floor)
     count = _advance(job.graph, slots, needed, job.allowed, job.roots, bounds, state, cliques)
-    state.position[2] = min(4 * state.position[2], _LARGEST_BATCH)
+    state.position[_BATCH_SIZE] = min(4 * batch_size, _LARGEST_BATCH)
     found = cliques[:count] if job.nodes is None else job.nodes[cliques[:count]]
-    return Batch(count, found), state if state.position[0] >= 0 else None
+    return Batch(count, found), state if state.position[_LEVEL] >= 0 else None
 
 
 @kernel
@@ -132,17 +134,6 @@ def _widest(offsets: Int64s, types: int, roots: Int32s) -> int:
     for root in roots:
         widest = max(widest, offsets[(root + 1) * types] - offsets[root * types])
     return widest
-
-
-@inlined
-def _first_from(neighbors: Int32s, low: int, high: int, node: int | np.int64) -> int:
-    size = high - low
-    while size > 0:
-        half = size >> 1
-        below = neighbors[np.uint64(low + half)] < node
-        low = low + size - half if below else low
-        size = half
-    return low
 
 
 @kernel
@@ -204,11 +195,11 @@ def _advance(
             low, high = offsets[node * types + kind], offsets[node * types + kind + 1]
             first, stop = lists[level, kind], lists[level, kind + 1]
             if kind == slots[level]:
-                low, first = _first_from(neighbors, low, high, node), cursors[level]
+                low, first = lower_bound(neighbors, low, high, node), cursors[level]
             if level > 0 and (stop - first) * _SEARCH_COST < high - low:
                 steps += (stop - first) * _SEARCH_COST
                 for index in range(first, stop):
-                    low = _first_from(neighbors, low, high, candidates[index])
+                    low = lower_bound(neighbors, low, high, candidates[index])
                     if low < high and neighbors[low] == candidates[index]:
                         candidates[end] = candidates[index]
                         if bounded:
@@ -223,7 +214,7 @@ def _advance(
                         if bounded:
                             gains[end] = weights[entry]
                             if level:
-                                first = _first_from(candidates, first, stop, np.int64(other))
+                                first = lower_bound(candidates, first, stop, np.int64(other))
                                 gains[end] += gains[first]
                         end += 1
             viable = end - begin >= needed[level + 1, kind]

@@ -1,4 +1,10 @@
-"""The command line. Results go to standard output, and everything else to standard error."""
+"""The command line. Results go to standard output, and everything else to standard error.
+
+    main(["query", "films.db", "MATCH (f:Film) RETURN f.title", "--format", "csv"])
+
+That finds `commands.query` through `listing`, opens the database through `location`, and prints
+the rows through `output`. A command's signature gives its flags, and its docstring is its help.
+"""
 
 import atexit
 import gc
@@ -8,7 +14,7 @@ import warnings
 from collections.abc import Sequence
 
 from cliquescope.cli.listing import make_app
-from cliquescope.graph.errors import CliquescopeError, CliquescopeWarning, spell_controls
+from cliquescope.core.errors import CliquescopeError, CliquescopeWarning, spell_controls
 
 
 def _show_note(message: Warning | str, *_: object) -> None:
@@ -21,12 +27,15 @@ def _discard_output() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and turn an error that the user can put right into a message."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a fifth of a second.
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", CliquescopeWarning)
             warnings.showwarning = _show_note  # type: ignore[assignment]
-            make_app()(arguments, result_action="return_value")
+            app = make_app(runs_a_command=bool(arguments) and not arguments[0].startswith("-"))
+            app(arguments, result_action="return_value")
         sys.stdout.flush()
     except CliquescopeError as error:
         sys.exit(f"Error: {error}")

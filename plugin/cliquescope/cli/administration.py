@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,9 +10,9 @@ from cyclopts import Parameter
 
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
+from cliquescope.core.errors import CliquescopeError
 from cliquescope.database import Database, connect
 from cliquescope.export import ExportFormat
-from cliquescope.graph.errors import CliquescopeError
 
 FAULTS_FOUND = 3
 
@@ -23,7 +24,8 @@ def _print(outcome: dict[str, Any], format: str) -> None:
     if format == "json":
         output.write(output.to_json(outcome))
         return
-    output.print_row({name: each for name, each in outcome.items() if name != "notes"}, "table", {})
+    row = {name: value for name, value in outcome.items() if name != "notes"}
+    output.print_row(row, "table", {})
     for note in outcome.get("notes", ()):
         output.write(f"Note: {note}")
 
@@ -45,10 +47,9 @@ def check(db: Db, /, *, format: Report = "table", location: Location = DEFAULT_L
     if format == "json":
         _print(outcome, format)
     else:
-        for each in outcome["findings"]:
-            output.write(
-                f"{'Fault' if each['isFault'] else 'Note'} in {each['place']}: {each['problem']}"
-            )
+        for issue in outcome["findings"]:
+            severity = "Fault" if issue["isFault"] else "Note"
+            output.write(f"{severity} in {issue['place']}: {issue['problem']}")
         output.write("No faults." if outcome["ok"] else "The database has faults.")
     if not outcome["ok"]:
         sys.exit(FAULTS_FOUND)
@@ -108,9 +109,9 @@ def _connect_target(source: str, target: str, location: Location) -> Database:
         return connect(target, cache_mb=location.cache_mb)
     from neo4j import Auth  # The driver is slow to import.
 
-    user, password, name = (
-        os.environ.get(f"NEO4J_TARGET_{each}") for each in ("USERNAME", "PASSWORD", "DATABASE")
-    )
+    user = os.environ.get("NEO4J_TARGET_USERNAME")
+    password = os.environ.get("NEO4J_TARGET_PASSWORD")
+    name = os.environ.get("NEO4J_TARGET_DATABASE")
     auth: Any = None
     if password:
         auth = user or "neo4j", password
@@ -218,6 +219,8 @@ def derived(
 ) -> None:
     """Delete or rebuild the derived data. No answer changes."""
     with location.connect(db) as database:
-        _print(
-            database.delete_derived() if action == "delete" else database.rebuild_derived(), format
-        )
+        outcome = database.delete_derived() if action == "delete" else database.rebuild_derived()
+        _print(outcome, format)
+
+
+COMMANDS: list[Callable[..., None]] = [info, check, export, copy, backup, drop, sources, derived]

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -11,10 +12,10 @@ from cliquescope.cli import output
 from cliquescope.cli.administration import Flag, Report
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
-from cliquescope.cli.reading import DEFAULT_READING, Reading
-from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.paths import drafting, new_path
-from cliquescope.graph.tables import OnMissing
+from cliquescope.cli.reading import DEFAULT_READING, ReadFlags
+from cliquescope.core.errors import CliquescopeError
+from cliquescope.core.loads.tables import OnMissing
+from cliquescope.core.paths import drafting, new_path
 from cliquescope.ingest.options import OnInvalid
 
 
@@ -33,7 +34,7 @@ def load(
     on_invalid: OnInvalid | None = None,
     rejects: Path | None = None,
     format: Report = "table",
-    reading: Reading = DEFAULT_READING,
+    reading: ReadFlags = DEFAULT_READING,
     location: Location = DEFAULT_LOCATION,
 ) -> None:
     """Load a manifest, an export, graphs or edge lists. The first load creates the database.
@@ -67,7 +68,7 @@ def load(
     if not sources:
         raise CliquescopeError("Name something to load")
     given = {"label": label, "type": type, "on_missing": on_missing, "on_invalid": on_invalid}
-    options: Any = {**reading.options, **{name: each for name, each in given.items() if each}}
+    options: Any = {**reading.options, **{name: value for name, value in given.items() if value}}
     if link_key is not None:
         options["key"] = [column for column in link_key if column]
     with location.connect(db) as database:
@@ -87,7 +88,7 @@ def load(
 def init(
     *files: Path,
     output_file: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    reading: Reading = DEFAULT_READING,
+    reading: ReadFlags = DEFAULT_READING,
 ) -> None:
     """Draft a manifest for some files, with proposals for their keys and links.
 
@@ -210,3 +211,6 @@ def shell(db: Db, /, *, strict: bool = True, location: Location = DEFAULT_LOCATI
 
     with location.connect(db) as database:
         run_shell(database, strict)
+
+
+COMMANDS: list[Callable[..., None]] = [load, init, generate, query, shell]

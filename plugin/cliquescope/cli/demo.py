@@ -10,14 +10,19 @@ from platformdirs import user_cache_path
 
 from cliquescope.cli import output
 from cliquescope.cli.flights import flights_folder
+from cliquescope.core.paths import drafting, new_path
 from cliquescope.database import connect
-from cliquescope.graph.paths import drafting, new_path
 
 QUERY = """\
 MATCH CLIQUE c = (airline:Airline), (plane:Plane), (airport:Airport)
 RETURN airline.name, plane.tailnum, plane.manufacturer, plane.model, airport.name,
        outlierness(c) AS score, suspect(c).text AS suspect, reasons(c, 3) AS why
 ORDER BY score DESC LIMIT 10 DIVERSITY 0.5"""
+
+
+def _indented(text: str, prefix: str) -> str:
+    """Wrap text after a prefix, with its later lines aligned under the first."""
+    return textwrap.fill(text, 100, initial_indent=prefix, subsequent_indent=" " * len(prefix))
 
 
 def demo(db: str | None = None, /, *, files: Path | None = None) -> None:
@@ -45,13 +50,7 @@ def demo(db: str | None = None, /, *, files: Path | None = None) -> None:
             output.write(
                 f"{rank:2}. {airline} flew {tail} ({maker} {model}) to {airport}: score {score:.1f}"
             )
-            output.write(
-                textwrap.fill(suspect, 100, initial_indent="    ", subsequent_indent="    ")
-            )
+            output.write(_indented(suspect, "    "))
             for reason in reasons:
-                output.write(
-                    textwrap.fill(
-                        reason["text"], 100, initial_indent="    - ", subsequent_indent="      "
-                    )
-                )
+                output.write(_indented(reason["text"], "    - "))
     print(f'\nAsk more with: cliquescope query {location} "MATCH CLIQUE ..."', file=sys.stderr)

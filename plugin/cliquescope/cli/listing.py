@@ -1,50 +1,63 @@
-"""Lists the commands from their source text, since importing them takes most of a second."""
+"""Lists the commands, in their groups."""
 
-import ast
+import json
 from collections.abc import Iterator
-from pathlib import Path
+from importlib import resources
+from inspect import getdoc
+from typing import NamedTuple
 
 from cyclopts import App, Parameter
 
-_PACKAGE = Path(__file__).parents[1]
-_GROUPS = dict.fromkeys(["commands", "review", "demo"], "Commands") | {
-    "administration": "Administration"
-}
+OVERVIEW = "commands.json"
+"""A copy of `declared_commands` for `cliquescope --help`, since importing them takes a second."""
 
 
-def _public(body: list[ast.stmt]) -> Iterator[ast.FunctionDef]:
-    return (each for each in body if isinstance(each, ast.FunctionDef) and each.name[0] != "_")
+class Command(NamedTuple):
+    name: str
+    group: str
+    summary: str
+    target: str
+    """The module and the name of its function, which is imported when it runs."""
 
 
-def _parsed(file: Path) -> list[ast.stmt]:
-    return ast.parse(file.read_bytes()).body
+def declared_commands() -> Iterator[Command]:
+    """Import the commands and the procedures, and describe each."""
+    from cliquescope.cli import administration, commands, demo, review
+    from cliquescope.procedures.registry import PROCEDURES
+
+    def command(python_name: str, group: str, help: str | None, target: str) -> Command:
+        summary, _, _ = (help or "").partition("\n")
+        return Command(python_name.replace("_", "-"), group, summary, target)
+
+    groups = {
+        "Commands": [*commands.COMMANDS, *review.COMMANDS, demo.demo],
+        "Administration": administration.COMMANDS,
+    }
+    for group, functions in groups.items():
+        for function in functions:
+            target = f"{function.__module__}:{function.__name__}"
+            yield command(function.__name__, group, getdoc(function), target)
+    for name, declared in PROCEDURES.items():
+        target = f"cliquescope.cli.procedures:command_{name}"
+        yield command(declared.python_name, "Procedures", declared.description, target)
 
 
-def _commands() -> Iterator[tuple[str, str, ast.FunctionDef]]:
-    """Each one's module and group. Procedures are the public methods of their classes."""
-    for module, group in _GROUPS.items():
-        yield from (
-            (module, group, each) for each in _public(_parsed(_PACKAGE / f"cli/{module}.py"))
-        )
-    for file in _PACKAGE.glob("procedures/*.py"):
-        for owner in _parsed(file) if b"Procedures(" in file.read_bytes() else ():
-            if isinstance(owner, ast.ClassDef) and owner.name.endswith("Procedures"):
-                yield from (("procedures", "Procedures", each) for each in _public(owner.body))
-
-
-def make_app() -> App:
+def make_app(runs_a_command: bool) -> App:
+    """Register every command. Unless one is to run, they come from the `OVERVIEW` file."""
     app = App(
         name="cliquescope",
         help="Find the linked groups in a typed network that do not belong together, and see why.",
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
     )
-    for module, group, function in _commands():
-        app.command(
-            f"cliquescope.cli.{module}:{function.name}",
-            name=function.name.replace("_", "-"),
-            help=ast.get_docstring(function),
-            group=group,
-        )
+    if runs_a_command:
+        for command in declared_commands():
+            app.command(command.target, name=command.name, group=command.group)
+    else:
+        listed = json.loads((resources.files(__package__) / OVERVIEW).read_bytes())
+        for command in (Command(**fields) for fields in listed):
+            app.command(
+                command.target, name=command.name, group=command.group, help=command.summary
+            )
     app.command(
         "cliquescope.cli.plugin:app",
         name="plugin",

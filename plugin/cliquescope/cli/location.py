@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from cliquescope.core.errors import CliquescopeError
 from cliquescope.database import Database, connect
-from cliquescope.graph.errors import CliquescopeError
 
 Db = Annotated[
     str,
@@ -33,11 +33,11 @@ class Location:
     partitions: Annotated[int | None, Parameter(help="How many shares a job has there.")] = None
 
     def connect(self, db: str) -> Database:
-        if wrong := [each for each in self.key if "=" not in each]:
+        if wrong := [setting for setting in self.key if "=" not in setting]:
             raise CliquescopeError(
                 f"--key {wrong[0]} names no property", "write --key Label=property."
             )
-        keys = dict(each.split("=", 1) for each in self.key)
+        keys = dict(setting.split("=", 1) for setting in self.key)
         return connect(
             db,
             keys=keys or None,

@@ -14,10 +14,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from cliquescope.core.errors import spell_controls
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.values.columns import column_of
 from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
-from cliquescope.graph.columns import column_of
-from cliquescope.graph.errors import spell_controls
-from cliquescope.graph.reports import LoadReport
 from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
@@ -33,6 +33,7 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def write(text: str) -> None:
+    """Print a line of text that is made safe for the terminal."""
     print(printable(text))
 
 
@@ -50,7 +51,7 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, Path):
         return _jsonable(vars(value))
     if isinstance(value, dict):
-        return {name: _jsonable(each) for name, each in value.items()}
+        return {name: _jsonable(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(_jsonable, value))
     plain = (
@@ -66,6 +67,7 @@ def to_json(value: Any) -> str:
 
 
 def _csv_cell(value: Any) -> str:
+    """Write a value as a cell. Text that a spreadsheet would run as a formula gets a `'`."""
     if isinstance(value, str):
         formula = re.match(FORMULA, value) and not re.fullmatch(SIGNED_NUMBER, value)
         return "'" + value if formula else value
@@ -91,16 +93,18 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
         columns = (Column(Text(printable(name)), overflow="fold") for name in names)
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in page:
-            table.add_row(*(Text(printable(shown(each))) for each in row))
+            table.add_row(*(Text(printable(shown(value))) for value in row))
         console.print(table)
 
 
 def warn(summary: dict[str, Any]) -> None:
+    """Say on standard error if the rows were cut short."""
     if summary.get("truncated"):
         print("Note: the list was cut short at its limit.", file=sys.stderr)
 
 
 def print_result(result: Result, format: Format, most: int | None = None) -> None:
+    """Print the rows, and then any warning and plan. `most` limits the rows only of a table."""
     parts = result.flat_batches() if isinstance(result, ProcedureResult) else iter([result])
     first = next(parts)
     rows = chain(first, chain.from_iterable(parts))
@@ -109,7 +113,8 @@ def print_result(result: Result, format: Format, most: int | None = None) -> Non
     elif format == "json":
         sys.stdout.write("[")
         for number, row in enumerate(rows):
-            sys.stdout.write(",\n" * bool(number) + to_json(row))
+            separator = ",\n" if number else ""
+            sys.stdout.write(separator + to_json(row))
         sys.stdout.write("]\n")
     else:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -131,6 +136,8 @@ def print_report(report: LoadReport, format: str) -> None:
 
 
 def print_info(described: dict[str, Any]) -> None:
+    """Print what `Database.info` gives, as a table of labels and one of relationships."""
+
     def properties(table: dict[str, Any]) -> str:
         roles = {
             name: f", {role}" for role in ("written", "unscored") for name in table.get(role, ())
@@ -139,25 +146,19 @@ def print_info(described: dict[str, Any]) -> None:
             f"{name} ({kind}{roles.get(name, '')})" for name, kind in table["properties"].items()
         )
 
-    print_table(
-        ["label", "nodes", "key", "properties"],
-        (
-            [
-                ", ".join([each["label"], *each["furtherLabels"]]),
-                f"{each['count']:,}",
-                each["key"],
-                properties(each),
-            ]
-            for each in described["labels"]
-        ),
-    )
+    def label_row(table: dict[str, Any]) -> list[Any]:
+        labels = ", ".join([table["label"], *table["furtherLabels"]])
+        return [labels, f"{table['count']:,}", table["key"], properties(table)]
+
+    def relationship_row(table: dict[str, Any]) -> list[Any]:
+        count = f"{table['count']:,}"
+        return [table["type"], table["source"], table["target"], count, properties(table)]
+
+    print_table(["label", "nodes", "key", "properties"], map(label_row, described["labels"]))
     print()
     print_table(
         ["type", "from", "to", "relationships", "properties"],
-        (
-            [each["type"], each["source"], each["target"], f"{each['count']:,}", properties(each)]
-            for each in described["relationships"]
-        ),
+        map(relationship_row, described["relationships"]),
     )
     print(f"\nDerived data on disk: {described['derivedBytes'] / 1e6:.1f} MB")
     print(f"Shared-neighbors indexes, one per kind of clique asked for: {described['indexes']}")

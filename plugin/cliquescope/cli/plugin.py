@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from cliquescope.cli import output
-from cliquescope.graph.errors import CliquescopeError
+from cliquescope.core.errors import CliquescopeError
 
 app = App(name="plugin")
 

@@ -10,12 +10,13 @@ from cyclopts import Parameter
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
-from cliquescope.cli.reading import DEFAULT_READING, Reading
-from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.options import NamesNode, Option, camel_case
-from cliquescope.graph.paths import expanded
-from cliquescope.procedures import Procedures, degeneracy
-from cliquescope.procedures.registry import PROCEDURES, Procedure
+from cliquescope.cli.reading import DEFAULT_READING, ReadFlags
+from cliquescope.core.errors import CliquescopeError
+from cliquescope.core.options import NamesNode, Option
+from cliquescope.core.paths import expanded
+from cliquescope.features.edge_list_degeneracy import estimate_degeneracy
+from cliquescope.procedures.declaration import Procedure
+from cliquescope.procedures.registry import PROCEDURES
 from cliquescope.stores.sqlite.file import is_sqlite
 
 _DbOrEdges = Annotated[
@@ -54,13 +55,14 @@ def _estimate_from_edge_list(
         raise CliquescopeError(
             f"{sources[0]} is no database, so it has no labels or types to choose"
         )
-    return degeneracy.estimate_degeneracy(
-        [sys.stdin.buffer if each == "-" else each for each in sources], **options
+    return estimate_degeneracy(
+        [sys.stdin.buffer if source == "-" else source for source in sources], **options
     )
 
 
-def _command(declared: Procedure) -> Callable[..., None]:
-    takes_files = declared.method is Procedures.estimate_degeneracy
+def _command(declared: Procedure[...]) -> Callable[..., None]:
+    """Make a procedure's command, with the signature from which cyclopts reads its flags."""
+    takes_files = declared.takes_edge_lists
 
     def command(
         db: str,
@@ -69,7 +71,7 @@ def _command(declared: Procedure) -> Callable[..., None]:
         location: Location = DEFAULT_LOCATION,
         stats: bool = False,
         format: Format = "table",
-        reading: Reading = DEFAULT_READING,
+        reading: ReadFlags = DEFAULT_READING,
         write: str | None = None,
         overwrite: bool = False,
         **options: Any,
@@ -81,7 +83,7 @@ def _command(declared: Procedure) -> Callable[..., None]:
             output.print_row(_estimate_from_edge_list([db, *more], **options), format, {})
             return
         with location.connect(db) as database:
-            result = declared.method(database, **options)
+            result = getattr(database, declared.python_name)(**options)
             if write is None and not stats:
                 output.print_result(result, format)
                 return
@@ -96,14 +98,15 @@ def _command(declared: Procedure) -> Callable[..., None]:
             _flag("overwrite", bool, False, "Replace the user's own values on the result's nodes.")
         )
     flags.append(_flag("format", Format, "table", "How to print the rows."))
-    groups: dict[str, object] = {
-        "location": DEFAULT_LOCATION,
-        **({"reading": DEFAULT_READING} if takes_files else {}),
-    }
-    flags += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=each, annotation=type(each))
-        for name, each in groups.items()
-    ]
+    groups: dict[str, object] = {"location": DEFAULT_LOCATION}
+    if takes_files:
+        groups["reading"] = DEFAULT_READING
+    for name, default in groups.items():
+        flags.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=type(default)
+            )
+        )
     place: Any = _DbOrEdges if takes_files else Db
     db = inspect.Parameter("db", inspect.Parameter.POSITIONAL_ONLY, annotation=place)
     if takes_files:
@@ -112,13 +115,14 @@ def _command(declared: Procedure) -> Callable[..., None]:
             0, inspect.Parameter("more", inspect.Parameter.VAR_POSITIONAL, annotation=files)
         )
     command.__signature__ = inspect.Signature([db, *flags])  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in [db, *flags]}
+    command.__annotations__ = {flag.name: flag.annotation for flag in [db, *flags]}
     command.__doc__ = declared.description
     return command
 
 
 def __getattr__(name: str) -> Callable[..., None]:
-    """The command for the procedure with this Python name."""
-    if camel_case(name) not in PROCEDURES:
+    """Make a procedure's command when it is asked for, as in `command_coreness`."""
+    procedure_name = name.removeprefix("command_")
+    if procedure_name not in PROCEDURES:
         raise AttributeError(name)
-    return _command(PROCEDURES[camel_case(name)])
+    return _command(PROCEDURES[procedure_name])

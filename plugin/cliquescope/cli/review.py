@@ -1,6 +1,7 @@
 """The commands that list findings."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from cyclopts import Parameter
 from cliquescope.cli import output
 from cliquescope.cli.location import DEFAULT_LOCATION, Db, Location
 from cliquescope.cli.output import Format
-from cliquescope.review import Of
+from cliquescope.features.findings import Of
 
 SCORE_ABOVE = 4
 
@@ -27,6 +28,7 @@ FailAbove = Annotated[
 
 
 def _judge(highest: float, bar: float | None) -> None:
+    """Exit with `SCORE_ABOVE` if the highest score is above the bar."""
     if bar is not None and not highest <= bar:
         sys.stdout.flush()
         print(f"A finding scores {highest:.4g}, which is above {bar:g}.", file=sys.stderr)
@@ -75,3 +77,6 @@ def report(
         written = database.report(output_file, labels, limit=limit, reviewed=reviewed)
     output.write(written["path"])
     _judge(written["maxScore"], fail_above)
+
+
+COMMANDS: list[Callable[..., None]] = [findings, report]

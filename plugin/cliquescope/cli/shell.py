@@ -15,8 +15,8 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from cliquescope.cli import output
+from cliquescope.core.errors import CliquescopeError
 from cliquescope.database import Database
-from cliquescope.graph.errors import CliquescopeError
 from cliquescope.query.calls import function_names
 from cliquescope.query.parser import keywords
 from cliquescope.query.procedures import procedure_names
@@ -30,9 +30,14 @@ _QUOTED_OR_COMMENT = re.compile(
 
 
 def is_complete(text: str) -> bool:
+    """Say whether Enter should run the text: it is blank, is a `:` command, or ends with `;`."""
     bare = _QUOTED_OR_COMMENT.sub(" ", text).strip()
     unclosed = re.search(r"""['"`]|/\*""", bare)
     return not text.strip() or bare.startswith(":") or (bare.endswith(";") and not unclosed)
+
+
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else f"`{name.replace('`', '``')}`"
 
 
 class QueryCompleter(Completer):
@@ -40,17 +45,19 @@ class QueryCompleter(Completer):
         self._database = database
 
     def _candidates(self, before: str) -> list[str]:
-        """`before` is the text up to the word that is being typed."""
-        with self._database._read() as snapshot:
+        """List the types, labels or properties that may follow.
+
+        `before` is the text up to the word that is being typed.
+        """
+        with self._database._session.read() as snapshot:
             if re.search(r"(\[[^\]{]*|\bVIA\s*[\w:|]*)[:|]\s*$", before, re.IGNORECASE):
                 return list(snapshot.types)
             if re.search(r"[:|]\s*$", before) and not re.search(r"\{[^}]*$", before):
                 return list(snapshot.labels)
             if subject := re.search(r"(\w+)\.$", before):
                 label = re.search(rf"\(\s*{subject[1]}\s*:\s*(\w+)", before)
-                tables = [
-                    snapshot.tables[each] for each in snapshot.tables_with(label and [label[1]])
-                ]
+                numbers = snapshot.tables_with([label[1]] if label else None)
+                tables = [snapshot.tables[number] for number in numbers]
                 edges = snapshot.edge_tables if re.search(rf"\[\s*{subject[1]}\b", before) else []
                 return [
                     name for table in edges or tables for name in snapshot.reader.properties(table)
@@ -67,18 +74,16 @@ class QueryCompleter(Completer):
             word, names = re.findall(r"\w*$", text)[0], []
             with suppress(CliquescopeError):
                 found = self._candidates(text.removesuffix(word))
-                names = [
-                    each if each.isidentifier() else f"`{each.replace('`', '``')}`"
-                    for each in found
-                ]
-            names = names or ([*keywords(), *function_names()] if word else [])
+                names = [_quoted(name) for name in found]
+            if word and not names:
+                names = [*keywords(), *function_names()]
         for name in sorted(set(names)):
             if name.lstrip("`").lower().startswith(word.lower()):
                 yield Completion(name, -len(word))
 
 
 def _history(database: Database) -> History:
-    """Queries can hold private values, so only their author may read the file."""
+    """Open the history. Queries can hold private values, so only their author may read the file."""
     if not database.may_use_disk:
         return InMemoryHistory()
     try:
@@ -120,12 +125,14 @@ def _run(database: Database, text: str, strict: bool) -> None:
     elif text:
         for result in database.run_script(text, strict=strict):
             output.print_result(result, "table", _ROWS_SHOWN)
-            shown = f", of which {_ROWS_SHOWN} are shown" * (len(result) > _ROWS_SHOWN)
-            count = f"{len(result):,} row{'s' * (len(result) != 1)}"
+            rows = len(result)
+            count = "1 row" if rows == 1 else f"{rows:,} rows"
+            shown = f", of which {_ROWS_SHOWN} are shown" if rows > _ROWS_SHOWN else ""
             print(f"{count}{shown} ({result.summary['seconds']:.2f} s)")
 
 
 def run_shell(database: Database, strict: bool) -> None:
+    """Run queries as they are typed, or all of standard input if that is no terminal."""
     database.query("RETURN 1")  # A wrong path or password shows before the first prompt.
     if not sys.stdin.isatty():
         for result in database.run_script(sys.stdin.read(), strict=strict):

@@ -1,11 +1,23 @@
-"""Writes a network's tables as files that other tools read."""
+"""Writes a network's tables as files that other tools read.
+
+    export(load, Path("movies"), "csv")
+
+For people who acted in movies, that makes a folder which can be loaded again:
+
+    movies/Person.csv
+    movies/Movie.csv
+    movies/Person_ACTED_IN_Movie.csv
+    movies/manifest.toml
+
+`WRITERS` has the function that writes each format.
+"""
 
 from pathlib import Path
 from typing import Literal
 
+from cliquescope.core.loads.tables import Load
+from cliquescope.core.paths import drafting
 from cliquescope.export import folders, graphml, neo4j_admin
-from cliquescope.graph.paths import drafting
-from cliquescope.graph.tables import Load
 
 ExportFormat = Literal["csv", "parquet", "graphml", "neo4j-admin"]
 
@@ -18,6 +30,6 @@ WRITERS = {
 
 
 def export(load: Load, target: Path, format: ExportFormat) -> None:
-    """The target appears complete or not at all."""
+    """Write the tables to `target`, which appears complete or not at all."""
     with drafting(target) as draft:
         WRITERS[format](load, draft)

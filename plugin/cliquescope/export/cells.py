@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.durations import parts_of
-from cliquescope.graph.object_text import OBJECT_KINDS, spell_objects
+from cliquescope.core.values.columns import Kind
+from cliquescope.core.values.durations import parts_of
+from cliquescope.core.values.object_text import OBJECT_KINDS, spell_objects
 
 FORMULA = r"^[=+\-@\t\r]"
 SIGNED_NUMBER = r"^[+-][0-9.]+$"
@@ -22,16 +22,16 @@ _MOMENTS = {
 
 
 def text_of(value: Any) -> str | None:
+    """Write a Python value as text: lists and booleans as JSON, and durations in ISO 8601."""
     if isinstance(value, list | bool):
         return json.dumps(value, default=str, ensure_ascii=False)
-    return (
-        value
-        if value is None
-        else str(parts_of(value) if isinstance(value, dt.timedelta) else value)
-    )
+    if value is None:
+        return None
+    return str(parts_of(value) if isinstance(value, dt.timedelta) else value)
 
 
 def spelt(column: pl.Series) -> pl.Series:
+    """Write a column of any kind as text."""
     kind = Kind.of(column)
     if kind in _MOMENTS:
         return column.dt.to_string(_MOMENTS[kind])
@@ -43,34 +43,37 @@ def spelt(column: pl.Series) -> pl.Series:
 
 
 def with_java_floats(text: pl.Series) -> pl.Series:
+    """Spell infinite floats as Java reads them."""
     return text.replace({"inf": "Infinity", "-inf": "-Infinity"})
 
 
 def unused(name: str, taken: Iterable[str]) -> str:
-    folded = {each.casefold() for each in taken}
+    """Add underscores to a name until it differs from all that are taken, in any case."""
+    folded = {other.casefold() for other in taken}
     while name.casefold() in folded:
         name += "_"
     return name
 
 
 def inert(text: pl.Series) -> pl.Series:
-    """With an apostrophe before what a spreadsheet would run as a formula."""
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
     formula = text.str.contains(FORMULA) & ~text.str.contains(SIGNED_NUMBER)
     return pl.select(pl.when(formula).then("'" + text).otherwise(text)).to_series()
 
 
 def write_table(path: Path, columns: dict[str, pl.Series], for_spreadsheets: bool = True) -> None:
+    """Write a CSV file. One `for_spreadsheets` has a byte order mark, and no live formulas."""
     names = pl.Series(list(columns), dtype=pl.String)
-    cells = [
-        inert(spelt(each))
-        if for_spreadsheets and Kind.of(each) in (Kind.TEXT, Kind.OTHER)
-        else spelt(each)
-        for each in columns.values()
-    ]
+    cells = []
+    for column in columns.values():
+        if for_spreadsheets and Kind.of(column) in (Kind.TEXT, Kind.OTHER):
+            cells.append(inert(spelt(column)))
+        else:
+            cells.append(spelt(column))
     header = inert(names) if for_spreadsheets else names
     # Polars reads some names as patterns, so the header goes in as a row.
     frame = pl.DataFrame(
-        {str(at): pl.concat([header.slice(at, 1), each]) for at, each in enumerate(cells)}
+        {str(at): pl.concat([header.slice(at, 1), text]) for at, text in enumerate(cells)}
     )
     with path.open("wb") as file:
         frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 import tomlkit
 
+from cliquescope.core.loads.tables import MANIFEST, EdgeTable, Load, NodeTable
+from cliquescope.core.values.columns import Kind, split_by_kind, take_or_null
 from cliquescope.export.cells import spelt, unused, write_table
-from cliquescope.graph.columns import Kind, split_by_kind, take_or_null
-from cliquescope.graph.tables import MANIFEST, EdgeTable, Load, NodeTable
 
 Columns = dict[str, pl.Series]
 
@@ -20,31 +20,30 @@ _RESERVED_ON_WINDOWS = r"(?i)con|prn|aux|nul|(com|lpt)[\d¹²³]"
 
 
 def file_names(load: Load, suffix: str) -> list[str]:
-    """Safe on any file system, also one that folds case or reserves names."""
+    """Name a file for each table, with those of nodes first.
+
+    The names are safe on any file system, also one that folds case or reserves names.
+    """
     stems: list[str] = []
-    for name in [each.label for each in load.nodes] + [
-        f"{each.source.label}_{each.type}_{each.target.label}" for each in load.edges
-    ]:
+    names = [nodes.label for nodes in load.nodes]
+    names += [f"{edges.source.label}_{edges.type}_{edges.target.label}" for edges in load.edges]
+    for name in names:
         stem = re.sub(r"\W", "_", name)[:60]
-        stems.append(
-            unused(f"{stem}_" if re.fullmatch(_RESERVED_ON_WINDOWS, stem) else stem, stems)
-        )
+        if re.fullmatch(_RESERVED_ON_WINDOWS, stem):
+            stem += "_"
+        stems.append(unused(stem, stems))
     return [stem + suffix for stem in stems]
 
 
 def _described(table: NodeTable | EdgeTable) -> tuple[Columns, dict[str, Any]]:
     """A table's columns, and its entry in the manifest."""
     if isinstance(table, EdgeTable):
-        source, target = (unused(each, table.properties) for each in ("source", "target"))
+        source, target = unused("source", table.properties), unused("target", table.properties)
         ends = {"source": [table.source.label, source], "target": [table.target.label, target]}
-        return {source: table.source.keys, target: table.target.keys, **table.properties}, {
-            "type": table.type,
-            **ends,
-        }
-    columns, entry = (
-        {table.key: table.keys, **table.attributes},
-        dict[str, Any](label=table.label, key=table.key),
-    )
+        columns = {source: table.source.keys, target: table.target.keys, **table.properties}
+        return columns, {"type": table.type, **ends}
+    columns = {table.key: table.keys, **table.attributes}
+    entry: dict[str, Any] = {"label": table.label, "key": table.key}
     if table.labels is not None:
         entry["labels"] = unused("labels", columns)
         columns[entry["labels"]] = table.labels
@@ -54,9 +53,8 @@ def _described(table: NodeTable | EdgeTable) -> tuple[Columns, dict[str, Any]]:
         if marks.sum() == table.attributes[name].count():
             entry.setdefault("written", []).append(name)
         else:
-            marker = entry.setdefault("partly_written", {})[name] = unused(
-                f"{name} written", columns
-            )
+            marker = unused(f"{name} written", columns)
+            entry.setdefault("partly_written", {})[name] = marker
             columns[marker] = marks
     return columns, entry
 
@@ -67,17 +65,17 @@ def _write_folder(
     suffix: str,
     write: Callable[[Path, Columns, list[str]], dict[str, Any]],
 ) -> None:
+    """Write each table with `write`, which returns the settings that read its file again."""
     folder.mkdir()
     manifest: dict[str, list[dict[str, Any]]] = {}
     tables: list[NodeTable | EdgeTable] = [*load.nodes, *load.edges]
     for name, table in zip(file_names(load, suffix), tables, strict=True):
         columns, entry = _described(table)
         is_node = isinstance(table, NodeTable)
-        entry = {
-            "file": name,
-            **entry,
-            **write(folder / name, columns, list(columns)[0 if is_node else 2 :]),
-        }
+        # The manifest declares no kinds for a relationship's ends, its first two columns.
+        declared = list(columns) if is_node else list(columns)[2:]
+        read_settings = write(folder / name, columns, declared)
+        entry = {"file": name, **entry, **read_settings}
         manifest.setdefault("nodes" if is_node else "edges", []).append(entry)
     (folder / MANIFEST).write_text(tomlkit.dumps(manifest), "utf-8")
 
@@ -100,7 +98,7 @@ def write_csv(load: Load, folder: Path) -> None:
 
 def write_parquet(load: Load, folder: Path) -> None:
     def write(path: Path, columns: Columns, _: list[str]) -> dict[str, Any]:
-        frame = pl.DataFrame([_storable(each).alias(name) for name, each in columns.items()])
+        frame = pl.DataFrame([_storable(column).alias(name) for name, column in columns.items()])
         # Polars would report a full disk as an error of its own.
         frame.write_parquet(content := io.BytesIO())
         path.write_bytes(content.getbuffer())
@@ -110,14 +108,17 @@ def write_parquet(load: Load, folder: Path) -> None:
 
 
 def _storable(column: pl.Series) -> pl.Series:
-    """What Parquet has no type for becomes a struct with a field per kind. Each row sets one."""
+    """Convert a column to a type that Parquet has.
+
+    What it has no type for becomes a struct with a field per kind. Each row sets one.
+    """
     if column.dtype != pl.Object:
         return column
-    if (
-        Kind.of(column) is Kind.NUMBERS
-        and len(types := {type(each) for own in column for each in own or ()}) == 1
-    ):
-        return pl.Series(column.to_list(), dtype=pl.List(pl.Int64 if int in types else pl.Float64))
+    if Kind.of(column) is Kind.NUMBERS:
+        types = {type(number) for numbers in column for number in numbers or ()}
+        if len(types) == 1:
+            member_type = pl.Int64 if int in types else pl.Float64
+            return pl.Series(column.to_list(), dtype=pl.List(member_type))
     fields = {}
     for kind, rows, values in split_by_kind(column):
         places = np.full(len(column), -1)

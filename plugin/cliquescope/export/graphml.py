@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
+from cliquescope.core.loads.tables import EdgeTable, Load, NodeTable
+from cliquescope.core.values.columns import Kind
 from cliquescope.export.cells import spelt, unused, with_java_floats
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.tables import EdgeTable, Load, NodeTable
 
 _TYPES = {Kind.INTEGER: "long", Kind.FLOAT: "double", Kind.BOOLEAN: "boolean"}
 _ESCAPES = {
@@ -25,6 +26,15 @@ _LABEL_KEYS = {"node": "labelV", "edge": "labelE"}
 _ROWS_PER_WRITE = 50_000
 
 
+class _Key(NamedTuple):
+    """What a `<key>` element declares."""
+
+    domain: str
+    """Either `node` or `edge`."""
+    name: str
+    type: str
+
+
 def _escaped(column: pl.Series) -> pl.Series:
     text = with_java_floats(spelt(column)) if column.dtype == pl.Float64 else spelt(column)
     return text.str.replace_many(_ESCAPES).str.replace_all(_NOT_IN_XML, "\ufffd")
@@ -34,24 +44,19 @@ def _ids(label: str, keys: pl.Series) -> pl.Series:
     return _escaped(label.replace("\\", "\\\\").replace(":", "\\:") + ":" + keys.cast(pl.String))
 
 
-def _data(table: NodeTable | EdgeTable) -> Iterator[tuple[tuple[str, str, str], pl.Series]]:
-    """Each column under its domain, name and type."""
+def _data(table: NodeTable | EdgeTable) -> Iterator[tuple[_Key, pl.Series]]:
+    """Give each of a table's columns with its key, starting with the labels or the type."""
     if isinstance(table, NodeTable):
         labels = pl.repeat(table.label, len(table.keys), eager=True)
         if table.labels is not None:
             labels = (labels + "::" + table.labels.list.join("::")).str.strip_suffix("::")
         domain, columns = "node", {_LABELS: labels, table.key: table.keys, **table.attributes}
     else:
-        domain, columns = (
-            "edge",
-            {
-                _LABELS: pl.repeat(table.type, len(table.source.keys), eager=True),
-                **table.properties,
-            },
-        )
+        types = pl.repeat(table.type, len(table.source.keys), eager=True)
+        domain, columns = "edge", {_LABELS: types, **table.properties}
     return (
-        ((domain, name, _TYPES.get(Kind.of(each), "string")), each)
-        for name, each in columns.items()
+        (_Key(domain, name, _TYPES.get(Kind.of(column), "string")), column)
+        for name, column in columns.items()
     )
 
 
@@ -60,7 +65,8 @@ def write_graphml(load: Load, path: Path) -> None:
     keys = dict.fromkeys(key for table in tables for key, _ in _data(table))
     # Gephi takes the ids d3 and d7 for display labels. TinkerPop knows its own keys by their ids.
     ids = {
-        key: _LABEL_KEYS[key[0]] if key[1] == _LABELS else f"k{at}" for at, key in enumerate(keys)
+        key: _LABEL_KEYS[key.domain] if key.name == _LABELS else f"k{at}"
+        for at, key in enumerate(keys)
     }
     with path.open("w", encoding="utf-8") as file:
         file.write(
@@ -68,7 +74,7 @@ def write_graphml(load: Load, path: Path) -> None:
         )
         for (domain, name, kind), id in ids.items():
             if name == _LABELS:  # NetworkX goes by names, so no property's may be taken.
-                name = unused(id, (other for _, other, _ in keys))
+                name = unused(id, (key.name for key in keys))
             about = f'attr.name="{_escaped(pl.Series([name]))[0]}" attr.type="{kind}"'
             file.write(f'<key id="{id}" for="{domain}" {about}/>\n')
         file.write('<graph edgedefault="directed">\n')
@@ -76,19 +82,15 @@ def write_graphml(load: Load, path: Path) -> None:
             if isinstance(table, NodeTable):
                 start, end = '<node id="' + _ids(table.label, table.keys) + '">', "</node>\n"
             else:
-                source, target = (
-                    _ids(each.label, each.keys) for each in (table.source, table.target)
-                )
+                source = _ids(table.source.label, table.source.keys)
+                target = _ids(table.target.label, table.target.keys)
                 start, end = '<edge source="' + source + '" target="' + target + '">', "</edge>\n"
             for first in range(0, len(start), _ROWS_PER_WRITE):
                 rows = slice(first, first + _ROWS_PER_WRITE)
                 data = (
-                    f'<data key="{ids[key]}">' + _escaped(each[rows]) + "</data>"
-                    for key, each in _data(table)
+                    f'<data key="{ids[key]}">' + _escaped(column[rows]) + "</data>"
+                    for key, column in _data(table)
                 )
-                file.write(
-                    pl.select(
-                        pl.concat_str(start[rows], *data, pl.lit(end), ignore_nulls=True).str.join()
-                    ).item()
-                )
+                elements = pl.concat_str(start[rows], *data, pl.lit(end), ignore_nulls=True)
+                file.write(pl.select(elements.str.join()).item())
         file.write("</graph>\n</graphml>\n")

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cliquescope.core.errors import CliquescopeError, LoadError, file_errors
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.paths import drafting, is_replaceable
 from cliquescope.export.cells import write_table
-from cliquescope.graph.errors import CliquescopeError, LoadError, file_errors
-from cliquescope.graph.paths import drafting, is_replaceable
-from cliquescope.graph.reports import LoadReport
 
 _HEADER = "\ufeffsource,line,table,reason".encode()
 
 
 def require_room_for_rejects(path: Path) -> None:
-    """Only an earlier such list is replaced."""
+    """Refuse a path where the list cannot go. Only an earlier such list may be replaced."""
     with file_errors(f"write {path}", LoadError):
         if not path.absolute().parent.is_dir():
             raise LoadError(f"There is no folder {path.parent}")
@@ -22,7 +22,10 @@ def require_room_for_rejects(path: Path) -> None:
 
 
 def with_rejects_file(report: LoadReport, path: Path, always: bool) -> LoadReport:
-    """The load is stored by now, so a file that cannot be written gives only a note."""
+    """Write the skipped rows to a file, and give the report that names it.
+
+    The load is stored by now, so a file that cannot be written gives only a note.
+    """
     if report.skipped_rows.is_empty() and not always:
         return report
     try:

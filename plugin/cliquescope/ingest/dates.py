@@ -1,4 +1,4 @@
-"""How people spell dates and moments in text. A parser gives null where a cell does not fit."""
+"""Parses dates and moments as people write them. A parser gives null where a cell does not fit."""
 
 import datetime as dt
 import re
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.object_text import read_each
-from cliquescope.ingest.spellings import CLOCK_FORMATS, Parser, first_fit, without
+from cliquescope.core.errors import LoadError
+from cliquescope.core.values.columns import Kind
+from cliquescope.core.values.object_text import read_each
+from cliquescope.ingest.parsers import CLOCK_FORMATS, Parser, first_fit, without
 
 MOMENTS = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
 COUNTED_TIMES = {
@@ -40,24 +40,21 @@ _ZONE_FIELD = re.compile(r"%[:#]*z|%\+")
 _EXAMPLE = dt.datetime(2001, 11, 12, 13, 14, 15, tzinfo=dt.UTC)
 
 
-class Spelling(NamedTuple):
+class DateFormat(NamedTuple):
     """A strftime pattern, and the shape that a cell needs to be read by it."""
 
     format: str
     shape: str | None = None
 
 
-def _strptime(cells: pl.Series, spelling: Spelling, kind: Kind) -> pl.Series:
-    format = spelling.format.replace(".%f", "%.f")
+def _strptime(cells: pl.Series, date_format: DateFormat, kind: Kind) -> pl.Series:
+    format = date_format.format.replace(".%f", "%.f")
     try:
         # Polars would count the digits of %f from the right, and wants minutes with every hour.
         if "%f" in format or (re.search("%[HI]", format) and "%M" not in format):
-            values = pl.Series(
-                read_each(
-                    cells, lambda cell: dt.datetime.strptime(cell, format.replace("%#z", "%z"))
-                )
-            )
-            values = values.cast(kind.dtype)
+            python_format = format.replace("%#z", "%z")
+            moments = read_each(cells, lambda cell: dt.datetime.strptime(cell, python_format))
+            values = pl.Series(moments).cast(kind.dtype)
         elif kind is Kind.TIME:
             return cells.str.to_time(format, strict=False)
         elif kind is Kind.DATE:
@@ -66,12 +63,12 @@ def _strptime(cells: pl.Series, spelling: Spelling, kind: Kind) -> pl.Series:
             values = cells.str.to_datetime(format, time_unit="us", strict=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, re.error):
         raise LoadError(
-            f"{spelling.format!r} is no valid `date_format`", "write it like '%d/%m/%Y %H:%M'."
+            f"{date_format.format!r} is no valid `date_format`", "write it like '%d/%m/%Y %H:%M'."
         ) from None
     if kind is Kind.TIME or values.null_count() == len(values):
         return values
-    if spelling.shape:
-        values = without(values, ~cells.str.contains(spelling.shape))
+    if date_format.shape:
+        values = without(values, ~cells.str.contains(date_format.shape))
     years = values.dt.year()
     is_unfit = (years < 1) | (years > 9999)
     if (years < 1000).any():  # %Y also takes 24 for the year 24.
@@ -81,22 +78,22 @@ def _strptime(cells: pl.Series, spelling: Spelling, kind: Kind) -> pl.Series:
 
 
 def _moments(
-    cells: pl.Series, days: Sequence[Spelling], whole: str | None, kind: Kind
+    cells: pl.Series, days: Sequence[DateFormat], whole: str | None, kind: Kind
 ) -> pl.Series:
     """Read cells by a `whole` pattern, or else as one of the `days` with any usual clock."""
-    spellings = [Spelling(whole)] if whole else []
+    formats = [DateFormat(whole)] if whole else []
     if kind is Kind.INSTANT:
         cells = cells.str.replace(" ?(Z|UTC|GMT)$", "+00:00")
     zone = "%#z" if kind is Kind.INSTANT else ""
     clocks = [gap + clock + zone for gap in (" ", "T", ", ") for clock in CLOCK_FORMATS]
     endings = {Kind.DATE: [""], Kind.DATETIME: [*clocks, ""], Kind.INSTANT: clocks}[kind]
-    spellings += [Spelling(day.format + ending, day.shape) for ending in endings for day in days]
-    return first_fit(
-        cells, (partial(_strptime, spelling=each, kind=kind) for each in spellings), kind
-    )
+    formats += [DateFormat(day.format + ending, day.shape) for ending in endings for day in days]
+    parsers = (partial(_strptime, date_format=date_format, kind=kind) for date_format in formats)
+    return first_fit(cells, parsers, kind)
 
 
 def _at_midnight(cells: pl.Series, parser: Parser) -> pl.Series:
+    """Read cells as moments, and give the dates of those that are at midnight."""
     moments = parser(cells)
     return without(moments, moments.dt.time() != dt.time()).cast(pl.Date)
 
@@ -104,17 +101,17 @@ def _at_midnight(cells: pl.Series, parser: Parser) -> pl.Series:
 def _shapes_among(cells: pl.Series) -> Iterator[str]:
     while len(cells):
         sample = cells.head(50).to_list()
-        shape = next((each for cell in sample for each in _SHAPES if re.match(each, cell)), None)
+        shape = next((known for cell in sample for known in _SHAPES if re.match(known, cell)), None)
         if shape is None:
             return
         yield shape
         cells = cells.filter(~cells.str.contains(shape))
 
 
-def parsers(
+def candidates(
     cells: pl.Series, format: str | None, declared: Kind | None
 ) -> Iterator[tuple[Kind, list[Parser], str]]:
-    """Each kind of moment that cells may be, with its rival parsers and how to choose between them.
+    """Yield each kind of moment that cells may be, its rival parsers, and a hint on choosing one.
 
     The user's `format` decides every cell of its shape. Cells of other shapes can stand among
     those, unless they leave the order of day and month open.
@@ -126,19 +123,22 @@ def parsers(
         time_field = _TIME_FIELD.search(format)
         if time_field and not _DATE_FIELD.search(format):
             if declared in (None, Kind.TIME):
-                yield Kind.TIME, [partial(_strptime, spelling=Spelling(format), kind=Kind.TIME)], ""
+                parser = partial(_strptime, date_format=DateFormat(format), kind=Kind.TIME)
+                yield Kind.TIME, [parser], ""
             format = None
         else:
             day = format[: time_field.start()].rstrip(" ,T_-") if time_field else format
-            own_days = [Spelling(day)] if _DATE_FIELD.search(day) else []
+            own_days = [DateFormat(day)] if _DATE_FIELD.search(day) else []
             if time_field:
                 whole[Kind.INSTANT if _ZONE_FIELD.search(format) else Kind.DATETIME] = format
             example = _EXAMPLE.strftime(day)
             shapes = [
-                each for each in shapes if len(_SHAPES[each]) == 1 and not re.match(each, example)
+                shape
+                for shape in shapes
+                if len(_SHAPES[shape]) == 1 and not re.match(shape, example)
             ]
     day_first, month_first = (
-        [*own_days, *(Spelling(_SHAPES[shape][order], shape) for shape in shapes)]
+        [*own_days, *(DateFormat(_SHAPES[shape][order], shape) for shape in shapes)]
         for order in (0, -1)
     )
     rivals = [day_first] if day_first == month_first else [day_first, month_first]
@@ -148,22 +148,24 @@ def parsers(
     def readers(kind: Kind) -> list[Parser]:
         return [partial(_moments, days=days, whole=whole.get(kind), kind=kind) for days in rivals]
 
-    for kind in MOMENTS if day_first or whole else ():
+    if not day_first and not whole:
+        return
+    for kind in MOMENTS:
         if declared in (None, kind):
             yield kind, readers(kind), hint
-    if declared is Kind.DATE and (day_first or whole):
-        yield (
-            declared,
-            [partial(_at_midnight, parser=each) for each in readers(Kind.DATETIME)],
-            hint,
-        )
+    if declared is Kind.DATE:
+        at_midnight: list[Parser] = [
+            partial(_at_midnight, parser=parser) for parser in readers(Kind.DATETIME)
+        ]
+        yield declared, at_midnight, hint
 
 
 def counted_moments(cells: pl.Series, unit: str, kind: Kind) -> pl.Series:
+    """Read numbers that count time in one of the units of `COUNTED_TIMES`."""
     size, start = COUNTED_TIMES[unit]
     counts = (cells.cast(pl.Float64, strict=False) - start) * (size / 1000)
     counts = without(counts, counts.abs() > 6e13)  # Beyond the years 70 to 3870.
     moments = (counts.round().cast(pl.Int64, strict=False) * 1000).cast(Kind.DATETIME.dtype)
-    return (
-        _at_midnight(moments, lambda same: same) if kind is Kind.DATE else moments.cast(kind.dtype)
-    )
+    if kind is Kind.DATE:
+        return _at_midnight(moments, lambda same: same)
+    return moments.cast(kind.dtype)

@@ -9,15 +9,15 @@ from itertools import chain
 
 import polars as pl
 
-from cliquescope.graph.columns import nulls
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.reports import Guess, GuessKind, Notes
-from cliquescope.graph.tables import Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.reports import Guess, GuessKind, Notes
+from cliquescope.core.loads.tables import Origin
+from cliquescope.core.values.columns import nulls
 from cliquescope.ingest.files import File
 from cliquescope.ingest.header import edge_list_has_header, find_start, is_matrix_header
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.raw_table import RawTable, checked_names
 from cliquescope.ingest.records import CELLS, find_separator, leading_rows, split_records
-from cliquescope.ingest.sheet import Sheet, checked_names
 from cliquescope.ingest.text import encoding_of, pieces
 
 _FIRST, _WIDTH = pl.col("0"), pl.col("width")
@@ -27,22 +27,22 @@ _MAX_FOOTNOTES = 20
 _SENTENCE_WORDS = 5
 
 
-def text_sheet(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+def text_table(file: File, options: ReadOptions, wanted: Sequence[str]) -> RawTable:
     """Read a table that has the `wanted` columns, or an edge list if none are named."""
     encoding = options.get("encoding") or encoding_of(file)
     texts = pieces(io.BytesIO(file.data), file.name, encoding)
     separator, is_bipartite, records = open_text(texts, file, options)
-    table = Table(file, list(records), separator, options, wanted)
+    table = TableLayout(file, list(records), separator, options, wanted)
     if not encoding.startswith(("utf", "ascii")) and "encoding" not in options:
         text = f"{file.name} is not UTF-8 and was read as {encoding}. Set `encoding` if wrong."
         table.notes.insert(0, Guess(file.name, None, "encoding", 1, text, encoding))
-    return replace(table.sheet(), is_bipartite=is_bipartite)
+    return replace(table.raw(), is_bipartite=is_bipartite)
 
 
 def open_text(
     texts: Iterator[str], file: File, options: ReadOptions
 ) -> tuple[str, bool, Iterator[pl.DataFrame]]:
-    """A text's separator, whether KONECT marks it as two-sided, and its records in pieces."""
+    """Give a text's separator, whether KONECT marks it as two-sided, and its records in pieces."""
     first = next(texts, "")
     if not first.strip():
         raise LoadError(f"{file.name} is empty")
@@ -51,7 +51,7 @@ def open_text(
     return separator, bool(re.match(r"%\s*bip\b", first)), records
 
 
-class Table:
+class TableLayout:
     """The layout of a table, as its first records show it."""
 
     def __init__(
@@ -69,14 +69,14 @@ class Table:
         self._marks_are_comments = not wanted and file.suffix not in (".csv", ".tsv")
         self.notes: Notes = []
         self._rejects: list[pl.DataFrame] = []
-        records = [each for each in records if len(each)]
+        records = [piece for piece in records if len(piece)]
         if not records:
             raise LoadError(f"{file.name} holds no values")
         self._ids = self._marked_ids(records) if self._marks_are_comments else []
         header = options.get("header", False if "columns" in options else None)
-        start = (
-            0 if self._is_verbatim else find_start(records[0], wanted, header is False, self._ids)
-        )
+        start = 0
+        if not self._is_verbatim:
+            start = find_start(records[0], wanted, header is False, self._ids)
         above, records[0] = records[0].head(start), records[0].slice(start)
         self._width = int(records[0]["width"][0])
         place = f"{file.name}, {unit} {records[0]['line'][0]}"
@@ -85,7 +85,7 @@ class Table:
             self._guess("title", start, f"the table starts at {unit} {records[0]['line'][0]}.")
         self._comments = 0
         first_record = records[0].head(1)
-        body = [self._without_comments(each) for each in (records[0].slice(1), *records[1:])]
+        body = [self._without_comments(piece) for piece in (records[0].slice(1), *records[1:])]
         records = [pl.concat([first_record, body[0]]), *body[1:]]
         if header is None:
             header = bool(wanted) or edge_list_has_header(records, place)
@@ -111,14 +111,17 @@ class Table:
 
     @staticmethod
     def _marked_ids(records: list[pl.DataFrame]) -> list[str]:
-        """Ids such as `#x` that links lead to. A line that starts with one is no comment."""
-        targets = (each.filter(~_IS_MARKED)["1"] for each in records)
+        """Find ids such as `#x` that links lead to. A line that starts with one is no comment."""
+        targets = (piece.filter(~_IS_MARKED)["1"] for piece in records)
         return [
             id for column in targets for id in column.filter(column.str.contains("^[#%].")).unique()
         ]
 
     def _without_comments(self, records: pl.DataFrame) -> pl.DataFrame:
-        """A table's row may start with `#1` or `%5`, so there a comment has to be a misfit."""
+        """Drop the comments among the records, and count them.
+
+        A table's row may start with `#1` or `%5`, so there a comment has to be a misfit.
+        """
         if self._is_verbatim or not records.select(_IS_MARKED.any()).item():
             return records
         is_misfit = _WIDTH.ne(self._width)
@@ -142,13 +145,14 @@ class Table:
             cause = "the line starts with # or %, and was taken for a comment"
             self._rejects.append(Origin(self._name, lines).rejects(everything, cause))
 
-    def later_sheet(self, records: pl.DataFrame) -> Sheet:
-        """Further rows of a table that is read as a stream."""
+    def later_table(self, records: pl.DataFrame) -> RawTable:
+        """Make a raw table of further records, where a table is read as a stream."""
         columns, origin = self._columns([self._without_comments(records)])
         self._rejects.clear()
-        return Sheet(dict(zip(self.names, columns, strict=True)), origin, self._options)
+        return RawTable(dict(zip(self.names, columns, strict=True)), origin, self._options)
 
-    def sheet(self, is_whole: bool = True) -> Sheet:
+    def raw(self, is_whole: bool = True) -> RawTable:
+        """Make the raw table. Footnotes are looked for only if the records are the whole table."""
         if self._comments:
             self._guess(
                 "comment", self._comments, f"{self._comments:,} comment lines were passed over."
@@ -164,7 +168,7 @@ class Table:
         }
         if not self._is_verbatim:
             _refuse_totals(list(columns.values()), origin)
-        return Sheet(
+        return RawTable(
             columns,
             origin,
             self._options,
@@ -205,37 +209,46 @@ class Table:
                 )
 
     def _columns(self, pieces: list[pl.DataFrame]) -> tuple[list[pl.Series], Origin]:
+        """Join pieces of records into a column per name, and refuse a row of another width."""
         width = len(self.names)
         for records in pieces:
             is_ragged = records["width"] < width
             for surplus in records.get_columns()[2 + width :]:
                 is_ragged |= surplus.is_not_null()
             if is_ragged.any():
-                line, cells = records.row(is_ragged.arg_true()[0])[:2]
+                line, cells, *_ = records.row(is_ragged.arg_true()[0])
                 raise LoadError(
                     f"{self._name}, {self._unit} {line}: the table has {width} columns, "
                     f"but this row has {cells}",
                     "give every row a cell per column, and quote a cell that holds the separator.",
                 )
         names = ["line", *map(str, range(width))]
-        filled = [each[:, names] for each in pieces if len(each)]
+        filled = [piece[:, names] for piece in pieces if len(piece)]
         if not filled:
             nothing = nulls(0).cast(pl.String)
             return [nothing] * width, Origin(self._name, pl.Series(dtype=pl.UInt32), self._unit)
         lines, *columns = pl.concat(filled).get_columns()
-        if spellings := self._options.get("null"):
-            columns = [each.set(each.is_in(spellings).fill_null(False), None) for each in columns]
+        if null_texts := self._options.get("null"):
+            columns = [
+                column.set(column.is_in(null_texts).fill_null(False), None) for column in columns
+            ]
         return columns, Origin(self._name, lines, self._unit)
 
 
 def _says_nothing(column: pl.Series) -> bool:
-    """Spreadsheets leave empty columns, and pandas writes its row numbers under no name."""
+    """Whether a column is empty, or only numbers the rows.
+
+    Spreadsheets leave empty columns, and pandas writes its row numbers under no name.
+    """
     numbers = pl.int_range(len(column), eager=True).cast(pl.String)
     return column.null_count() == len(column) or column.equals(numbers)
 
 
 def _refuse_totals(columns: list[pl.Series], origin: Origin) -> None:
-    """A spreadsheet's last row may add up the others. A real row named Total adds up nothing."""
+    """Refuse a last row that adds up the others, as a spreadsheet's may.
+
+    A real row named Total adds up nothing.
+    """
     last = [str(column[-1]) for column in columns if len(column) > 2]
     if not any(re.fullmatch(r"(grand )?(totals?|sum):?", cell, re.IGNORECASE) for cell in last):
         return

@@ -5,39 +5,39 @@ from dataclasses import replace
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import EdgeTable
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import EdgeTable
+from cliquescope.core.values.columns import Kind
 from cliquescope.ingest.formats.matrices import from_matrix
-from cliquescope.ingest.graph_parts import Part
+from cliquescope.ingest.graph_parts import GraphPart
 from cliquescope.ingest.header import SOURCE_NAMES, TARGET_NAMES, is_number_or_missing, squash
 from cliquescope.ingest.kinds import attribute_column
+from cliquescope.ingest.parsers import MISSING
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.roles import StoredKinds, edge_table
-from cliquescope.ingest.sheet import Sheet
 from cliquescope.ingest.specs import GraphSpec
-from cliquescope.ingest.spellings import MISSING
 
 
-def matrix_parts(sheet: Sheet) -> list[Part]:
+def matrix_parts(raw: RawTable) -> list[GraphPart]:
     """The nodes and links of a matrix that has the nodes' names above it and beside it."""
-    first, *_ = sheet.columns
-    names = sheet.columns[first]
-    sheet = replace(
-        sheet,
-        options={"decimal": ".", **sheet.options} if sheet.separator == "," else sheet.options,
+    first, *_ = raw.columns
+    names = raw.columns[first]
+    raw = replace(
+        raw,
+        options={"decimal": ".", **raw.options} if raw.separator == "," else raw.options,
     )
     cells = pl.DataFrame(
-        {str(at): attribute_column(sheet, name, Kind.FLOAT) for at, name in enumerate(names)}
+        {str(at): attribute_column(raw, name, Kind.FLOAT) for at, name in enumerate(names)}
     )
     weights = cells.cast(pl.Float64).fill_null(0).to_numpy()
-    sheet.guess(None, "matrix", len(names), "it was taken for an adjacency matrix.")
+    raw.guess(None, "matrix", len(names), "it was taken for an adjacency matrix.")
     is_whole = (weights == weights.round()).all() and abs(weights).max() < 2**53
     parts = from_matrix(
-        weights.astype(int) if is_whole else weights, sheet.origin.source, names=names
+        weights.astype(int) if is_whole else weights, raw.origin.source, names=names
     )
-    origins = (replace(part.sheet.origin, location=sheet.origin.location) for part in parts)
+    origins = (replace(part.raw.origin, location=raw.origin.location) for part in parts)
     return [
-        part._replace(sheet=replace(part.sheet, origin=origin, notes=sheet.notes))
+        part._replace(raw=replace(part.raw, origin=origin, notes=raw.notes))
         for part, origin in zip(parts, origins, strict=True)
     ]
 
@@ -59,47 +59,47 @@ def _looks_like_matrix(columns: list[pl.Series]) -> bool:
     return has_rows and all(column.is_in(["0", "1"]).all() for column in others)
 
 
-def edge_list_ends(sheet: Sheet) -> tuple[str, str]:
+def edge_list_ends(raw: RawTable) -> tuple[str, str]:
     """The columns that hold the sources and the targets of a plain edge list."""
-    names = list(sheet.columns)
+    names = list(raw.columns)
     if len(names) < 2:
         raise LoadError(
-            f"{sheet.origin.source} has one column, but an edge list needs two",
+            f"{raw.origin.source} has one column, but an edge list needs two",
             "set `separator` to the character between its cells.",
         )
-    usual = [
-        next((name for wanted in group for name in names if squash(name) == wanted), None)
-        for group in (SOURCE_NAMES, TARGET_NAMES)
-    ]
-    if any(usual) and not all(usual) and any(squash(each) == "weight" for each in names[:2]):
+    source, target = (
+        next((name for wanted in usual for name in names if squash(name) == wanted), None)
+        for usual in (SOURCE_NAMES, TARGET_NAMES)
+    )
+    if source and target:
+        return source, target
+    if (source or target) and any(squash(name) == "weight" for name in names[:2]):
+        raise LoadError(f"{raw.origin.source} has only one column of nodes, `{source or target}`")
+    if _looks_like_matrix(list(raw.columns.values())):
         raise LoadError(
-            f"{sheet.origin.source} has only one column of nodes, `{usual[0] or usual[1]}`"
-        )
-    if usual[0] and usual[1]:
-        return usual[0], usual[1]
-    if _looks_like_matrix(list(sheet.columns.values())):
-        raise LoadError(
-            f"{sheet.origin.source} looks like a matrix, and not like an edge list",
+            f"{raw.origin.source} looks like a matrix, and not like an edge list",
             "put the same names of nodes above it and in its first column, or save it as .mtx. "
             "If it is an edge list, head its ends `source` and `target`.",
         )
     if squash(names[0]) == "id":
         raise LoadError(
-            f"{sheet.origin.source} looks like a table of nodes, and not like an edge list",
+            f"{raw.origin.source} looks like a table of nodes, and not like an edge list",
             "pass it to `load_nodes`, or draft a manifest with `cliquescope init`.",
         )
     return names[0], names[1]
 
 
-def edge_list(sheet: Sheet, stored: StoredKinds, spec: GraphSpec) -> EdgeTable:
-    """A plain edge list: `LINK` relationships between `Node`s, unless they are named."""
-    names, label = list(sheet.columns), spec.label
-    source, target = edge_list_ends(sheet)
-    if sheet.separator == " " and str(next(iter(sheet.columns.get("column3", "")), ""))[:1] == "{":
-        raise LoadError(
-            f"{sheet.origin.place(0)}: the link's properties are a Python dict",
-            "pass the NetworkX graph itself, or write it with data=False or data=['weight'].",
-        )
+def edge_list(raw: RawTable, stored: StoredKinds, spec: GraphSpec) -> EdgeTable:
+    """Read a plain edge list, as `LINK` relationships between `Node`s unless they are named."""
+    names, label = list(raw.columns), spec.label
+    source, target = edge_list_ends(raw)
+    if raw.separator == " ":
+        third_cell = next(iter(raw.columns.get("column3", "")), "")
+        if str(third_cell).startswith("{"):
+            raise LoadError(
+                f"{raw.origin.place(0)}: the link's properties are a Python dict",
+                "pass the NetworkX graph itself, or write it with data=False or data=['weight'].",
+            )
     properties = {
         "weight" if name == "column3" or name.casefold() == "weight" else name: name
         for name in names
@@ -108,11 +108,11 @@ def edge_list(sheet: Sheet, stored: StoredKinds, spec: GraphSpec) -> EdgeTable:
     if len(properties) < len(names) - 2:
         properties = {name: name for name in names if name not in (source, target)}
     table = edge_table(
-        sheet,
+        raw,
         stored,
         type=spec.type or "LINK",
-        source=("Left" if sheet.is_bipartite else label or "Node", source),
-        target=("Right" if sheet.is_bipartite else label or "Node", target),
+        source=("Left" if raw.is_bipartite else label or "Node", source),
+        target=("Right" if raw.is_bipartite else label or "Node", target),
         properties=properties,
         kinds={},
         on_missing="create",
@@ -123,6 +123,6 @@ def edge_list(sheet: Sheet, stored: StoredKinds, spec: GraphSpec) -> EdgeTable:
     return replace(
         table,
         lists_nodes=True,
-        source=replace(table.source, key="id"),
-        target=replace(table.target, key="id"),
+        source=replace(table.source, key="id").compact(),
+        target=replace(table.target, key="id").compact(),
     )

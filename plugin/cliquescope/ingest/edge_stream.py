@@ -9,9 +9,9 @@ from typing import IO, Any
 import polars as pl
 from bs4.dammit import EncodingDetector
 
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.paths import expanded
-from cliquescope.ingest.delimited import Table, open_text
+from cliquescope.core.errors import LoadError
+from cliquescope.core.paths import expanded
+from cliquescope.ingest.delimited import TableLayout, open_text
 from cliquescope.ingest.edge_lists import edge_list_ends
 from cliquescope.ingest.files import File, opened_file
 from cliquescope.ingest.options import ReadOptions
@@ -21,7 +21,7 @@ from cliquescope.ingest.text import pieces
 
 
 def edge_pieces(source: Any, options: ReadOptions) -> Iterator[list[pl.Series]]:
-    """The source and target ids of each piece of a path or of a binary stream."""
+    """Yield the source and target ids of each piece of a path or of a binary stream."""
     if isinstance(source, io.TextIOBase):
         raise LoadError("The stream gives text", "open it in binary mode, or pass its `buffer`.")
     if hasattr(source, "read"):
@@ -45,17 +45,17 @@ def _read(stream: IO[bytes], file: File, options: ReadOptions) -> Iterator[list[
         # With escapes for what cannot be decoded, ids stay distinct in any encoding.
         with closing(pieces(buffered, file.name, encoding, errors="backslashreplace")) as texts:
             separator, is_bipartite, records = open_text(texts, file, options)
-            table = Table(file, list(islice(filter(len, records), 1)), separator, options, ())
-            first = table.sheet(is_whole=False)
+            table = TableLayout(file, list(islice(filter(len, records), 1)), separator, options, ())
+            first = table.raw(is_whole=False)
             if first.is_matrix:
                 raise LoadError(
                     f"{file.name} is a matrix", "load it, and estimate from the database."
                 )
             ends = edge_list_ends(first)
-            for sheet in chain([first], map(table.later_sheet, records)):
+            for raw in chain([first], map(table.later_table, records)):
                 for name in ends:
-                    require_keys(sheet, name, sheet.columns[name], "fill it in, or remove the row.")
-                sources, targets = (sheet.columns[name] for name in ends)
+                    require_keys(raw, name, raw.columns[name], "fill it in, or remove the row.")
+                sources, targets = (raw.columns[name] for name in ends)
                 yield [sources, targets + "\0" if is_bipartite else targets]
     finally:
         buffered.detach()  # The stream is the caller's to close.

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from cliquescope.graph.errors import LoadError, suggest
+from cliquescope.core.errors import LoadError, suggest
 
 MAX_BYTES = 8 << 30
 _CHUNK = 16 << 20
@@ -25,6 +25,7 @@ class File(NamedTuple):
 
 
 def read_file(path: Path) -> File:
+    """Read a whole file into memory, unpacked, up to `MAX_BYTES`."""
     chunks = []
     with opened_file(path) as (stream, suffix):
         while chunk := stream.read(_CHUNK):
@@ -38,9 +39,12 @@ def read_file(path: Path) -> File:
 
 @contextmanager
 def opened_file(path: Path) -> Iterator[tuple[IO[bytes], str]]:
-    """The bytes and format of `edges.csv`, `edges.csv.gz`, a zip of one file, or `a.zip/b.csv`."""
+    """Open a file, and give its stream of bytes and its format's suffix.
+
+    The path may be `edges.csv`, `edges.csv.gz`, a zip of one file, or `a.zip/b.csv`.
+    """
     try:
-        archive = next((each for each in (path, *path.parents) if each.is_file()), None)
+        archive = next((place for place in (path, *path.parents) if place.is_file()), None)
         if archive and archive.suffix.lower() == ".zip":
             with zipfile.ZipFile(archive) as opened:
                 member = _member(opened, archive, path.relative_to(archive).as_posix())
@@ -50,7 +54,7 @@ def opened_file(path: Path) -> Iterator[tuple[IO[bytes], str]]:
             with path.open("rb") as stream:
                 yield _unpack(stream, path)
     except FileNotFoundError:
-        siblings = [each.name for each in path.parent.glob("*")]
+        siblings = [sibling.name for sibling in path.parent.glob("*")]
         raise LoadError(f"There is no file {path}", suggest(path.name, siblings, "files")) from None
     except (
         OSError,

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, objects
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, OnMissing, Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import EdgeTable, End, Load, NodeTable, OnMissing, Origin
+from cliquescope.core.names import unused_name
+from cliquescope.core.values.columns import Kind, objects
 from cliquescope.ingest.kinds import Misfits, attribute_column, key_column, read_attribute, refusal
-from cliquescope.ingest.loose import loose_sheet, plain
 from cliquescope.ingest.options import Key, ReadOptions
+from cliquescope.ingest.python_values import plain, table_of_objects
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.roles import StoredKinds, relationship_key
-from cliquescope.ingest.sheet import Sheet
 from cliquescope.ingest.specs import GraphSpec
 
 MAX_TABLES = 2000
@@ -27,13 +28,17 @@ KINDS = {
 
 
 class Field(NamedTuple):
+    """A property, the raw table's column that holds it, and its kind if the format declares one."""
+
     name: str
     column: str
     kind: Kind | None = None
 
 
 class Nodes(NamedTuple):
-    sheet: Sheet
+    """A graph's nodes, of any labels, with one in each row of a raw table."""
+
+    raw: RawTable
     fields: list[Field]
     ids: pl.Series
     labels: pl.Series | None
@@ -46,7 +51,9 @@ class Nodes(NamedTuple):
 
 
 class Links(NamedTuple):
-    sheet: Sheet
+    """A graph's links, of any types, with one in each row of a raw table."""
+
+    raw: RawTable
     fields: list[Field]
     sources: pl.Series
     targets: pl.Series
@@ -57,34 +64,35 @@ class Links(NamedTuple):
     key: Key | None = None
 
 
-Part = Nodes | Links
+GraphPart = Nodes | Links
 
 
-def _loose(
+def _table_and_fields(
     records: Sequence[Mapping[Any, Any]], origin: Origin, options: ReadOptions
-) -> tuple[Sheet, list[Field]]:
-    sheet = loose_sheet(records, origin, options)
-    return sheet, [Field(name, name) for name in sheet.columns]
+) -> tuple[RawTable, list[Field]]:
+    raw = table_of_objects(records, origin, options)
+    return raw, [Field(name, name) for name in raw.columns]
 
 
 def _column(values: list[Any], name: str, origin: Origin, as_key: bool = True) -> pl.Series:
-    cells = objects([plain(each, origin.source) for each in values])
-    sheet = Sheet({name: cells}, origin, {}, is_loose=True)
-    return key_column(sheet, name) if as_key else attribute_column(sheet, name, Kind.SET)
+    cells = objects([plain(value, origin.source) for value in values])
+    raw = RawTable({name: cells}, origin, {}, holds_objects=True)
+    return key_column(raw, name) if as_key else attribute_column(raw, name, Kind.SET)
 
 
-def loose_nodes(
+def nodes_of_objects(
     ids: list[Any],
     labels: list[Any] | None,
     records: Sequence[Mapping[Any, Any]],
     origin: Origin,
     options: ReadOptions,
 ) -> Nodes:
+    """Make nodes from Python values: for each an id, perhaps labels, and a map of properties."""
     listed = None if labels is None else _column(labels, "labels", origin, as_key=False)
-    return Nodes(*_loose(records, origin, options), _column(ids, "id", origin), listed)
+    return Nodes(*_table_and_fields(records, origin, options), _column(ids, "id", origin), listed)
 
 
-def loose_links(
+def links_of_objects(
     sources: list[Any],
     targets: list[Any],
     types: list[Any] | None,
@@ -92,17 +100,20 @@ def loose_links(
     origin: Origin,
     options: ReadOptions,
 ) -> Links:
+    """Make links from Python values: for each its ends, perhaps a type, and a map of properties."""
     ends = _column(sources, "source", origin), _column(targets, "target", origin)
     return Links(
-        *_loose(records, origin, options),
+        *_table_and_fields(records, origin, options),
         *ends,
         None if types is None else _column(types, "type", origin),
     )
 
 
-def with_name(part: Part, spec: GraphSpec) -> Part:
-    """A label that all the nodes have, or a type for the links that have none."""
-    label = spec.label
+def with_name(part: GraphPart, spec: GraphSpec) -> GraphPart:
+    """Give a part the label, the default type and the property names that its spec asks for."""
+    label, renamed = spec.label, spec.rename
+    fields = [field._replace(name=renamed.get(field.name, field.name)) for field in part.fields]
+    part = part._replace(fields=fields)
     if isinstance(part, Links):
         return part._replace(
             types=_names(part.types, len(part.sources), spec.type or "LINK"),
@@ -111,90 +122,80 @@ def with_name(part: Part, spec: GraphSpec) -> Part:
             source_space=part.source_space or label,
             target_space=part.target_space or label,
         )
-    lists = (
-        pl.Series([[]], dtype=Kind.SET.dtype).new_from_index(0, len(part.ids))
-        if part.labels is None
-        else part.labels
-    )
+    lists = part.labels
+    if lists is None:
+        lists = pl.Series([[]], dtype=Kind.SET.dtype).new_from_index(0, len(part.ids))
     member = pl.element().str.strip_chars()
     lists = lists.cast(Kind.SET.dtype).fill_null([]).list.eval(member.filter(member != ""))
     if label:
         lists = lists.list.concat(pl.Series([[label]]))
     return part._replace(
-        labels=lists.list.unique(maintain_order=True), space=part.space or label, main=label
+        labels=lists.list.unique(maintain_order=True),
+        space=part.space or label,
+        main=label,
+        key=renamed.get(part.key, part.key),
     )
 
 
 def _names(given: pl.Series | None, count: int, default: str) -> pl.Series:
-    return (
-        pl.repeat(default, count, eager=True)
-        if given is None
-        else given.cast(pl.String).fill_null(default)
-    )
+    if given is None:
+        return pl.repeat(default, count, eager=True)
+    return given.cast(pl.String).fill_null(default)
 
 
-def _groups(names: pl.Series, sheet: Sheet, noun: str) -> Iterator[tuple[str, pl.Series]]:
+def _groups(names: pl.Series, raw: RawTable, noun: str) -> Iterator[tuple[str, pl.Series]]:
+    """Give each distinct name, in sorted order, with the rows that have it."""
     groups = names.to_frame("name").with_row_index().group_by("name").agg("index").sort("name")
     if len(groups) > MAX_TABLES:
         raise LoadError(
-            f"{sheet.origin.source} has {len(groups):,} {noun}; the limit is {MAX_TABLES:,}"
+            f"{raw.origin.source} has {len(groups):,} {noun}; the limit is {MAX_TABLES:,}"
         )
     return zip(groups["name"], groups["index"], strict=True)
 
 
 def _values(
-    sheet: Sheet, fields: list[Field], stored: Mapping[str, Kind | None]
+    raw: RawTable, fields: list[Field], stored: Mapping[str, Kind | None]
 ) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]:
     """The properties that some record mentions, and for each the records that do not."""
     values: dict[str, pl.Series] = {}
     omitted, found = {}, []
     for name, column, kind in fields:
-        cells, unmentioned = sheet.columns[column], sheet.omitted.get(column)
+        cells, unmentioned = raw.columns[column], raw.omitted.get(column)
         is_blank = cells.null_count() == len(cells)
-        if is_blank and (not sheet.is_loose or (unmentioned is not None and unmentioned.all())):
+        if is_blank and (not raw.holds_objects or (unmentioned is not None and unmentioned.all())):
             continue
         while name in values:
             name += "_"
-        values[name], misfits = read_attribute(sheet, column, kind, stored.get(name))
+        values[name], misfits = read_attribute(raw, column, kind, stored.get(name))
         if misfits is not None:
-            found.append(
-                Misfits(
-                    column, misfits, kind or stored.get(name) or Kind.OTHER, None if kind else name
-                )
-            )
+            expected = kind or stored.get(name) or Kind.OTHER
+            found.append(Misfits(column, misfits, expected, stored_as=None if kind else name))
         if unmentioned is not None:
             omitted[name] = unmentioned
     if found:
-        raise refusal(sheet, found, may_skip=False)
+        raise refusal(raw, found, may_skip=False)
     return values, omitted
 
 
-def _require_ids(sheet: Sheet, ids: pl.Series, what: str) -> None:
+def _require_ids(raw: RawTable, ids: pl.Series, what: str) -> None:
     if ids.has_nulls():
-        raise LoadError(f"{sheet.origin.place(ids.is_null().arg_true()[0])}: {what} is missing")
+        raise LoadError(f"{raw.origin.place(ids.is_null().arg_true()[0])}: {what} is missing")
 
 
 def _primary_labels(
     parts: list[Nodes], is_stored: Callable[[str], bool]
 ) -> dict[tuple[str, ...], str]:
-    """Of a node's labels, the given one names its table, or else a stored one, or the commonest.
+    """Choose, for each set of labels that nodes have, the one that names their table.
 
-    Among equals, the one that the files mention first does.
+    That is the given one, or else a stored one, or the commonest. Among equals, it is the one that
+    the files mention first.
     """
     sets: Counter[tuple[str, ...]] = Counter()
     for part in parts:
         assert part.labels is not None
-        sets.update(
-            {
-                tuple(labels): count
-                for labels, count in part.labels.alias("labels")
-                .to_frame()
-                .group_by("labels", maintain_order=True)
-                .len()
-                .rows()
-                if labels
-            }
-        )
+        frame = part.labels.alias("labels").to_frame()
+        sizes = frame.group_by("labels", maintain_order=True).len()
+        sets.update({tuple(labels): count for labels, count in sizes.rows() if labels})
     counts: Counter[str] = Counter()
     for labels, count in sets.items():
         counts.update(dict.fromkeys(labels, count))
@@ -216,9 +217,12 @@ def _are_numbered(ids: pl.Series) -> bool:
     return ids.min() == 0 or (ids.min(), ids.max()) == (1, len(ids))
 
 
-def add_parts(load: Load, parts: list[Part], stored: StoredKinds) -> None:
-    """The parts have been through `with_name`. Links find their ends' labels by id."""
-    nodes = [each for each in parts if isinstance(each, Nodes)]
+def add_parts(load: Load, parts: list[GraphPart], stored: StoredKinds) -> None:
+    """Add parts that have been through `with_name` to a load, as a table per label or type.
+
+    Links find their ends' labels by id.
+    """
+    nodes = [part for part in parts if isinstance(part, Nodes)]
     chosen = _primary_labels(nodes, lambda label: bool(stored(label)))
     primary = {"\0".join(labels): label for labels, label in chosen.items()}
     for part in parts:
@@ -226,21 +230,21 @@ def add_parts(load: Load, parts: list[Part], stored: StoredKinds) -> None:
             load.nodes += _node_tables(part, primary, stored)
         else:
             load.edges += _edge_tables(part)
-    load.notes += [note for part in parts for note in part.sheet.notes]
+    load.notes += [note for part in parts for note in part.raw.notes]
 
 
 def _node_tables(part: Nodes, primary: dict[str, str], stored: StoredKinds) -> Iterator[NodeTable]:
-    sheet, fields, ids, labels, space, key, _ = part
+    raw, fields, ids, labels, space, key, _ = part
     assert labels is not None
-    _require_ids(sheet, ids, "the node's id")
+    _require_ids(raw, ids, "the node's id")
     taken = {field.name for field in fields}
-    key = key or next(each for each in ("id", "_id", "__id") if each not in taken)
+    key = key or unused_name("id", taken)
     names = labels.list.join("\0").replace_strict(
         primary | {"": space or "Node"}, return_dtype=pl.String
     )
     numbered = _are_numbered(ids)
-    for label, rows in _groups(names, sheet, "labels"):
-        own = sheet.take(rows)
+    for label, rows in _groups(names, raw, "labels"):
+        own = raw.take(rows)
         values, omitted = _values(own, fields, stored(label))
         yield NodeTable(
             label,
@@ -256,16 +260,14 @@ def _node_tables(part: Nodes, primary: dict[str, str], stored: StoredKinds) -> I
 
 
 def _edge_tables(part: Links) -> Iterator[EdgeTable]:
-    sheet, fields, sources, targets, types, source_space, target_space, on_missing, key = part
+    raw, fields, sources, targets, types, source_space, target_space, on_missing, key = part
     assert types is not None
     if on_missing != "skip":
-        _require_ids(sheet, sources, "the link's source")
-        _require_ids(sheet, targets, "the link's target")
-    identity = relationship_key(
-        key, [field.name for field in fields], None, (), sheet.origin.source
-    )
-    for type, rows in _groups(types, sheet, "relationship types"):
-        own = sheet.take(rows)
+        _require_ids(raw, sources, "the link's source")
+        _require_ids(raw, targets, "the link's target")
+    identity = relationship_key(key, [field.name for field in fields], None, (), raw.origin.source)
+    for type, rows in _groups(types, raw, "relationship types"):
+        own = raw.take(rows)
         values, omitted = _values(own, fields, {})
         start = End("", sources[rows], "id", space=source_space or "")
         end = End("", targets[rows], "id", space=target_space or "")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cliquescope.graph.errors import LoadError
+from cliquescope.core.errors import LoadError
+from cliquescope.ingest.parsers import MISSING
 from cliquescope.ingest.records import leading_rows
-from cliquescope.ingest.spellings import MISSING
 
 SOURCE_NAMES = ["source", "src", "from", "start", "id1", "node1", "fromnodeid"]
 SOURCE_NAMES += ["sourceid", "fromid", "sourcenodeid", "sourcenode", "fromnode", "startid"]
@@ -29,14 +29,14 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 def squash(name: str) -> str:
-    """A column name without case, spaces and punctuation, for comparing it with usual names."""
+    """Strip a column name of case, spaces and punctuation, to compare it with usual names."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def find_start(
     records: pl.DataFrame, wanted: Sequence[str], headerless: bool, ids: Sequence[str]
 ) -> int:
-    """The first record of the table, below any title, export details or comments.
+    """Find the first record of the table, below any title, export details or comments.
 
     `ids` start as comments do, but are known to be none.
     """
@@ -53,11 +53,13 @@ def find_start(
     ]
     if headerless or not body:
         return next(iter(body), 0)
-    if named := [index for index in body[:_TITLE_ROWS] if _usual_names(rows[index]) and not wanted]:
-        above = rows[body[0] : named[0]]
-        if not any(all(row) and len(row) == len(rows[named[0]]) for row in above):
-            return named[0]
-    width = Counter(len(rows[index]) for index in reversed(body)).most_common(1)[0][0]
+    named = [index for index in body[:_TITLE_ROWS] if _usual_names(rows[index])]
+    if named and not wanted:
+        header = named[0]
+        above = rows[body[0] : header]
+        if not any(all(row) and len(row) == len(rows[header]) for row in above):
+            return header
+    [(width, _)] = Counter(len(rows[index]) for index in reversed(body)).most_common(1)
     for index in body:
         row = rows[index]
         titled = sum(map(bool, row)) < min(2, width) or len(row) != width
@@ -68,6 +70,7 @@ def find_start(
 
 
 def _usual_names(row: Sequence[str]) -> bool:
+    """Whether a row has a usual name for a source, and one for a target."""
     names = {squash(cell) for cell in row}
     return bool(names & set(SOURCE_NAMES) and names & set(TARGET_NAMES))
 
@@ -80,7 +83,7 @@ def is_matrix_header(first: Sequence[str], pieces: Sequence[pl.DataFrame]) -> bo
     """Whether the columns after the first are named as the rows are, above nothing but numbers."""
     if len(first) < 3 or sum(map(len, pieces)) != len(first):
         return False
-    names = pl.concat(each["0"] for each in pieces).slice(1).fill_null("")
+    names = pl.concat(piece["0"] for piece in pieces).slice(1).fill_null("")
     body = leading_rows(pieces[0], _ROWS_EXAMINED)[1:]
     are_numbers = all(is_number_or_missing(cell) for row in body for cell in row[1:])
     # A corner that is a number belongs to an edge list that happens to look like this.
@@ -96,7 +99,7 @@ def edge_list_has_header(pieces: Sequence[pl.DataFrame], place: str) -> bool:
     numeric = [bool(_NUMBER.fullmatch(cell)) for cell in first]
     if is_matrix_header(first, pieces):
         return True
-    ends = (each[end] for each in (pieces[0].slice(1), *pieces[1:]) for end in ("0", "1"))
+    ends = (piece[end] for piece in (pieces[0].slice(1), *pieces[1:]) for end in ("0", "1"))
     recurs = any(column.is_in(first[:2]).any() for column in ends)
     for column, cell in enumerate(first):
         below = [row[column] for row in others if column < len(row) and row[column]]

@@ -1,4 +1,12 @@
-"""Reads the sources that a manifest, or one call of the client, describes."""
+"""Reads the sources that a manifest, or one call of the client, describes.
+
+    specs = specs_of("load_nodes", {"file": "people.csv", "label": "Person", "key": "id"})
+    load = read_sources(specs, lambda _: {})  # No kinds are stored yet.
+    load.nodes[0].keys                        # The column `id`.
+    load.notes                                # What had to be guessed.
+
+`specs_of` checks the settings, and `read_sources` reads the files into a `Load` of typed tables.
+"""
 
 import glob
 import os
@@ -9,18 +17,18 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph import tasks
-from cliquescope.graph.errors import LoadError, file_errors
-from cliquescope.graph.paths import expanded
-from cliquescope.graph.tables import Load, PathTable
+from cliquescope.core.errors import LoadError, file_errors
+from cliquescope.core.loads.tables import Load, PathTable
+from cliquescope.core.paths import expanded
+from cliquescope.core.runtime import tasks
 from cliquescope.ingest import roles
 from cliquescope.ingest.edge_lists import edge_list, matrix_parts
 from cliquescope.ingest.files import read_file
 from cliquescope.ingest.graph_parts import add_parts, with_name
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.shaping import shaped
-from cliquescope.ingest.sheet import Sheet
-from cliquescope.ingest.sources import is_url, read_graphs, read_sheet
+from cliquescope.ingest.sources import is_url, read_graphs, read_table
 from cliquescope.ingest.specs import (
     EdgeSpec,
     GraphSpec,
@@ -52,7 +60,7 @@ def specs_of(call: str, settings: dict[str, Any]) -> Specs:
 
 
 def _read_manifest(path: Path, data: Path | None = None) -> Specs:
-    """The manifest's sources, with their files under `data` or else beside the manifest."""
+    """Read a manifest's sources, with their files under `data` or else beside the manifest."""
     if len((file := read_file(path)).data) > _MAX_MANIFEST_BYTES:
         raise LoadError(f"{path} is too large for a manifest; the limit is 10 MiB")
     try:
@@ -61,13 +69,14 @@ def _read_manifest(path: Path, data: Path | None = None) -> Specs:
         raise LoadError(f"{path} is not valid TOML: {error}") from None
     manifest = validated(Manifest, settings, str(path))
     specs: Specs = []
+    folder = data or path.parent
     for spec in (*manifest.graphs, *manifest.nodes, *manifest.tables, *manifest.edges):
-        files = [
-            each for name in _listed(spec.file) for each in _found(str(name), data or path.parent)
-        ]
+        files = [found for name in _listed(spec.file) for found in _found(str(name), folder)]
+        # The files of a graph are read together, and those of a table one by one.
+        sources = [files] if isinstance(spec, GraphSpec) else files
         specs += [
-            spec.model_copy(update={"file": each} | _default_name(spec, each, data or path.parent))
-            for each in ([files] if isinstance(spec, GraphSpec) else files)
+            spec.model_copy(update={"file": source} | _default_name(spec, source, folder))
+            for source in sources
         ]
     if not specs and not manifest.paths:
         raise LoadError(
@@ -77,7 +86,7 @@ def _read_manifest(path: Path, data: Path | None = None) -> Specs:
 
 
 def _default_name(spec: SourceSpec, file: Any, folder: Path) -> dict[str, str]:
-    """Rows of different files or sheets must not share a key."""
+    """Name a wide table by its source, since rows of two files or sheets must not share a key."""
     if not isinstance(spec, WideSpec):
         return {}
     place = [] if is_url(file) else [Path(os.path.relpath(file, folder)).as_posix()]
@@ -90,7 +99,7 @@ def _listed(source: Any) -> list[Any]:
 
 
 def _found(name: str, folder: Path) -> list[Any]:
-    """A name that is no file's may be a pattern."""
+    """Find the files or the URL that a name means. A name that is no file's may be a pattern."""
     if is_url(name):
         scheme, _, rest = name.partition(":///")
         return [f"{scheme}:///{folder / rest}" if scheme.startswith("sqlite") and rest else name]
@@ -99,87 +108,86 @@ def _found(name: str, folder: Path) -> list[Any]:
         if path.exists():
             return [path]
     matches = sorted(glob.glob(str(expanded(name)), root_dir=folder))  # noqa: PTH207
-    return [folder / each for each in matches] or [path]
+    return [folder / match for match in matches] or [path]
 
 
-def _sheet(spec: SourceSpec | PathSpec) -> Sheet | None:
+def _raw(spec: SourceSpec | PathSpec) -> RawTable | None:
+    """Read and shape a spec's raw table. Graphs and paths have none."""
     keys: list[Any]
     if isinstance(spec, WideSpec):
         keys = [entity.key for entity in spec.entities.values() if entity.key]
-        kinds = {name: kind for each in spec.entities.values() for name, kind in each.kinds.items()}
-    elif isinstance(spec, NodeSpec | EdgeSpec):
-        keys, kinds = (
-            [spec.key] if isinstance(spec, NodeSpec) else [spec.source[1], spec.target[1]],
-            spec.kinds,
-        )
+        kinds = {
+            name: kind for entity in spec.entities.values() for name, kind in entity.kinds.items()
+        }
+    elif isinstance(spec, NodeSpec):
+        keys, kinds = [spec.key], spec.kinds
+    elif isinstance(spec, EdgeSpec):
+        keys, kinds = [key for _, key, *_ in (spec.source, spec.target)], spec.kinds
     else:
         return None
     names = [name for key in keys for name in _listed(key)]
-    names += [
-        each
-        for name, how in spec.derive.items()
-        if not how.each
-        for each in how.join or [how.column or name]
-    ]
-    made = {
-        name
-        for name, how in spec.derive.items()
-        if how.column not in (None, name) or how.join or how.each
-    }
+    made = set()
+    for name, how in spec.derive.items():
+        if not how.each:
+            names += how.join or [how.column or name]
+        if how.column not in (None, name) or how.join or how.each:
+            made.add(name)
     wanted = [name for name in dict.fromkeys(names) if name not in made]
     options: ReadOptions = {"header": "columns" not in spec.options, **spec.options}
-    return shaped(read_sheet(spec.file, options, wanted), spec.derive, spec.where, kinds)
+    return shaped(read_table(spec.file, options, wanted), spec.derive, spec.where, kinds)
 
 
 def read_sources(specs: Specs, stored: roles.StoredKinds) -> Load:
+    """Read all sources into one load. Their values have to fit the `stored` kinds."""
     load, parts = Load(), []
     listed = {spec.label for spec in specs if isinstance(spec, NodeSpec)}
-    for spec, sheet in zip(specs, tasks.run(_sheet, specs), strict=True):
-        sheets, settings = (
-            [sheet] if sheet else [],
-            spec.model_dump(exclude={"file", "options", "derive", "where"}),
-        )
+    for spec, raw in zip(specs, tasks.run(_raw, specs), strict=True):
+        raw_tables = [raw] if raw else []
+        settings = spec.model_dump(exclude={"file", "options", "derive", "where"})
         match spec:
             case NodeSpec():
-                load.nodes.append(roles.node_table(sheets[0], stored, **settings))
+                load.nodes.append(roles.node_table(raw_tables[0], stored, **settings))
             case EdgeSpec():
-                load.edges.append(roles.edge_table(sheets[0], stored, **settings))
+                load.edges.append(roles.edge_table(raw_tables[0], stored, **settings))
             case WideSpec():
-                _add_wide_table(load, sheets[0], spec, stored, listed)
+                _add_wide_table(load, raw_tables[0], spec, stored, listed)
             case GraphSpec():
-                for each in read_graphs(_listed(spec.file), spec.options):
-                    if isinstance(each, Sheet) and not each.is_matrix:
-                        sheets.append(each)
-                        load.edges.append(edge_list(each, stored, spec))
+                for content in read_graphs(_listed(spec.file), spec.options):
+                    if not isinstance(content, RawTable):
+                        parts.append(with_name(content, spec))
+                    elif content.is_matrix:
+                        parts += [with_name(part, spec) for part in matrix_parts(content)]
                     else:
-                        found = matrix_parts(each) if isinstance(each, Sheet) else [each]
-                        parts += [with_name(part, spec) for part in found]
+                        raw_tables.append(content)
+                        load.edges.append(edge_list(content, stored, spec))
             case PathSpec():
                 load.paths.append(PathTable(**settings))
-        load.notes += [note for sheet in sheets for note in sheet.notes]
+        load.notes += [note for raw in raw_tables for note in raw.notes]
     add_parts(load, parts, stored)
     load.notes = list(dict.fromkeys(load.notes))
     return load
 
 
 def _add_wide_table(
-    load: Load, sheet: Sheet, spec: WideSpec, stored: roles.StoredKinds, listed: set[str]
+    load: Load, raw: RawTable, spec: WideSpec, stored: roles.StoredKinds, listed: set[str]
 ) -> None:
-    """A row's entities become nodes, unless the manifest lists their label under [[nodes]]."""
-    if any(each.row for each in spec.entities.values()):
-        rows = f"{spec.name}:" + sheet.origin.numbers.cast(pl.String)
-        sheet = replace(sheet, columns=sheet.columns | {_ROW_NUMBER: rows})
-    ends = {
-        name: (each.label, each.key or _ROW_NUMBER, each.by) for name, each in spec.entities.items()
-    }
+    """Add the nodes and links that each row of a wide table names.
+
+    A row's entities become nodes, unless the manifest lists their label under [[nodes]].
+    """
+    if any(entity.row for entity in spec.entities.values()):
+        rows = f"{spec.name}:" + raw.origin.numbers.cast(pl.String)
+        raw = replace(raw, columns=raw.columns | {_ROW_NUMBER: rows})
+    keys = {name: entity.key or _ROW_NUMBER for name, entity in spec.entities.items()}
+    ends = {name: (entity.label, keys[name], entity.by) for name, entity in spec.entities.items()}
     for name, entity in spec.entities.items():
         if entity.by or (entity.label in listed and not entity.attributes):
             continue
         table = roles.node_table(
-            sheet,
+            raw,
             stored,
             label=entity.label,
-            key=ends[name][1],
+            key=keys[name],
             key_name=entity.key_name or ("row" if entity.row else None),
             unscored=entity.unscored,
             attributes=entity.attributes,
@@ -191,7 +199,7 @@ def _add_wide_table(
         load.nodes.append(replace(table, numbered=bool(entity.row)))
     for link in spec.links:
         edges = roles.edge_table(
-            sheet,
+            raw,
             stored,
             type=link.type,
             source=ends[link.source],

@@ -1,44 +1,39 @@
 """How to read a source. The Python client and manifests share these options."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from typing_extensions import TypedDict  # Pydantic refuses the standard one on Python 3.11.
 
-from cliquescope.graph.tables import OnConflict, OnMissing
+from cliquescope.core.loads.tables import OnConflict, OnMissing
 
 OnInvalid = Literal["error", "skip"]
 
 
 class ReadOptions(TypedDict, total=False):
-    header: bool
-    """Whether the file has a row of column names."""
-    columns: list[str]
-    """Names for the columns of a file without a header."""
-    separator: str
-    encoding: str
-    null: list[str]
-    """Spellings of a missing value, in every column. An empty cell always is one."""
-    decimal: Literal[".", ","]
-    """The decimal mark, `.` or `,`, where numbers such as 1,234 leave it open."""
-    date_format: str
-    """A strftime pattern, where dates such as 01/02/2024 leave the order open."""
-    set_separator: str
-    verbatim: bool
-    """Whether every line is a row, so that none is a title, comment, footnote or total."""
-    sheet: str
-    """Which sheet of a workbook."""
-    table: str
-    """Which table of an SQL database, or which list in a JSON object."""
-    query: str
-    """A query for an SQL database."""
+    """How to read a file. Each note is the help of the command line's flag."""
+
+    header: Annotated[bool, "Whether the file has a row of column names."]
+    columns: Annotated[
+        list[str], "A name for a column of a file without a header. May be repeated."
+    ]
+    separator: Annotated[str, "The character between cells."]
+    encoding: Annotated[str, "The text's encoding."]
+    null: Annotated[list[str], "A spelling of a missing value. May be repeated."]
+    decimal: Annotated[Literal[".", ","], "The decimal mark, where the numbers leave it open."]
+    date_format: Annotated[str, "A strftime pattern for the dates."]
+    set_separator: Annotated[str, "The character between the members of a set."]
+    verbatim: Annotated[bool, "Take every line for a row, and none for a title, comment or total."]
+    sheet: Annotated[str, "Which sheet of a workbook."]
+    table: Annotated[str, "Which table of an SQL database, or which list in a JSON object."]
+    query: Annotated[str, "A query for an SQL database."]
 
 
 Key = str | Sequence[str]
 """A column, or the columns of a composite key."""
 EndOption = tuple[str, Key] | tuple[str, Key, str]
 """A label, a key, and perhaps the attribute that it is to be matched with."""
-Selection = Sequence[str] | Mapping[str, str] | None
+ColumnChoice = Sequence[str] | Mapping[str, str] | None
 """Columns to load: their names, or property names with their columns. None takes the rest."""
 
 
@@ -59,7 +54,7 @@ class TableOptions(ReadOptions, total=False):
 
 class NodeOptions(TableOptions, total=False):
     key_name: str
-    attributes: Selection
+    attributes: ColumnChoice
     on_conflict: OnConflict
     labels: str
     unscored: Sequence[str]
@@ -68,6 +63,6 @@ class NodeOptions(TableOptions, total=False):
 class EdgeOptions(TableOptions, total=False):
     key: Key
     """The columns that identify a relationship together with its ends. `[]` is the ends alone."""
-    properties: Selection
+    properties: ColumnChoice
     on_missing: OnMissing
     on_ambiguous: Literal["error", "skip"]

@@ -10,8 +10,8 @@ from collections.abc import Generator, Iterable, Iterator
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Ints
-from cliquescope.graph.errors import LoadError
+from cliquescope.core.arrays import Ints
+from cliquescope.core.errors import LoadError
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.text import MAX_LINE_CHARACTERS
 
@@ -26,7 +26,7 @@ _QUOTE_HINT = 'put the whole cell in quotes, and write each quote inside it as "
 
 
 def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
-    """The separator of cells. A space stands for any run of blanks."""
+    """Give the separator of cells, as set or as detected. A space stands for any run of blanks."""
     if separator := options.get("separator"):
         separator = separator.replace("\\t", "\t")  # As a shell passes it on.
         if len(separator) != 1 or separator in '"\r\n':
@@ -46,7 +46,7 @@ def find_separator(text: str, suffix: str, options: ReadOptions) -> str:
 
 
 def split_records(texts: Iterable[str], separator: str, name: str) -> Iterator[pl.DataFrame]:
-    """The records of a text that comes in pieces of whole lines. A cell may span pieces."""
+    """Yield the records of a text that comes in pieces of whole lines. A cell may span pieces."""
     line, rest = 1, ""
     for piece in texts:
         # A no-break space is copied from the web, and alike to the eye.
@@ -61,7 +61,9 @@ def split_records(texts: Iterable[str], separator: str, name: str) -> Iterator[p
         lines = yield from _read(
             strict.encode(), separator if separator.isascii() else _ONE_BYTE, line
         )
-        line, rest = line + lines, "" if lines == text.count("\n") else text.split("\n", lines)[-1]
+        line += lines
+        # What is left is a record with an open quote, which the next piece may close.
+        rest = "" if lines == text.count("\n") else text.split("\n", lines)[-1]
         if len(rest) > MAX_LINE_CHARACTERS:
             break
     if rest:
@@ -71,6 +73,7 @@ def split_records(texts: Iterable[str], separator: str, name: str) -> Iterator[p
 
 
 def _single_spaced(text: str) -> str:
+    """Reduce each run of blanks outside quotes to one space, or to none at a line's ends."""
     if not ("\t" in text or "  " in text or " \n" in text or "\n " in text or text[0] == " "):
         return text
     if '"' not in text:
@@ -109,7 +112,7 @@ def _read(content: bytes, separator: str, first_line: int) -> Generator[pl.DataF
     Polars gives neither a record's line nor its number of cells, so those are counted here.
     """
     codes = np.frombuffer(content, np.uint8)
-    breaks, marks = (np.flatnonzero(codes == ord(each)) for each in ("\n", separator))
+    breaks, marks = (np.flatnonzero(codes == ord(character)) for character in ("\n", separator))
     last_lines, has_quotes = np.arange(len(breaks)), b'"' in content
     if has_quotes:
         is_inside = np.logical_xor.accumulate(codes == ord('"'))
@@ -138,6 +141,7 @@ def _read(content: bytes, separator: str, first_line: int) -> Generator[pl.DataF
 def as_records(
     cells: pl.DataFrame, lines: Ints, widths: Ints, is_trim: bool = False
 ) -> pl.DataFrame:
+    """Make records of cells, without the blank rows. `is_trim` says that no cell needs trimming."""
     if not is_trim:
         trimmed = pl.all().str.strip_chars(BLANKS)
         cells = cells.select(pl.when(trimmed != "").then(trimmed))
@@ -150,4 +154,5 @@ def as_records(
 
 def leading_rows(records: pl.DataFrame, count: int) -> list[list[str]]:
     """The first records as lists of cells, with empty text for an empty cell."""
-    return [[cell or "" for cell in row[2 : 2 + row[1]]] for row in records.head(count).rows()]
+    rows = records.head(count).rows()
+    return [[cell or "" for cell in cells[:width]] for _line, width, *cells in rows]

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
+from cliquescope.core.errors import LoadError
+from cliquescope.core.values.columns import Kind
 from cliquescope.ingest.kinds import attribute_column
-from cliquescope.ingest.sources import read_sheet
+from cliquescope.ingest.sources import read_table
 
 _YES, _NO = ["x", "y", "yes", "true", "1", "dismissed", "ok"], ["", "n", "no", "false", "0"]
 
@@ -13,12 +13,14 @@ _YES, _NO = ["x", "y", "yes", "true", "1", "dismissed", "ok"], ["", "n", "no", "
 def dismissed_ids(source: Any) -> set[str]:
     """The `finding` of each row that has a mark under `dismissed`. The last mark counts."""
     names = ["finding", "dismissed"]
-    sheet = read_sheet(source, {"header": True}, names)
-    ids, marks = (attribute_column(sheet, sheet.find(each), Kind.TEXT) for each in names)
+    raw = read_table(source, {"header": True}, names)
+    ids, marks = (attribute_column(raw, raw.find(name), Kind.TEXT) for name in names)
     marks = marks.fill_null("").str.strip_chars().str.to_lowercase()
-    for row in (~marks.is_in(_YES + _NO)).arg_true()[:1]:
+    is_unclear = ~marks.is_in(_YES + _NO)
+    if is_unclear.any():
+        row = is_unclear.arg_true()[0]
         raise LoadError(
-            f"{sheet.origin.place(row)}: {marks[row]!r} under `dismissed` is neither yes nor no",
+            f"{raw.origin.place(row)}: {marks[row]!r} under `dismissed` is neither yes nor no",
             "write `yes` or `x` to hide a finding, and put remarks in another column.",
         )
     filled = marks != ""

@@ -1,4 +1,4 @@
-"""Gives a sheet's columns their roles: keys, attributes, and the ends of relationships."""
+"""Gives a raw table's columns their roles: keys, attributes, and the ends of relationships."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -6,9 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, filtered
-from cliquescope.graph.errors import LoadError, suggest
-from cliquescope.graph.tables import (
+from cliquescope.core.errors import LoadError, suggest
+from cliquescope.core.loads.tables import (
     EdgeTable,
     End,
     NodeTable,
@@ -16,11 +15,12 @@ from cliquescope.graph.tables import (
     OnMissing,
     Role,
 )
+from cliquescope.core.values.columns import Kind, filtered
 from cliquescope.ingest.kinds import Misfits, attribute_column, key_column, read_attribute, refusal
-from cliquescope.ingest.loose import typed, with_cleared_fields
-from cliquescope.ingest.options import Key, OnInvalid, Selection
+from cliquescope.ingest.options import ColumnChoice, Key, OnInvalid
+from cliquescope.ingest.python_values import typed, with_cleared_fields
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.shaping import composite
-from cliquescope.ingest.sheet import Sheet
 
 EndSpec = tuple[Any, ...]
 """A label, a key, and perhaps the attribute that it is to be matched with."""
@@ -29,94 +29,96 @@ StoredKinds = Callable[[str | tuple[str, str, str]], Mapping[str, Kind | None]]
 
 
 class _Attributes(NamedTuple):
-    sheet: Sheet
+    raw: RawTable
     """Without the rows that were set aside, which are among its rejects."""
     values: dict[str, pl.Series]
     omitted: dict[str, pl.Series]
 
 
 def _attributes(
-    sheet: Sheet,
-    selection: Selection,
+    raw: RawTable,
+    selection: ColumnChoice,
     used: Iterable[str],
     kinds: Mapping[str, Kind],
     stored: Mapping[str, Kind | None],
     on_invalid: OnInvalid,
 ) -> _Attributes:
-    sheet = with_cleared_fields(sheet, stored)
+    """Read the selected columns as attributes, or without a selection all that are not `used`."""
+    raw = with_cleared_fields(raw, stored)
     if selection is None:
         # A file whose header changed case still updates the properties that it loaded before.
-        known = {each.casefold(): each for each in stored if each not in sheet.columns}
-        rest = [each for each in sheet.columns if each not in used]
-        selection = {known.pop(each.casefold(), each): each for each in rest}
+        known = {name.casefold(): name for name in stored if name not in raw.columns}
+        rest = [column for column in raw.columns if column not in used]
+        selection = {known.pop(column.casefold(), column): column for column in rest}
     elif not isinstance(selection, Mapping):
         selection = {name: name for name in selection}
-    declared = {sheet.find(selection.get(name, name)): kind for name, kind in kinds.items()}
-    values, omitted, found, known_notes = {}, {}, [], len(sheet.notes)
+    declared = {raw.find(selection.get(name, name)): kind for name, kind in kinds.items()}
+    values, omitted, found, known_notes = {}, {}, [], len(raw.notes)
     for name, wanted in selection.items():
-        column = sheet.find(wanted)
+        column = raw.find(wanted)
         kind, stored_kind = declared.get(column), stored.get(name)
-        values[name], misfits = read_attribute(sheet, column, kind, stored_kind)
+        values[name], misfits = read_attribute(raw, column, kind, stored_kind)
         if misfits is not None:
-            found.append(
-                Misfits(column, misfits, kind or stored_kind or Kind.OTHER, None if kind else name)
-            )
-        if column in sheet.omitted:
-            omitted[name] = sheet.omitted[column]
+            expected = kind or stored_kind or Kind.OTHER
+            found.append(Misfits(column, misfits, expected, stored_as=None if kind else name))
+        if column in raw.omitted:
+            omitted[name] = raw.omitted[column]
     if not found:
-        return _Attributes(sheet, values, omitted)
+        return _Attributes(raw, values, omitted)
     if on_invalid == "error":
-        raise refusal(sheet, found)
-    del sheet.notes[known_notes:]  # The other rows are read again.
-    kept, rejects = pl.repeat(True, len(sheet.origin.numbers), eager=True), list(sheet.rejects)
-    for each in found:
-        rows = each.rows & kept
-        cells = sheet.columns[each.column].filter(rows).to_list()
-        reasons = pl.Series([f"{each.cause}: {cell!r}" for cell in cells], dtype=pl.String)
-        rejects.append(sheet.origin.rejects(rows, each.cause, reasons))
+        raise refusal(raw, found)
+    del raw.notes[known_notes:]  # The other rows are read again.
+    kept, rejects = pl.repeat(True, len(raw.origin.numbers), eager=True), list(raw.rejects)
+    for invalid in found:
+        rows = invalid.rows & kept
+        cells = raw.columns[invalid.column].filter(rows).to_list()
+        reasons = pl.Series([f"{invalid.cause}: {cell!r}" for cell in cells], dtype=pl.String)
+        rejects.append(raw.origin.rejects(rows, invalid.cause, reasons))
         kept &= ~rows
-    rest_of_sheet = replace(sheet.filter(kept), rejects=tuple(rejects))
-    return _attributes(rest_of_sheet, selection, used, kinds, stored, on_invalid)
+    other_rows = replace(raw.filter(kept), rejects=tuple(rejects))
+    return _attributes(other_rows, selection, used, kinds, stored, on_invalid)
 
 
-def require_keys(sheet: Sheet, column: str, keys: pl.Series, hint: str) -> None:
+def require_keys(raw: RawTable, column: str, keys: pl.Series, hint: str) -> None:
+    """Refuse the first row that has no key."""
     if keys.has_nulls():
-        place = sheet.origin.place(keys.is_null().arg_true()[0])
+        place = raw.origin.place(keys.is_null().arg_true()[0])
         raise LoadError(f"{place}: column `{column}` is empty, but must name a node", hint)
 
 
-def _keyed(sheet: Sheet, key: Key) -> tuple[Sheet, str]:
-    """The sheet with one key per row, and its column. A list cell gives a row for each member."""
+def _keyed(raw: RawTable, key: Key) -> tuple[RawTable, str]:
+    """Give the raw table with one key per row, and the name of the key's column.
+
+    A list cell gives a row for each member.
+    """
     if not isinstance(key, str):
         name = "|".join(key)
-        return replace(sheet, columns=sheet.columns | {name: composite(sheet, key)}), name
-    name = sheet.find(key)
-    column = sheet.columns[name]
-    if (
-        sheet.is_loose
-        and column.dtype == pl.Object
-        and any(isinstance(each, list) for each in column)
-    ):
+        return replace(raw, columns=raw.columns | {name: composite(raw, key)}), name
+    name = raw.find(key)
+    column = raw.columns[name]
+    holds_objects = raw.holds_objects and column.dtype == pl.Object
+    if holds_objects and any(isinstance(cell, list) for cell in column):
         column = pl.Series(typed(column.to_list()).to_list())
     if isinstance(column.dtype, pl.List):
         members = column.to_frame("member").with_row_index().explode("member", empty_as_null=True)
-        sheet = sheet.take(members["index"])
-        sheet = replace(sheet, columns=sheet.columns | {name: members["member"].alias("")})
-    return sheet, name
+        raw = raw.take(members["index"])
+        raw = replace(raw, columns=raw.columns | {name: members["member"].alias("")})
+    return raw, name
 
 
-def _empty(sheet: Sheet, column: str, missing: pl.Series) -> tuple[pl.DataFrame, ...]:
-    return (sheet.origin.rejects(missing, f"column `{column}` is empty"),) if missing.any() else ()
+def _empty(raw: RawTable, column: str, missing: pl.Series) -> tuple[pl.DataFrame, ...]:
+    """List the rows that are `missing` a key as rejects."""
+    return (raw.origin.rejects(missing, f"column `{column}` is empty"),) if missing.any() else ()
 
 
 def node_table(
-    sheet: Sheet,
+    raw: RawTable,
     stored: StoredKinds,
     *,
     label: str,
     key: Key,
     key_name: str | None,
-    attributes: Selection,
+    attributes: ColumnChoice,
     kinds: Mapping[str, Kind],
     on_conflict: OnConflict,
     labels: str | None = None,
@@ -126,57 +128,61 @@ def node_table(
     on_invalid: OnInvalid = "error",
     optional: bool = False,
 ) -> NodeTable:
-    """A node per row. With `optional`, rows without a key are skipped instead of refused."""
-    sheet, column = _keyed(sheet, key)
+    """Make a node per row. With `optional`, rows without a key are skipped instead of refused."""
+    raw, column = _keyed(raw, key)
     key = key if isinstance(key, str) else "key"
-    markers = {name: sheet.find(marker) for name, marker in (partly_written or {}).items()}
-    used = [column, *([sheet.find(labels)] if labels else []), *markers.values()]
+    markers = {name: raw.find(marker) for name, marker in (partly_written or {}).items()}
+    labels_column = raw.find(labels) if labels else None
+    used = [column, *markers.values()]
+    if labels_column is not None:
+        used.append(labels_column)
     others = {name: kind for name, kind in kinds.items() if name != key}
-    sheet, values, omitted = _attributes(sheet, attributes, used, others, stored(label), on_invalid)
-    keys = key_column(sheet, column, kinds.get(key))
+    raw, values, omitted = _attributes(raw, attributes, used, others, stored(label), on_invalid)
+    keys = key_column(raw, column, kinds.get(key))
     if not optional:
-        require_keys(sheet, column, keys, "give the row a key, or leave it out with `where`.")
+        require_keys(raw, column, keys, "give the row a key, or leave it out with `where`.")
     if key_name in (None, key):
         values.pop(key, None)
-    for name in {*(unscored or ()), *written, *markers} - values.keys():
+    if unknown := {*(unscored or ()), *written, *markers} - values.keys():
+        name = min(unknown)
         raise LoadError(
-            f"{sheet.origin.source} loads no attribute `{name}`",
+            f"{raw.origin.source} loads no attribute `{name}`",
             suggest(name, values, "attributes"),
         )
-    roles: dict[str, Role] = (
-        {}
-        if unscored is None
-        else {name: "unscored" if name in unscored else "attribute" for name in values}
-    )
+    roles: dict[str, Role] = {}
+    if unscored is not None:
+        roles = {name: "unscored" if name in unscored else "attribute" for name in values}
     marks = {name: values[name].is_not_null() for name in written}
-    marks |= {name: attribute_column(sheet, each, Kind.BOOLEAN) for name, each in markers.items()}
+    marks |= {name: attribute_column(raw, marker, Kind.BOOLEAN) for name, marker in markers.items()}
     kept = keys.is_not_null()
+    label_lists = None
+    if labels_column is not None:
+        label_lists = attribute_column(raw, labels_column, Kind.SET)
+        label_lists = label_lists.cast(Kind.SET.dtype).filter(kept)
     return NodeTable(
         label,
         key_name or key,
         keys.filter(kept),
         filtered(values, kept),
-        sheet.origin.filter(kept),
+        raw.origin.filter(kept),
         on_conflict,
-        sheet.rejects + _empty(sheet, column, ~kept),
+        raw.rejects + _empty(raw, column, ~kept),
         refers=optional,
-        labels=attribute_column(sheet, used[1], Kind.SET).cast(Kind.SET.dtype).filter(kept)
-        if labels
-        else None,
+        labels=label_lists,
         roles=roles,
         omitted=filtered(omitted, kept),
-        written={name: each.cast(pl.Boolean).filter(kept) for name, each in marks.items()},
+        written={name: rows.cast(pl.Boolean).filter(kept) for name, rows in marks.items()},
     )
 
 
 def edge_table(
-    sheet: Sheet,
+    raw: RawTable,
     stored: StoredKinds,
     *,
     type: str,
     source: EndSpec,
     target: EndSpec,
-    properties: Selection,
+    properties: ColumnChoice,
     kinds: Mapping[str, Kind],
     on_missing: OnMissing,
     on_ambiguous: Literal["error", "skip"] = "error",
@@ -184,59 +190,67 @@ def edge_table(
     on_invalid: OnInvalid = "error",
     optional: bool = False,
 ) -> EdgeTable:
-    """A relationship per row. With `optional`, rows that lack an end are skipped."""
+    """Make a relationship per row. With `optional`, rows that lack an end are skipped."""
     columns, used = [], []
     for _, end_key, *_ in (source, target):
-        unsplit = sheet
-        sheet, column = _keyed(sheet, end_key)
-        optional |= sheet.origin is not unsplit.origin  # A list may be empty.
+        unsplit = raw
+        raw, column = _keyed(raw, end_key)
+        optional |= raw.origin is not unsplit.origin  # A list may be empty.
         columns.append(column)
-        used += [column, *(() if isinstance(end_key, str) else map(sheet.find, end_key))]
-    kinds_stored = stored((type, source[0], target[0]))
-    sheet, values, omitted = _attributes(sheet, properties, used, kinds, kinds_stored, on_invalid)
-    keys = [key_column(sheet, column) for column in columns]
+        used.append(column)
+        if not isinstance(end_key, str):
+            used += map(raw.find, end_key)
+    source_label, *_ = source
+    target_label, *_ = target
+    kinds_stored = stored((type, source_label, target_label))
+    raw, values, omitted = _attributes(raw, properties, used, kinds, kinds_stored, on_invalid)
+    source_column, target_column = columns
+    source_keys, target_keys = key_column(raw, source_column), key_column(raw, target_column)
     if not optional and on_missing != "skip":
-        for column, each in zip(columns, keys, strict=True):
-            require_keys(sheet, column, each, "fill it in, or set on_missing to 'skip'.")
-    kept = keys[0].is_not_null() & keys[1].is_not_null()
-    ends = [
-        # Neither column's name suits a key that both ends share.
-        End(
-            label,
-            own if kept.all() else own.filter(kept),
-            "id" if source[0] == target[0] else end_key if isinstance(end_key, str) else "key",
-            *by,
-        )
-        for (label, end_key, *by), own in zip((source, target), keys, strict=True)
-    ]
+        hint = "fill it in, or set on_missing to 'skip'."
+        require_keys(raw, source_column, source_keys, hint)
+        require_keys(raw, target_column, target_keys, hint)
+    kept = source_keys.is_not_null() & target_keys.is_not_null()
+
+    def end(spec: EndSpec, keys: pl.Series) -> End:
+        label, end_key, *by = spec
+        if source_label == target_label:
+            key_name = "id"  # Neither column's name suits a key that both ends share.
+        elif isinstance(end_key, str):
+            key_name = end_key
+        else:
+            key_name = "key"
+        return End(label, keys if kept.all() else keys.filter(kept), key_name, *by)
+
+    without_source = _empty(raw, source_column, source_keys.is_null())
+    without_target = _empty(raw, target_column, source_keys.is_not_null() & ~kept)
     return EdgeTable(
         type,
-        ends[0],
-        ends[1],
+        end(source, source_keys),
+        end(target, target_keys),
         filtered(values, kept),
-        replace(sheet.origin.filter(kept), selection=repr([sheet.origin.selection, *columns])),
+        replace(raw.origin.filter(kept), selection=repr([raw.origin.selection, *columns])),
         on_missing,
-        rejects=sheet.rejects
-        + _empty(sheet, columns[0], keys[0].is_null())
-        + _empty(sheet, columns[1], keys[0].is_not_null() & ~kept),
+        rejects=raw.rejects + without_source + without_target,
         on_ambiguous=on_ambiguous,
         omitted=filtered(omitted, kept),
-        key=relationship_key(key, values, properties, used, sheet.origin.source),
+        key=relationship_key(key, values, properties, used, raw.origin.source),
     )
 
 
 def relationship_key(
-    key: Key | None, loaded: Iterable[str], selection: Selection, ends: Iterable[str], place: str
+    key: Key | None, loaded: Iterable[str], selection: ColumnChoice, ends: Iterable[str], place: str
 ) -> tuple[str, ...] | None:
     """The properties that the user's `key` means. It may name them, their columns, or the ends."""
     if key is None:
         return None
     columns = selection if isinstance(selection, Mapping) else {}
-    spellings = {column: name for name, column in columns.items()} | {name: name for name in loaded}
-    folded = {spelling.casefold(): name for spelling, name in spellings.items()}
+    aliases = {column: name for name, column in columns.items()} | {name: name for name in loaded}
+    folded = {alias.casefold(): name for alias, name in aliases.items()}
     names = []
-    for wanted in [key] if isinstance(key, str) else key:
-        if name := spellings.get(wanted) or folded.get(wanted.casefold()):
+    parts = [key] if isinstance(key, str) else key
+    for wanted in parts:
+        if name := aliases.get(wanted) or folded.get(wanted.casefold()):
             names.append(name)
         elif wanted.casefold() not in map(str.casefold, ends):
             raise LoadError(

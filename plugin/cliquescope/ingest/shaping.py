@@ -1,4 +1,4 @@
-"""Derives columns from a sheet's own, and filters its rows, as a manifest asks."""
+"""Derives columns from a raw table's own, and filters its rows, as a manifest asks."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,84 +6,83 @@ from fnmatch import fnmatchcase
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
-from cliquescope.ingest import spellings
+from cliquescope.core.errors import LoadError
+from cliquescope.core.values.columns import Kind
+from cliquescope.ingest import parsers
 from cliquescope.ingest.kinds import attribute_column, key_column
-from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.specs import Derivation
 
 
 def shaped(
-    sheet: Sheet, derive: Mapping[str, Derivation], where: str | None, kinds: Mapping[str, Kind]
-) -> Sheet:
+    raw: RawTable, derive: Mapping[str, Derivation], where: str | None, kinds: Mapping[str, Kind]
+) -> RawTable:
+    """Add the derived columns, in order, and then keep the rows that meet `where`."""
     for name, how in derive.items():
         try:
-            column = _derived(sheet, name, how)
+            column = _derived(raw, name, how)
             is_joined = bool(how.join) and column.dtype == pl.String  # Its bars make no set.
-            sheet = replace(
-                sheet,
-                columns=sheet.columns | {name: column},
-                texts=sheet.texts | {name} if is_joined else sheet.texts - {name},
+            raw = replace(
+                raw,
+                columns=raw.columns | {name: column},
+                texts=raw.texts | {name} if is_joined else raw.texts - {name},
             )
         except pl.exceptions.ComputeError as error:
             raise LoadError(
-                f"{sheet.origin.source}: the pattern of `{name}` is not valid: {_cause(error)}"
+                f"{raw.origin.source}: the pattern of `{name}` is not valid: {_cause(error)}"
             ) from None
-    return sheet if where is None else _filtered(sheet, where, kinds)
+    return raw if where is None else _filtered(raw, where, kinds)
 
 
 def _cause(error: Exception) -> str:
-    lines = [
-        each for each in str(error).split("This error occurred")[0].splitlines() if each.strip()
-    ]
+    """Pick the line of a polars error that says what is wrong."""
+    message, _, _ = str(error).partition("This error occurred")
+    lines = [line for line in message.splitlines() if line.strip()]
     return lines[-1] if "regex" in lines[0] else lines[0]
 
 
-def _text(sheet: Sheet, name: str) -> pl.Series:
-    return key_column(sheet, sheet.find(name)).cast(pl.String)
+def _text(raw: RawTable, name: str) -> pl.Series:
+    return key_column(raw, raw.find(name)).cast(pl.String)
 
 
-def composite(sheet: Sheet, names: Sequence[str]) -> pl.Series:
-    """The cells joined by `|`, escaped so that different cells never give the same key."""
-    cells = [_text(sheet, name).str.replace_all(r"[|\\]", r"\$0") for name in names]
+def composite(raw: RawTable, names: Sequence[str]) -> pl.Series:
+    """Join each row's cells by `|`, escaped so that different cells never give the same key."""
+    cells = [_text(raw, name).str.replace_all(r"[|\\]", r"\$0") for name in names]
     return pl.select(pl.concat_str(cells, separator="|")).to_series().alias("")
 
 
-def _derived(sheet: Sheet, name: str, how: Derivation) -> pl.Series:
+def _derived(raw: RawTable, name: str, how: Derivation) -> pl.Series:
     if how.each:
         matching = [
-            each
-            for each in sheet.columns
-            if any(each == own or fnmatchcase(each, own) for own in how.each)
+            column
+            for column in raw.columns
+            if any(column == pattern or fnmatchcase(column, pattern) for pattern in how.each)
         ]
-        cells = [_text(sheet, each) for each in matching or how.each]
+        cells = [_text(raw, column) for column in matching or how.each]
+    elif how.join:
+        cells = [composite(raw, how.join)]
     else:
-        cells = [_text(sheet, how.column or name) if not how.join else composite(sheet, how.join)]
+        cells = [_text(raw, how.column or name)]
     if how.split:
-        cells = [spellings.sets(each, how.split).fill_null([]) for each in cells]
+        cells = [parsers.sets(text, how.split).fill_null([]) for text in cells]
     member = pl.element().str.strip_chars(how.trim).str.strip_chars()
     if how.pattern:
         grouped = len(pl.Series([""]).str.extract_groups(f"({how.pattern})").struct.fields) > 1
         member = member.str.extract(how.pattern, int(grouped)).str.strip_chars()
-    lists = (
-        pl.select(pl.concat_list(cells))
-        .to_series()
-        .alias("")
-        .list.eval(member.filter(member != ""))
-    )
+    lists = pl.select(pl.concat_list(cells)).to_series().alias("")
+    lists = lists.list.eval(member.filter(member != ""))
     return lists.list.unique(maintain_order=True) if how.each or how.split else lists.list.first()
 
 
-def _filtered(sheet: Sheet, where: str, kinds: Mapping[str, Kind]) -> Sheet:
+def _filtered(raw: RawTable, where: str, kinds: Mapping[str, Kind]) -> RawTable:
     def typed(name: str) -> pl.Series:
-        """A list is compared as the text that it was written as."""
-        column, trial = sheet.find(name), replace(sheet, notes=[])
+        """Read a column for `where`. A list is compared as the text that it was written as."""
+        column, trial = raw.find(name), replace(raw, notes=[])
         values = attribute_column(trial, column, kinds.get(name))
         is_list = values.dtype.is_nested() or values.dtype == pl.Object
-        if is_list and name not in kinds and not sheet.is_loose:
-            return sheet.columns[column]
-        sheet.notes.extend(trial.notes)
+        if is_list and name not in kinds and not raw.holds_objects:
+            return raw.columns[column]
+        raw.notes.extend(trial.notes)
         return values
 
     try:
@@ -91,16 +90,16 @@ def _filtered(sheet: Sheet, where: str, kinds: Mapping[str, Kind]) -> Sheet:
         frame = pl.DataFrame({name: typed(name) for name in names})
         # Only with the frame at hand does polars compare a date with '1990-01-01'.
         kept = frame.sql(f"SELECT ({where}\n) FROM self").to_series()
-        if kept.dtype != pl.Boolean or len(kept) != len(sheet.origin.numbers):
+        if kept.dtype != pl.Boolean or len(kept) != len(raw.origin.numbers):
             raise pl.exceptions.ComputeError("it is not true or false for each row")
     except pl.exceptions.PolarsError as error:
         raise LoadError(
-            f"{sheet.origin.source}: cannot apply `where`: {_cause(error)}",
+            f"{raw.origin.source}: cannot apply `where`: {_cause(error)}",
             "write it as in SQL, like year >= 1990 AND \"home country\" = 'Peru'.",
         ) from None
     kept = kept.fill_null(False)
-    sheet.notes.append(
-        f"{sheet.origin.source}: `where` left out {len(kept) - kept.sum():,} of {len(kept):,} rows."
+    raw.notes.append(
+        f"{raw.origin.source}: `where` left out {len(kept) - kept.sum():,} of {len(kept):,} rows."
     )
-    sheet = sheet.filter(kept)
-    return replace(sheet, origin=replace(sheet.origin, selection=where))
+    raw = raw.filter(kept)
+    return replace(raw, origin=replace(raw.origin, selection=where))

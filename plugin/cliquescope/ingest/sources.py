@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.paths import expanded
-from cliquescope.ingest.delimited import text_sheet
+from cliquescope.core.errors import LoadError
+from cliquescope.core.paths import expanded
+from cliquescope.ingest.delimited import text_table
 from cliquescope.ingest.files import File, read_file
 from cliquescope.ingest.formats import frames, json_files
 from cliquescope.ingest.formats.gml import read_gml
@@ -18,11 +18,11 @@ from cliquescope.ingest.formats.graph_csv import find_header, read_graph_csv
 from cliquescope.ingest.formats.graphml import read_graphml
 from cliquescope.ingest.formats.matrices import from_matrix, read_matrix_market
 from cliquescope.ingest.formats.networkx_graphs import from_networkx
-from cliquescope.ingest.formats.sql import sql_sheet
+from cliquescope.ingest.formats.sql import sql_table
 from cliquescope.ingest.formats.workbooks import read_workbook
-from cliquescope.ingest.graph_parts import Part
+from cliquescope.ingest.graph_parts import GraphPart
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.raw_table import RawTable
 
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -42,31 +42,29 @@ def is_url(source: Any) -> bool:
 
 
 def opened(source: Any) -> Any:
-    """A path becomes its file's content."""
-    return (
-        read_file(expanded(source))
-        if isinstance(source, str | os.PathLike) and not is_url(source)
-        else source
-    )
+    """Read the file if the source is a path. Any other source stays as it is."""
+    if isinstance(source, str | os.PathLike) and not is_url(source):
+        return read_file(expanded(source))
+    return source
 
 
-def _located(sheet: Sheet, file: File) -> Sheet:
-    """Give a sheet its file's whole path, by which a later load knows the file again."""
-    within = sheet.origin.source.removeprefix(file.name)
+def _located(raw: RawTable, file: File) -> RawTable:
+    """Give a raw table its file's whole path, by which a later load knows the file again."""
+    within = raw.origin.source.removeprefix(file.name)
     location = os.path.realpath(file.name) + within
-    return replace(sheet, origin=replace(sheet.origin, location=location))
+    return replace(raw, origin=replace(raw.origin, location=location))
 
 
-def read_sheet(source: Any, options: ReadOptions, wanted: Sequence[str] = ()) -> Sheet:
+def read_table(source: Any, options: ReadOptions, wanted: Sequence[str] = ()) -> RawTable:
     """Read a table that has the `wanted` columns, or a plain edge list if none are named."""
     if is_url(source):
-        return sql_sheet(source, options)
+        return sql_table(source, options)
     if not isinstance(file := opened(source), File):
-        return frames.typed_sheet(frames.frame_columns(file), "the frame", options)
+        return frames.typed_table(frames.frame_columns(file), "the frame", options)
     return _located(_read_file(file, options, wanted), file)
 
 
-def _read_file(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet:
+def _read_file(file: File, options: ReadOptions, wanted: Sequence[str]) -> RawTable:
     if file.suffix in GRAPHS:
         raise LoadError(
             f"{file.name} holds a whole graph", "pass it to `load`, or list it under [[graphs]]."
@@ -78,18 +76,19 @@ def _read_file(file: File, options: ReadOptions, wanted: Sequence[str]) -> Sheet
     if file.suffix in WORKBOOKS:
         return read_workbook(file, options, wanted)
     if file.suffix not in PARQUET:
-        return text_sheet(file, options, wanted)
+        return text_table(file, options, wanted)
     try:
         frame = pl.read_parquet(io.BytesIO(file.data))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise LoadError(f"Cannot read {file.name} as Parquet: {error}") from None
-    columns = [each for each in frame if not each.name.startswith("__index_level_")]  # From pandas.
-    return frames.typed_sheet(columns, file.name, options)
+    # Pandas saves its index under such names.
+    columns = [column for column in frame if not column.name.startswith("__index_level_")]
+    return frames.typed_table(columns, file.name, options)
 
 
-def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | Sheet]:
-    """The parts of whole graphs, and a sheet for each plain edge list."""
-    found: list[Part | Sheet] = []
+def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[GraphPart | RawTable]:
+    """Read the parts of whole graphs, and a raw table for each plain edge list."""
+    found: list[GraphPart | RawTable] = []
     header = None
     for source in map(opened, sources):
         first = len(found)
@@ -98,7 +97,7 @@ def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | She
         elif hasattr(source, "tocoo"):
             found += from_matrix(source, "the matrix")
         elif not isinstance(source, File) or source.suffix in (*PARQUET, *WORKBOOKS, *UNREAD):
-            found.append(read_sheet(source, options))
+            found.append(read_table(source, options))
         elif source.suffix in GRAPHS:
             found += GRAPHS[source.suffix](source, options)
         elif source.suffix in JSON:
@@ -110,12 +109,12 @@ def read_graphs(sources: Sequence[Any], options: ReadOptions) -> list[Part | She
         elif header:
             found += read_graph_csv(source, header, False, options)
         else:
-            found.append(read_sheet(source, options))
+            found.append(read_table(source, options))
         if isinstance(source, File):
             found[first:] = [
                 _located(part, source)
-                if isinstance(part, Sheet)
-                else part._replace(sheet=_located(part.sheet, source))
+                if isinstance(part, RawTable)
+                else part._replace(raw=_located(part.raw, source))
                 for part in found[first:]
             ]
     return found

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError, suggest
-from cliquescope.graph.tables import OnConflict, OnMissing
+from cliquescope.core.errors import LoadError, suggest
+from cliquescope.core.loads.tables import OnConflict, OnMissing
+from cliquescope.core.values.columns import Kind
 from cliquescope.ingest.options import OnInvalid, ReadOptions
 
 Name = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
-Columns = list[Name] | dict[Name, str]
-Key = Name | Annotated[list[Name], Field(min_length=2)]
-EndSpec = tuple[Name, Key] | tuple[Name, Key, Name]
+ColumnsSpec = list[Name] | dict[Name, str]
+KeySpec = Name | Annotated[list[Name], Field(min_length=2)]
+EndSpec = tuple[Name, KeySpec] | tuple[Name, KeySpec, Name]
 OnAmbiguous = Literal["error", "skip"]
-Model = TypeVar("Model", bound=BaseModel)
+SpecType = TypeVar("SpecType", bound=BaseModel)
 
 
 class Spec(BaseModel):
@@ -63,9 +63,9 @@ class TableSpec(SourceSpec):
 
 class NodeSpec(TableSpec):
     label: Name
-    key: Key
+    key: KeySpec
     key_name: Name | None = None
-    attributes: Columns | None = None
+    attributes: ColumnsSpec | None = None
     kinds: dict[str, Kind] = {}
     on_conflict: OnConflict = "error"
     labels: Name | None = None
@@ -81,7 +81,7 @@ class EdgeSpec(TableSpec):
     source: EndSpec
     target: EndSpec
     key: Name | list[Name] | None = None
-    properties: Columns | None = None
+    properties: ColumnsSpec | None = None
     kinds: dict[str, Kind] = {}
     on_missing: OnMissing = "error"
     on_ambiguous: OnAmbiguous = "error"
@@ -95,9 +95,13 @@ class GraphSpec(SourceSpec):
     key: Name | list[Name] | None = None
     on_missing: OnMissing = "error"
     on_invalid: OnInvalid = "error"
+    rename: dict[str, Name] = {}
+    """New names for the properties of graph files. An export for neo4j-admin needs them."""
 
 
 class PathSpec(Spec):
+    """Links between the nodes of two labels that are linked to the same node of a third."""
+
     type: Name
     source: Name
     through: Name
@@ -109,11 +113,11 @@ class Entity(Spec):
     """A node that each row of a wide table names, or that the row itself is."""
 
     label: Name
-    key: Key | None = None
+    key: KeySpec | None = None
     by: Name | None = None
     row: Literal[True] | None = None
     key_name: Name | None = None
-    attributes: Columns = []
+    attributes: ColumnsSpec = []
     kinds: dict[str, Kind] = {}
     unscored: list[Name] | None = None
 
@@ -126,27 +130,30 @@ class Entity(Spec):
         return self
 
 
-class Link(Spec):
+class LinkSpec(Spec):
     type: Name
     source: str
     target: str
 
 
 class WideSpec(TableSpec):
+    """A wide table, each of whose rows names several entities and links them."""
+
     name: Name | None = None
     """Starts the keys of the nodes that rows are."""
     entities: dict[str, Entity]
-    links: list[Link] = []
+    links: list[LinkSpec] = []
     on_conflict: OnConflict = "error"
     on_missing: OnMissing = "error"
     on_ambiguous: OnAmbiguous = "error"
 
     @model_validator(mode="after")
     def _links_name_entities(self) -> Self:
-        for end in (each for link in self.links for each in (link.source, link.target)):
-            if end not in self.entities:
-                hint = suggest(end, self.entities, "entities")
-                raise ValueError(f"a link names the unknown entity `{end}`; {hint}")
+        for link in self.links:
+            for end in (link.source, link.target):
+                if end not in self.entities:
+                    hint = suggest(end, self.entities, "entities")
+                    raise ValueError(f"a link names the unknown entity `{end}`; {hint}")
         return self
 
 
@@ -165,13 +172,14 @@ _SETTINGS = {
 }
 
 
-def validated(model: type[Model], given: dict[str, Any], place: str) -> Model:
+def validated(model: type[SpecType], given: dict[str, Any], place: str) -> SpecType:
+    """Check settings against a model, and report the one problem that explains most."""
     try:
         return model.model_validate(given)
     except ValidationError as error:
         problems = error.errors()
     # A misspelt setting also shows as a missing one; the misspelling is the cause.
-    problem = next((each for each in problems if each["type"] == "extra_forbidden"), problems[0])
+    problem = next((other for other in problems if other["type"] == "extra_forbidden"), problems[0])
     steps = [
         step for step in problem["loc"] if step != "options" and not re.search(r"[\[-]", str(step))
     ]
@@ -179,9 +187,9 @@ def validated(model: type[Model], given: dict[str, Any], place: str) -> Model:
     if problem["type"] == "extra_forbidden":
         known = {*_SETTINGS, *ReadOptions.__annotations__, *Manifest.model_fields} - {"options"}
         missing = {
-            str(each["loc"][-1])
-            for each in problems
-            if each["type"] == "missing" and each["loc"][:-1] == problem["loc"][:-1]
+            str(other["loc"][-1])
+            for other in problems
+            if other["type"] == "missing" and other["loc"][:-1] == problem["loc"][:-1]
         }
         close = get_close_matches(str(steps[-1]), missing)
         hint = suggest(str(steps[-1]), close or known - {steps[-1]}, "settings")

@@ -6,10 +6,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s, bucket
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.options import About, Seed, checked_options
-from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, Origin
+from cliquescope.core.arrays import Int64s, bucket
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import EdgeTable, End, Load, NodeTable, Origin
+from cliquescope.core.options import About, Seed, checked_options
 
 _CLASSES, _TYPICAL, _LINKS_PER_NODE = 5, 0.9, 10
 
@@ -29,7 +29,10 @@ def generate(
     outliers: Annotated[float, About("", 0, 1)],
     seed: Seed,
 ) -> Synthetic:
-    """Links join nodes of one hidden class, which most of their attributes give away."""
+    """Make a network with planted outlier triangles.
+
+    Links join nodes of one hidden class, which most of their attributes give away.
+    """
     random = np.random.default_rng(seed)
     groups = random.permutation(nodes) % (labels * _CLASSES)
     kinds, classes = np.divmod(groups, _CLASSES)
@@ -44,27 +47,28 @@ def generate(
     hidden = np.tile(random.integers(_CLASSES, size=nodes // 5), (3, 1))
     odd = np.arange(round(outliers * hidden.shape[1]))
     hidden[random.integers(3, size=len(odd)), odd] += random.integers(1, _CLASSES, len(odd))
-    triangles = [draw(kind, each % _CLASSES) for kind, each in enumerate(hidden)]
+    triangles = [
+        draw(kind, corner_classes % _CLASSES) for kind, corner_classes in enumerate(hidden)
+    ]
     first = random.integers(nodes, size=_LINKS_PER_NODE * nodes - hidden.size)
     second = draw(random.integers(labels, size=len(first)), classes[first])
     pairs = np.hstack([(first, second), *combinations(triangles, 2)])
     low, high = np.sort(pairs, axis=0)
     links = pl.DataFrame({"low": low, "high": high, "from": kinds[low], "to": kinds[high]})
     links = links.filter(low != high).unique(maintain_order=True)
-    names, load = [chr(ord("A") + each) for each in range(labels)], Load()
+    names, load = [chr(ord("A") + kind) for kind in range(labels)], Load()
     for kind, name in enumerate(names):
         ids = np.flatnonzero(kinds == kind)
         shape = attribute_count, len(ids)
         values = np.where(
             random.random(shape) < _TYPICAL, classes[ids], random.integers(_CLASSES, size=shape)
         )
-        columns = {f"a{at}": pl.Series(each) for at, each in enumerate(values, 1)}
+        columns = {f"a{at}": pl.Series(column) for at, column in enumerate(values, 1)}
         load.nodes.append(
             NodeTable(name, "id", pl.Series(ids), columns, Origin.numbered(name, len(ids), "node"))
         )
     for (source, target), own in sorted(links.partition_by("from", "to", as_dict=True).items()):
         ends = End(names[source], own["low"], "id"), End(names[target], own["high"], "id")
         load.edges.append(EdgeTable("LINK", *ends, {}, Origin.numbered("LINK", len(own), "link")))
-    return Synthetic(
-        load, pl.DataFrame({name: each[odd] for name, each in zip(names, triangles, strict=False)})
-    )
+    planted = {name: corners[odd] for name, corners in zip(names, triangles, strict=False)}
+    return Synthetic(load, pl.DataFrame(planted))

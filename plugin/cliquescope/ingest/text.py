@@ -7,7 +7,7 @@ from typing import IO
 
 from bs4 import UnicodeDammit
 
-from cliquescope.graph.errors import LoadError
+from cliquescope.core.errors import LoadError
 from cliquescope.ingest.files import File
 
 _PIECE_CHARACTERS = 2 << 20
@@ -15,12 +15,13 @@ MAX_LINE_CHARACTERS = 16 << 20
 
 
 def encoding_of(file: File) -> str:
+    """Detect a file's encoding, with UTF-8 and Windows-1252 as the first guesses."""
     found = UnicodeDammit(file.data, user_encodings=["utf-8", "windows-1252"])
     return found.original_encoding or "utf-8"
 
 
 def decode(file: File, encoding: str | None) -> str:
-    """The whole text, for formats that cannot be read in pieces."""
+    """Decode the whole text, for formats that cannot be read in pieces."""
     return "".join(pieces(io.BytesIO(file.data), file.name, encoding or encoding_of(file), -1))
 
 
@@ -31,7 +32,7 @@ def pieces(
     size: int | None = None,
     errors: str = "strict",
 ) -> Generator[str, None, None]:
-    """The text in pieces of whole lines, so that it is never held beside its bytes."""
+    """Yield the text in pieces of whole lines, so that it is never held beside its bytes."""
     try:
         reader = io.TextIOWrapper(stream, encoding, errors)
     except LookupError as error:
@@ -51,6 +52,7 @@ def pieces(
 
 
 def plain_text(text: str, name: str, first_line: int = 1) -> str:
+    """Compose accents and drop a byte order mark. Text with a NUL character is refused."""
     if (nul := text.find("\0")) >= 0:
         line = first_line + text.count("\n", 0, nul)
         raise LoadError(

@@ -1,1 +1,1 @@
-"""Finds cliques in a snapshot, given the candidates for each slot."""
+"""Finds cliques and fixed-length patterns in a snapshot, given the candidates for each slot."""

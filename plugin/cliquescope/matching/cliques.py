@@ -1,4 +1,13 @@
-"""Matches a clique of labelled slots: node sets first, then each set's assignment to the slots."""
+"""Matches a clique of labelled slots: node sets first, then each set's assignment to the slots.
+
+    films, people = snapshot.nodes(["Film"]), snapshot.nodes(["Person"])
+    search = CliqueSearch(snapshot, [Slot(films), Slot(people), Slot(people)], via=None)
+    for ids in search.matches():
+        ...  # A row per clique, with the ids of a film and of two people.
+
+The two slots for people form one group. Each set of three linked nodes comes once, with the smaller
+id in the first of those slots, unless candidates or conditions allow only the other assignment.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,11 +16,11 @@ from functools import cached_property, reduce
 import numpy as np
 
 from cliquescope.algorithms.typed_cliques import Batch, Bounds, typed_cliques
-from cliquescope.graph.arrays import Bools, Floats, Int64s, spread
-from cliquescope.graph.limits import check_time
-from cliquescope.graph.nodes import NodeSet
-from cliquescope.graph.snapshot import Snapshot, Types
-from cliquescope.matching.view import build_view
+from cliquescope.core.arrays import Bools, Floats, Int64s, spread
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.snapshot import Snapshot, Types
+from cliquescope.core.runtime.limits import check_time
+from cliquescope.matching.view import CliqueShape, view_of
 
 EdgeWeights = Callable[[int, int, Int64s, Int64s], Floats]
 """Weighs links, given two slots and the ids at either end."""
@@ -19,6 +28,8 @@ EdgeWeights = Callable[[int, int, Int64s, Int64s], Floats]
 
 @dataclass(frozen=True)
 class Slot:
+    """One node of a clique or pattern, and what may fill it."""
+
     nodes: NodeSet
     candidates: Bools | None = None
     """Which of the set's nodes may fill the slot. None admits all."""
@@ -35,7 +46,10 @@ class Condition:
 
 
 class CliqueSearch:
-    """Slots whose labels can share a node form one group, within which members can swap places."""
+    """A search for the cliques that fill some slots.
+
+    Slots whose labels can share a node form one group, within which members can swap places.
+    """
 
     def __init__(
         self,
@@ -48,15 +62,18 @@ class CliqueSearch:
         self.members = _groups([slot.nodes for slot in slots])
         """The slots of each group."""
         groups = [
-            snapshot.nodes(_union([slots[each].nodes for each in group])) for group in self.members
+            snapshot.nodes(_union([slots[slot].nodes for slot in group])) for group in self.members
         ]
-        self.view = build_view(snapshot, groups, [len(group) for group in self.members], via)
-        self.group_of = {slot: group for group, each in enumerate(self.members) for slot in each}
+        sizes = tuple(map(len, self.members))
+        self.view = view_of(snapshot, CliqueShape(tuple(groups), sizes, via))
+        self.group_of = {
+            slot: group for group, members in enumerate(self.members) for slot in members
+        }
         self._masks = [self._mask(index) for index in range(len(slots))]
         self._twins = [self._twin(index) for index in range(len(slots))]
 
     def _mask(self, index: int) -> Bools | None:
-        """A slot's candidates among the nodes of its group."""
+        """Mark a slot's candidates among the nodes of its group."""
         slot, group = self.slots[index], self.view.groups[self.group_of[index]]
         if slot.nodes.labels == group.labels:
             return slot.candidates
@@ -65,8 +82,13 @@ class CliqueSearch:
         return mask
 
     def _twin(self, index: int) -> int | None:
-        """The nearest earlier slot that nothing tells apart from this one."""
-        tested = {slot for each in self.conditions if not each.symmetric for slot in each.slots}
+        """Find the nearest earlier slot that nothing tells apart from this one."""
+        tested = {
+            slot
+            for condition in self.conditions
+            if not condition.symmetric
+            for slot in condition.slots
+        }
         for other in reversed(self.members[self.group_of[index]]):
             first, second = self._masks[index], self._masks[other]
             alike = first is second or (
@@ -96,11 +118,8 @@ class CliqueSearch:
                 starts = view.graph.offsets[:: len(self.members)]
                 near = np.zeros_like(allowed)
                 near[anchors] = True
-                near[
-                    view.graph.neighbors[
-                        spread(starts[anchors], starts[anchors + 1] - starts[anchors])[1]
-                    ]
-                ] = True
+                _, entries = spread(starts[anchors], starts[anchors + 1] - starts[anchors])
+                near[view.graph.neighbors[entries]] = True
                 allowed &= near
         return allowed
 
@@ -108,8 +127,8 @@ class CliqueSearch:
     def order(self) -> list[int]:
         """The slots in the order of filling: the group with the fewest candidates first."""
         left = [
-            np.count_nonzero(self.allowed[self.view.span(each)])
-            for each in range(len(self.members))
+            np.count_nonzero(self.allowed[self.view.span(group)])
+            for group in range(len(self.members))
         ]
         return [slot for group in np.argsort(left, kind="stable") for slot in self.members[group]]
 
@@ -128,13 +147,17 @@ class CliqueSearch:
             runner=self._runner,
         )
 
+    def _needs_assigning(self) -> bool:
+        """Say whether a set of nodes can fail, or can pass in only some orders."""
+        return bool(self.conditions) or not all(map(self._is_symmetric, range(len(self.members))))
+
     def count(self) -> int:
-        if self.conditions or not all(map(self._is_symmetric, range(len(self.members)))):
+        if self._needs_assigning():
             return sum(len(batch) for batch in self.matches())
         return sum(batch.found for batch in self._search(listing=False))
 
     def matches(self, bounds: Bounds | None = None) -> Iterator[Int64s]:
-        """Batches of node ids, with a row per match and a column per slot."""
+        """Yield batches of node ids, with a row per match and a column per slot."""
         for batch in self._search(bounds=bounds):
             sets = np.empty(batch.cliques.shape, np.int64)
             for column, slot in enumerate(self.order):
@@ -142,7 +165,7 @@ class CliqueSearch:
             for slots in self.members:
                 if len(slots) > 1:
                     sets[:, slots] = np.sort(sets[:, slots], axis=1)
-            if self.conditions or not all(map(self._is_symmetric, range(len(self.members)))):
+            if self._needs_assigning():
                 sets = self._assign(sets)
             if len(sets):
                 yield sets
@@ -167,7 +190,10 @@ class CliqueSearch:
                     left = left[mask[self.view.groups[group].number(sets[left, column])]]
                 for condition in self.conditions:
                     if len(left) and max(condition.slots, default=0) == slot:
-                        ids = {each: sets[left, chosen[each]] for each in condition.slots | {slot}}
+                        ids = {
+                            tested: sets[left, chosen[tested]]
+                            for tested in condition.slots | {slot}
+                        }
                         left = left[condition.passes(ids)]
                 if len(left):
                     extend(left, chosen)
@@ -185,7 +211,7 @@ class CliqueSearch:
         )
 
     def weights(self, weigh: EdgeWeights) -> tuple[Floats, Floats]:
-        """The weight of each link of the view, and each node's heaviest."""
+        """Weigh each link of the view, and find each node's heaviest."""
         view, types = self.view, len(self.members)
         near, kinds = np.divmod(view.graph.rows, types)
         weights, heaviest = np.zeros(len(near)), np.zeros(len(view.numbers))
@@ -194,34 +220,32 @@ class CliqueSearch:
             for second in range(types):
                 entries = np.flatnonzero(kinds[start:stop] == second) + start
                 if len(entries):
-                    ends = (
-                        view.ids(first, near[entries]),
-                        view.ids(second, view.graph.neighbors[entries]),
-                    )
-                    weights[entries] = weigh(
-                        self.members[first][0], self.members[second][-1], *ends
-                    )
+                    near_ids = view.ids(first, near[entries])
+                    far_ids = view.ids(second, view.graph.neighbors[entries])
+                    near_slot, far_slot = self.members[first][0], self.members[second][-1]
+                    weights[entries] = weigh(near_slot, far_slot, near_ids, far_ids)
         np.maximum.at(heaviest, near, weights)
         return weights, heaviest
 
 
 def _groups(sets: Sequence[NodeSet]) -> list[list[int]]:
-    """Slots joined by shared tables, in an order that does not depend on the query's."""
+    """Group the slots that share tables, in an order that does not depend on the query's."""
     groups: list[list[int]] = []
     for index, nodes in enumerate(sets):
         joined = [
             group
             for group in groups
             if any(
-                set(nodes.tables) & set(sets[each].tables) or nodes is sets[each] for each in group
+                set(nodes.tables) & set(sets[slot].tables) or nodes is sets[slot] for slot in group
             )
         ]
         groups = [group for group in groups if group not in joined]
         groups.append(sorted([index, *(slot for group in joined for slot in group)]))
-    return sorted(groups, key=lambda group: _union([sets[each] for each in group]) or [])
+    return sorted(groups, key=lambda group: _union([sets[slot] for slot in group]) or [])
 
 
 def _union(sets: Sequence[NodeSet]) -> list[str] | None:
-    if any(each.labels is None for each in sets):
+    """List the labels of all the sets, or give None if one of them takes any label."""
+    if any(nodes.labels is None for nodes in sets):
         return None
-    return sorted({label for each in sets for label in each.labels or ()})
+    return sorted({label for nodes in sets for label in nodes.labels or ()})

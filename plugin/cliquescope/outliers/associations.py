@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s
-from cliquescope.graph.tasks import Runner
+from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
+from cliquescope.core.runtime.tasks import Runner
 from cliquescope.outliers import counts, remote_counts
 from cliquescope.outliers.counts import Block, Formula, Side
 from cliquescope.outliers.regression import Features
@@ -17,7 +17,7 @@ from cliquescope.outliers.regression import Features
 _LINKS_WORTH_THREADS = 500
 
 
-class _Part(NamedTuple):
+class _PlacedBlock(NamedTuple):
     block: Block
     attribute: int
     flipped: bool
@@ -33,34 +33,37 @@ class _Part(NamedTuple):
 class Associations:
     def __init__(self, first: Side, second: Side, links: Csr, gamma: float, runner: Runner) -> None:
         self.shape = len(first.attributes), len(second.attributes)
-        # An attribute with many clusters must be the near one, whose rows are recounted.
-        plan = [(each, False, self.shape[1]) for each in range(first.few, self.shape[0])]
-        plan += [(each, True, first.few) for each in range(second.few, self.shape[1])]
-        plan += [(each, False, second.plain) for each in range(first.plain)]
+        # An attribute with many bins must be the near one, whose rows are recounted.
+        plan = [(place, False, self.shape[1]) for place in range(first.few, self.shape[0])]
+        plan += [(place, True, first.few) for place in range(second.few, self.shape[1])]
+        plan += [(place, False, second.plain) for place in range(first.plain)]
         plan = [step for step in plan if step[2]]
         reverse = links
         if any(flipped for _, flipped, _ in plan):
             reverse = Csr.from_pairs(links.neighbors, links.rows, len(second.columns))
 
-        def count(step: tuple[int, bool, int]) -> _Part:
+        def count(step: tuple[int, bool, int]) -> _PlacedBlock:
             attribute, flipped, width = step
             near, far, edges = (second, first, reverse) if flipped else (first, second, links)
             make = counts.empty_block if runner.is_remote else partial(counts.count, gamma=gamma)
-            return _Part(make(near.attributes[attribute], edges, far, width), attribute, flipped)
+            return _PlacedBlock(
+                make(near.attributes[attribute], edges, far, width), attribute, flipped
+            )
 
         self._parts = list(tasks.run(count, plan))
-        for flipped, edges in enumerate((links, reverse)) if runner.is_remote else ():
-            blocks = [each.block for each in self._parts if each.flipped == flipped]
-            remote_counts.fill(blocks, edges, gamma, runner)
+        if runner.is_remote:
+            for flipped, edges in ((False, links), (True, reverse)):
+                blocks = [part.block for part in self._parts if part.flipped == flipped]
+                remote_counts.fill(blocks, edges, gamma, runner)
         self.counted = np.zeros(self.shape, np.bool_)
-        """Coarse copies are paired only with attributes that have many clusters."""
+        """Coarse copies are paired only with attributes that have many bins."""
         for part in self._parts:
             self.counted[part.pairs] = True
 
     def sums(self, first: Int32s, second: Int32s, formula: Formula, weights: Floats) -> Floats:
         """For each link, the sum of its positive terms and the weighted sum of all its terms."""
 
-        def score(part: _Part) -> Floats:
+        def score(part: _PlacedBlock) -> Floats:
             near, far = (second, first) if part.flipped else (first, second)
             return counts.score_links(part.block, near, far, formula, weights[part.pairs].copy())
 
@@ -69,22 +72,29 @@ class Associations:
             total += sums
         return total
 
-    def details(
+    def _details(
         self, first: Int32s, second: Int32s, formula: Formula
     ) -> Iterator[tuple[tuple[int | slice, int | slice], Floats]]:
         """Each block's attribute pairs, with their terms, observed counts and expected counts."""
 
-        def detail(part: _Part) -> Floats:
+        def detail(part: _PlacedBlock) -> Floats:
             near, far = (second, first) if part.flipped else (first, second)
             return counts.detail_links(part.block, near, far, formula)
 
         runner = tasks.run if len(first) >= _LINKS_WORTH_THREADS else map
         return zip((part.pairs for part in self._parts), runner(detail, self._parts), strict=True)
 
+    def terms(self, first: Int32s, second: Int32s, formula: Formula) -> Floats:
+        """Give the term, the observed count and the expected count of each link and pair."""
+        table = np.zeros((3, len(first), *self.shape))
+        for pairs, details in self._details(first, second, formula):
+            table[:, :, *pairs] = details
+        return table
+
     def features(self, first: Int32s, second: Int32s, kind: int, spare: int = 0) -> Features:
         """A row per link: the signed term of each counted pair, and some spare columns."""
         places = np.cumsum(self.counted).reshape(self.shape) - 1
         features = np.zeros((len(first), self.counted.sum() + spare), np.float32)
-        for pairs, details in self.details(first, second, Formula(kind)):
+        for pairs, details in self._details(first, second, Formula(kind)):
             features[:, places[pairs]] = details[0]
         return features

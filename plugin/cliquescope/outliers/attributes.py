@@ -1,133 +1,135 @@
-"""Chooses which attributes of a label are scored, and clusters them."""
+"""Chooses which attributes of a label are scored, and bins them."""
 
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Int32s
-from cliquescope.graph.columns import Kind, stack
-from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.graph.nodes import NodeSet
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.outliers.clusters import cluster, spelt_at
-from cliquescope.outliers.options import ScoreOptions
-
-_UNIQUE_SHARE = 0.9
-"""Text with this share of distinct values, such as a name, only repeats what the key says."""
+from cliquescope.core.arrays import Int32s
+from cliquescope.core.errors import OptionError, QueryError, suggest
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.runtime import tasks
+from cliquescope.core.values.columns import Kind, stack
+from cliquescope.outliers.bins import bins_of, spelt_at
+from cliquescope.outliers.options import Preparation
 
 
 @dataclass(frozen=True)
 class Attribute:
+    """A property of some nodes, with each node's value replaced by the number of its bin."""
+
     name: str | None
     """None stands for the node's identity."""
     codes: Int32s
+    """Each node's bin, or -1 where its value is missing."""
     size: int
+    """How many bins there are."""
     descriptions: pl.Series | None = None
     is_ordered: bool = False
 
 
-def _label_names(snapshot: Snapshot, nodes: NodeSet) -> set[str]:
-    return {*(nodes.labels or ()), *(snapshot.tables[each].label for each in nodes.tables)}
+class Choice(NamedTuple):
+    names: tuple[str, ...]
+    """The properties to score."""
+    scores_key: bool
 
 
 def _spellings(snapshot: Snapshot, nodes: NodeSet, name: str) -> set[str]:
-    return {name, *(f"{label}.{name}" for label in _label_names(snapshot, nodes))}
+    """List the ways in which an option can name a property: `year` and `Film.year`."""
+    labels = {*(nodes.labels or ()), *(snapshot.tables[number].label for number in nodes.tables)}
+    return {name, *(f"{label}.{name}" for label in labels)}
 
 
-def check_names(snapshot: Snapshot, sets: Sequence[NodeSet], options: ScoreOptions) -> None:
+def check_names(snapshot: Snapshot, sets: Sequence[NodeSet], preparation: Preparation) -> None:
+    """Refuse options that name an attribute which none of the sets has."""
+    named = [*(preparation.attributes or ()), *preparation.ignore]
+    if not named:
+        return
     known = {
         spelling
         for nodes in sets
         for name in snapshot.properties(nodes.tables)
         for spelling in _spellings(snapshot, nodes, name)
     }
-    for name in (*(options.attributes or ()), *options.ignore):
+    for name in named:
         if name not in known:
-            raise QueryError(
+            raise OptionError(
                 f"None of these labels has an attribute `{name}`",
                 suggest(name, known, "attributes"),
             )
 
 
-def choose(
-    snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions
-) -> tuple[tuple[str, ...], bool, frozenset[str]]:
-    """The properties to score, whether the key is scored too, and the stamps of them all."""
-    keys = {snapshot.tables[each].key for each in nodes.tables}
+def choose(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> Choice:
+    """Choose the properties that the options name, or else all but written and unscored ones."""
+    keys = {snapshot.tables[number].key for number in nodes.tables}
     key = keys.pop() if len(keys) == 1 else None
-    reader, tables = snapshot.reader, [snapshot.tables[each] for each in nodes.tables]
-    unscored = {name for each in tables for name in reader.written(each) | reader.unscored(each)}
-    names, stamps, identity = [], set(nodes.stamps), options.keys
-    for name, declared in sorted(snapshot.properties(nodes.tables).items()):
+    takes_all = preparation.attributes is None
+    names, scores_key = [], preparation.keys
+    for name in snapshot.property_names(nodes, only_scored=takes_all):
         spellings = _spellings(snapshot, nodes, name)
-        ignored, named = (
-            bool(spellings & set(options.ignore)),
-            bool(spellings & set(options.attributes or ())),
-        )
+        is_ignored = not spellings.isdisjoint(preparation.ignore)
+        is_named = not spellings.isdisjoint(preparation.attributes or ())
         if name == key:
-            identity = (identity or named) and not ignored
-        elif not ignored and (named or (options.attributes is None and name not in unscored)):
+            scores_key = (scores_key or is_named) and not is_ignored
+        elif (takes_all or is_named) and not is_ignored:
             names.append(name)
-            stamps |= {each.stamp for each in declared}
-    return tuple(names), identity, frozenset(stamps)
+    return Choice(tuple(names), scores_key)
 
 
-def attributes_of(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> list[Attribute]:
-    names, _, stamps = choose(snapshot, nodes, options)
-    return snapshot.derived.remember(
-        ("attributes", nodes.labels, names, options.preparation),
-        stamps,
-        lambda: _clustered(snapshot, nodes, options),
-    )
+@derived("attributes")
+def attributes_of(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> list[Attribute]:
+    """Bin the chosen properties of some nodes. Their identity, if it is scored, comes last."""
+    names, scores_key = choose(snapshot, nodes, preparation)
+    columns = dict(zip(names, snapshot.set_values(nodes, names), strict=True))
+    binned = tasks.run(lambda name: _binned(name, columns[name], preparation, scores_key), names)
+    attributes = [attribute for attribute in binned if attribute and attribute.size]
+    if scores_key:
+        attributes.append(Attribute(None, np.arange(len(nodes), dtype=np.int32), len(nodes)))
+    return attributes
 
 
-def _clustered(snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> list[Attribute]:
-    names, identity, _ = choose(snapshot, nodes, options)
-    named = options.attributes is not None
-
-    def prepare(column: tuple[str, pl.Series]) -> Attribute | None:
-        name, values = column
-        if Kind.of(values) is Kind.ZONED_DATETIME:
-            values = pl.Series([each and each.astimezone(dt.UTC) for each in values])
-        if values.dtype == pl.Object:
-            if not all(type(each) in (int, float, type(None)) for each in values):
-                if named:
-                    raise QueryError(
-                        f"`{name}` holds values of mixed or unsupported types, and cannot be scored"
-                    )
-                return None
+def _binned(
+    name: str, values: pl.Series, preparation: Preparation, scores_key: bool
+) -> Attribute | None:
+    """Bin one property, or give None if it cannot tell nodes apart in a useful way."""
+    is_named = preparation.attributes is not None
+    if Kind.of(values) is Kind.ZONED_DATETIME:
+        values = pl.Series([moment and moment.astimezone(dt.UTC) for moment in values])
+    if values.dtype == pl.Object:
+        if all(type(value) in (int, float, type(None)) for value in values):
             values = pl.Series(values.to_list(), dtype=pl.Float64)
-        present = len(values) - values.null_count()
-        if not present or (values.dtype.is_float() and values.is_nan().sum() == present):
+        elif is_named:
+            raise QueryError(
+                f"`{name}` holds values of mixed or unsupported types, and cannot be scored"
+            )
+        else:
             return None
-        optional_text = identity and not named and Kind.of(values) is Kind.TEXT
-        if optional_text and values.drop_nulls().n_unique() > max(
-            options.clusters, _UNIQUE_SHARE * present
-        ):
+    present = len(values) - values.null_count()
+    if not present or (values.dtype.is_float() and values.is_nan().sum() == present):
+        return None
+    if scores_key and not is_named and Kind.of(values) is Kind.TEXT:
+        most_distinct = max(preparation.bins, preparation.tuning.unique_text_share * present)
+        if values.drop_nulls().n_unique() > most_distinct:
             return None
-        clusters = cluster(values, options)
-        ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
-        return Attribute(
-            name, clusters.codes, len(clusters.descriptions), clusters.descriptions, ordered
-        )
-
-    columns = list(zip(names, snapshot.set_values(nodes, names), strict=True))
-    found = [each for each in tasks.run(prepare, columns) if each and each.size]
-    return found + [Attribute(None, np.arange(len(nodes), dtype=np.int32), len(nodes))] * identity
+    codes, descriptions = bins_of(values, preparation)
+    is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
+    return Attribute(name, codes, len(descriptions), descriptions, is_ordered)
 
 
 def column_of_set(snapshot: Snapshot, nodes: NodeSet, name: str | None) -> pl.Series:
-    """The values behind an attribute."""
+    """Read the values behind an attribute. For None those are the keys."""
     if name is not None:
         return snapshot.set_values(nodes, [name])[0]
-    return stack([snapshot.set_keys(nodes, each) for each in nodes.tables])
+    return stack([snapshot.set_keys(nodes, number) for number in nodes.tables])
 
 
-def cluster_name(snapshot: Snapshot, nodes: NodeSet, attribute: Attribute, code: int) -> str:
+def bin_name(snapshot: Snapshot, nodes: NodeSet, attribute: Attribute, code: int) -> str:
+    """Describe a bin by its range, or by its one value."""
     if attribute.descriptions is not None and (group := attribute.descriptions[int(code)]):
         return str(group)
     holder = int((attribute.codes == code).argmax())

@@ -1,9 +1,9 @@
-"""Counts how often clusters of two labels are linked, and scores each link against the counts.
+"""Counts how often bins of two labels are linked, and scores each link against the counts.
 
-F(x, y) is the number of links between cluster x of one attribute and cluster y of another, f its
+F(x, y) is the number of links between bin x of one attribute and bin y of another, f its
 margins and P its total. A `Block` holds F for one attribute of the near label against several of
-the far one. For an attribute with few clusters it stores the table. For one with many, such as
-the key, it recounts a row from that cluster's few links when asked, so memory stays linear.
+the far one. For an attribute with few bins it stores the table. For one with many, such as
+the key, it recounts a row from that bin's few links when asked, so memory stays linear.
 """
 
 import math
@@ -12,8 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import (
+from cliquescope.core.arrays import (
     Floats,
     Int32s,
     Int64s,
@@ -24,12 +23,15 @@ from cliquescope.graph.arrays import (
     prefetch,
     spread,
 )
+from cliquescope.core.graph.adjacency import Csr
 from cliquescope.outliers.attributes import Attribute
+from cliquescope.outliers.tuning import Tuning
 
-_FEW_CLUSTERS, _COARSE = 400, 3
+_MOST_TABLED_BINS = 400
 _LARGEST_TABLE = 1 << 24
 
-SURPRISE, DECOY_SURPRISE, PEAKEDNESS = range(3)
+SURPRISE, UNLINKED_SURPRISE, PEAKEDNESS = range(3)
+"""The kinds of term. A link is left out of its own counts, and an unlinked pair is in none."""
 
 
 class Formula(NamedTuple):
@@ -42,10 +44,10 @@ class Formula(NamedTuple):
 
 
 class Side(NamedTuple):
-    """A label's attributes, with a column for each cluster and one more for a missing value."""
+    """A label's attributes, with a column for each bin and one more for a missing value."""
 
     attributes: list[Attribute]
-    """Those with few clusters, then any coarse copies of them, and then those with many."""
+    """Those with few bins, then any coarse copies of them, and then those with many."""
     plain: int
     few: int
     """Where the first two of these parts end."""
@@ -56,17 +58,20 @@ class Side(NamedTuple):
     """Each column's attribute, or -1 for the columns of missing values."""
 
     @classmethod
-    def of(cls, attributes: Sequence[Attribute], nodes: int, coarse: bool = False) -> Self:
-        """A node with three links says little about ten clusters, but much about three."""
-        few = [each for each in attributes if each.size <= _FEW_CLUSTERS]
-        many = [each for each in attributes if each.size > _FEW_CLUSTERS]
+    def of(
+        cls, attributes: Sequence[Attribute], nodes: int, tuning: Tuning, coarse: bool = False
+    ) -> Self:
+        """Lay attributes out. With `coarse`, each ordered one also gets a copy with fewer bins."""
+        few = [attribute for attribute in attributes if attribute.size <= tuning.few_bins]
+        many = [attribute for attribute in attributes if attribute.size > tuning.few_bins]
+        bins = tuning.coarse_bins
         copies = [
-            Attribute(each.name, each.codes * _COARSE // each.size, _COARSE)
-            for each in few
-            if coarse and each.is_ordered and each.size >= 2 * _COARSE
+            Attribute(attribute.name, attribute.codes * bins // attribute.size, bins)
+            for attribute in few
+            if coarse and attribute.is_ordered and attribute.size >= 2 * bins
         ]
         ordered = [*few, *copies, *many]
-        starts = offsets_of(np.array([each.size + 1 for each in ordered], np.int64))
+        starts = offsets_of(np.array([attribute.size + 1 for attribute in ordered], np.int64))
         columns = np.empty((len(ordered), nodes), np.int32)
         for index, attribute in enumerate(ordered):
             np.add(attribute.codes, starts[index] + 1, out=columns[index], casting="unsafe")
@@ -82,19 +87,22 @@ class Side(NamedTuple):
 
     def folded(self, values: Floats, axis: int) -> Floats:
         """Add the values of each copy to those of its original, and leave the copies out."""
-        names, moved = [each.name for each in self.attributes], np.moveaxis(values, axis, 0).copy()
+        names, moved = (
+            [attribute.name for attribute in self.attributes],
+            np.moveaxis(values, axis, 0).copy(),
+        )
         for copy in range(self.plain, self.few):
             moved[names.index(names[copy])] += moved[copy]
         return np.moveaxis(moved[self.originals], 0, axis)
 
 
 class Block(NamedTuple):
-    codes: Int32s  # The near attribute's cluster per node.
+    codes: Int32s  # The near attribute's bin per node.
     columns: Int32s  # As in the far `Side`, of which the first `width` attributes count.
     owners: Int32s
     width: int
     table: Int32s  # F, or no rows if it is not stored.
-    starts: Int64s  # Otherwise, the far ends of each cluster's links.
+    starts: Int64s  # Otherwise, the far ends of each bin's links.
     ends: Int32s
     column_sums: Int64s
     column_peaks: Int64s
@@ -111,7 +119,7 @@ def count(attribute: Attribute, links: Csr, far: Side, width: int, gamma: float)
 def empty_block(attribute: Attribute, links: Csr, far: Side, width: int) -> Block:
     columns = int(far.starts[width])
     starts, ends = np.zeros(attribute.size + 1, np.int64), np.empty(0, np.int32)
-    stored = attribute.size <= _FEW_CLUSTERS and attribute.size * columns <= _LARGEST_TABLE
+    stored = attribute.size <= _MOST_TABLED_BINS and attribute.size * columns <= _LARGEST_TABLE
     table = np.zeros((attribute.size * stored, columns), np.int32)
     if not stored and attribute.name is None:
         starts, ends = links
@@ -120,7 +128,7 @@ def empty_block(attribute: Attribute, links: Csr, far: Side, width: int) -> Bloc
         degrees = links.degrees[nodes]
         starts = offsets_of(degrees)[offsets[1:]]
         ends = links.neighbors[spread(links.offsets[nodes], degrees)[1]]
-    sums, peaks, totals = (np.zeros(each, np.int64) for each in (columns, columns, width))
+    sums, peaks, totals = (np.zeros(size, np.int64) for size in (columns, columns, width))
     return Block(
         attribute.codes,
         far.columns,
@@ -244,9 +252,9 @@ def count_margins(block: Block, thresholds: Floats) -> None:
 
 @inlined
 def odds(real: bool, joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
-    """How much likelier the other cluster is beside this one than anywhere, smoothed.
+    """How much likelier the other bin is beside this one than anywhere, smoothed.
 
-    A real link is left out of its own counts. A decoy was never in them.
+    A real link is left out of its own counts. A negative example was never in them.
     """
     share = other + 0.5 - real
     strength = 0.5 + own_peaks - (real and joint == 1)

@@ -1,16 +1,27 @@
 """The settings of an association score."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, NamedTuple
 
-from cliquescope.graph.options import About, Seed
+from cliquescope.core.options import About, Seed
+from cliquescope.outliers.tuning import Tuning, current_tuning
 
-Method = Literal["learned", "blend", "surprise", "calibrated", "peakedness", "entity", "community"]
+
+class Preparation(NamedTuple):
+    """The settings that decide the attributes and their bins, which methods can share."""
+
+    attributes: tuple[str, ...] | None
+    ignore: tuple[str, ...]
+    keys: bool
+    binning: str
+    bins: int
+    seed: int
+    tuning: Tuning
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    method: Annotated[Method, About("The score.")] = "learned"
+    method: Annotated[str, About("The name of one of the `METHODS`.")] = "learned"
     attributes: Annotated[tuple[str, ...] | None, About("The attributes to score.")] = None
     ignore: Annotated[tuple[str, ...], About("Attributes or keys to leave out.")] = ()
     keys: Annotated[bool, About("Score each node's key as a category.")] = True
@@ -24,8 +35,16 @@ class ScoreOptions:
     beta: Annotated[float, About("The cost of each further peak.", 0, 1)] = 0.5
     min_support: Annotated[float, About("The smallest margin that is scored.", 0, 1)] = 0.01
     seed: Seed = 0
+    tuning: Tuning = field(default_factory=current_tuning)
 
     @property
-    def preparation(self) -> tuple[object, ...]:
-        """The settings that decide the clusters, and that several methods can therefore share."""
-        return self.attributes, self.ignore, self.keys, self.binning, self.clusters, self.seed
+    def preparation(self) -> Preparation:
+        return Preparation(
+            self.attributes,
+            self.ignore,
+            self.keys,
+            self.binning,
+            self.clusters,
+            self.seed,
+            self.tuning,
+        )

@@ -3,30 +3,31 @@
 from itertools import islice
 from typing import Any
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.outliers.clues import Clues, per_match
-from cliquescope.outliers.shapes import Scorer
+from cliquescope.core.arrays import Int64s
+from cliquescope.outliers.contributions import Contributions, per_match
+from cliquescope.outliers.scorer import Scorer
 
 Reason = dict[str, Any]
 
 
 def reasons(scorer: Scorer, ids: Int64s, count: int) -> list[list[Reason]]:
-    """For each match, up to `count` clues that add to its score, the largest first."""
+    """List up to `count` contributions to each match's score, the largest first."""
 
-    def strongest(clues: Clues, row: int) -> list[Reason]:
-        return [reason(clues, row, each) for each in islice(clues.strongest(row), count)]
+    def strongest(parts: Contributions, row: int) -> list[Reason]:
+        return [reason(parts, row, column) for column in islice(parts.strongest(row), count)]
 
     return per_match(scorer, ids, strongest)
 
 
-def reason(clues: Clues, row: int, column: int) -> Reason:
-    ends = clues.clues[column][:2]
+def reason(parts: Contributions, row: int, column: int) -> Reason:
+    """Put one contribution to one match into words, with its values and counts."""
+    ends = parts.subjects[column].source, parts.subjects[column].target
     counts_links = ends[0].attribute is None
     (source, source_words), (target, target_words) = (
-        clues.describe(row, each)
-        for each in sorted(ends, key=lambda end: 0 if counts_links else end.slot)
+        parts.describe(row, end)
+        for end in sorted(ends, key=lambda end: 0 if counts_links else end.slot)
     )
-    observed, expected = int(clues.observed[row, column]), float(clues.expected[row, column])
+    observed, expected = int(parts.observed[row, column]), float(parts.expected[row, column])
     if counts_links:
         source["attribute"] = target["attribute"] = None
         text = f"{source_words} has {observed:,} links to {target['label']} nodes"
@@ -42,7 +43,7 @@ def reason(clues: Clues, row: int, column: int) -> Reason:
         "target": target,
         "observed": observed,
         "expected": expected,
-        "contribution": float(clues.contribution[row, column]),
+        "contribution": float(parts.contribution[row, column]),
     }
 
 

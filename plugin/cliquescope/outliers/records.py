@@ -1,150 +1,166 @@
-"""Scores how badly a node's own values fit each other, such as a plane's seats and its model."""
+"""Scores how badly a node's own values fit each other, such as a plane's seats and its model.
+
+Each attribute has a model that tells its real values from those that were taken from another node,
+by their surprise beside the node's other values.
+"""
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.graph import tasks
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s
-from cliquescope.graph.nodes import NodeSet
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.sampling import Sampler, node_hashes
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.runtime import tasks
 from cliquescope.outliers import counts
-from cliquescope.outliers.attributes import attributes_of, choose
+from cliquescope.outliers.attributes import Attribute, attributes_of
 from cliquescope.outliers.counts import SURPRISE, Block, Formula, Side
-from cliquescope.outliers.options import ScoreOptions
-from cliquescope.outliers.regression import regress
-from cliquescope.outliers.rehearsal import PENALTY
-
-_DECOYS_PER_ATTRIBUTE = 500
-_FEWEST_DECOYS = 20
-_FEWEST_NODES = 50
-_SPOILED_SHARE = 0.2
-_MOST_ROUNDS = 12
-_PRIOR = 0.1
-"""The odds of a wrong value, before the evidence."""
+from cliquescope.outliers.methods.model import Terms
+from cliquescope.outliers.negatives import corrupt_values
+from cliquescope.outliers.options import Preparation
+from cliquescope.outliers.regression import regress, shares
+from cliquescope.outliers.tuning import Tuning
 
 
-def _block(side: Side, attribute: int) -> Block:
-    """Counts an attribute against the others, as if each node were linked to itself."""
-    nodes = len(side.columns)
-    loops = Csr(np.arange(nodes + 1), np.arange(nodes, dtype=np.int32))
-    return counts.count(side.attributes[attribute], loops, side, len(side.attributes), 0.0)
+class _Fitted(NamedTuple):
+    scores: Floats
+    weights: Floats
+    """A row per suspect attribute, and a column per other attribute."""
+    intercepts: Floats
+    """Minus infinity for an attribute that has no model."""
+
+
+class _Examples(NamedTuple):
+    """The terms of one attribute with all others, for nodes with a wrong value and without."""
+
+    negatives: Floats
+    real: Floats
 
 
 class Records:
-    """A model per attribute tells its real values from those of other nodes."""
+    """The record scores of some nodes."""
 
-    def __init__(self, snapshot: Snapshot, nodes: NodeSet, options: ScoreOptions) -> None:
-        self._snapshot, self._nodes, self._options = snapshot, nodes, options
-        names, _, self._stamps = choose(snapshot, nodes, options)
-        self._name = nodes.labels, names, options.preparation
+    def __init__(self, snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> None:
+        self._arguments = snapshot, nodes, preparation
 
     @cached_property
-    def side(self) -> Side:
-        def build() -> Side:
-            every = attributes_of(self._snapshot, self._nodes, self._options)
-            return Side.of([each for each in every if each.name], len(self._nodes))
-
-        return self._snapshot.derived.remember(("record side", self._name), self._stamps, build)
-
-    @cached_property
-    def _blocks(self) -> list[Block]:
-        places = range(len(self.side.attributes))
-        return self._snapshot.derived.remember(
-            ("record counts", self._name),
-            self._stamps,
-            lambda: list(tasks.run(lambda each: _block(self.side, each), places)),
-        )
-
-    @cached_property
-    def _model(self) -> tuple[Floats, Floats, Floats]:
-        """Each node's score, and each attribute's weights and intercept."""
-
-        def build() -> tuple[Floats, Floats, Floats]:
-            weights, intercepts = self._fit()
-            everyone = np.arange(len(self._nodes), dtype=np.int32)
-
-            def odds(at: int) -> Floats:
-                sums = counts.score_links(
-                    self._blocks[at], everyone, everyone, Formula(SURPRISE), weights[at]
-                )
-                known = self.side.attributes[at].codes >= 0
-                return np.where(known, np.exp(intercepts[at] + sums[:, 1]), 0)
-
-            total = sum(
-                tasks.run(odds, np.flatnonzero(np.isfinite(intercepts)).tolist()),
-                np.zeros(len(everyone)),
-            )
-            return np.log1p(_PRIOR * total / max(1, len(weights))), weights, intercepts
-
-        return self._snapshot.keep(("records", self._name), self._stamps, build)
+    def _fitted(self) -> _Fitted:
+        return _Fitted(*_fit_and_score(*self._arguments))
 
     @property
     def scores(self) -> Floats:
-        return self._model[0]
+        return self._fitted.scores
 
-    def _fit(self) -> tuple[Floats, Floats]:
-        width, nodes = len(self.side.attributes), len(self._nodes)
-        weights, intercepts = np.zeros((width, width)), np.full(width, -np.inf)
-        if width < 2 or nodes < _FEWEST_NODES:
-            return weights, intercepts
-        random = np.random.default_rng(self._options.seed)
-        count = max(1, min(_DECOYS_PER_ATTRIBUTE, int(nodes * _SPOILED_SHARE / width)))
-        rounds = [
-            self._rehearse(count, random)
-            for _ in range(min(_MOST_ROUNDS, -(-_DECOYS_PER_ATTRIBUTE // count)))
-        ]
-        for at in range(width):
-            others = np.arange(width) != at
-            decoys, real = (
-                np.ascontiguousarray(
-                    np.vstack([each[at][part] for each in rounds])[:, others], np.float32
-                )
-                for part in (0, 1)
-            )
-            if min(len(decoys), len(real)) >= _FEWEST_DECOYS:
-                solution = regress(decoys, real, PENALTY)
-                intercepts[at], weights[at, others] = solution[0], solution[1:]
-        return weights, intercepts
+    @cached_property
+    def attributes(self) -> list[Attribute]:
+        return _side(*self._arguments).attributes
 
-    def _rehearse(self, count: int, random: np.random.Generator) -> list[tuple[Floats, Floats]]:
-        """For each attribute, the terms of some nodes that took another's value, and of others."""
-        nodes, spoiled, samples = len(self._nodes), [], []
-        for each in self.side.attributes:
-            chosen, donors, *others = random.integers(nodes, size=(5, count))
-            own, given = each.codes[chosen], each.codes[donors]
-            hit = (own >= 0) & (given >= 0) & (own != given)
-            codes, real = each.codes.copy(), np.hstack(others)
-            codes[chosen[hit]] = given[hit]
-            spoiled.append(replace(each, codes=codes))
-            real = real[(codes[real] >= 0) & (codes[real] == each.codes[real])]
-            samples.append((chosen[hit].astype(np.int32), real.astype(np.int32)))
-        side = Side.of(spoiled, nodes)
-
-        def terms(at: int) -> tuple[Floats, Floats]:
-            both = np.hstack(samples[at])
-            found = counts.detail_links(_block(side, at), both, both, Formula(SURPRISE))[0]
-            return found[: len(samples[at][0])], found[len(samples[at][0]) :]
-
-        return list(tasks.run(terms, range(len(spoiled))))
-
-    def terms(self, nodes: Int32s) -> tuple[Floats, Floats, Floats]:
-        """Contributions, observed and expected counts, by node, suspect attribute and other."""
-        scores, weights, intercepts = self._model
+    def explain(self, nodes: Int32s) -> Terms:
+        """Split the scores of some nodes by suspect attribute and other attribute."""
+        scores, weights, intercepts = self._fitted
         details = np.zeros((3, len(nodes), *weights.shape))
-        for at in np.flatnonzero(np.isfinite(intercepts)):
-            details[:, :, at] = counts.detail_links(
-                self._blocks[at], nodes, nodes, Formula(SURPRISE)
+        blocks = _blocks(*self._arguments)
+        for place in np.flatnonzero(np.isfinite(intercepts)):
+            details[:, :, place] = counts.detail_links(
+                blocks[place], nodes, nodes, Formula(SURPRISE)
             )
-        weighted = details[0] * weights
-        raising = (
-            shares(np.maximum(weighted, 0), 2) * np.exp(intercepts + weighted.sum(2))[:, :, None]
+        terms, observed, expected = details
+        weighted = terms * weights
+        odds = _odds(intercepts, weighted.sum(axis=2))
+        raising = shares(np.maximum(weighted, 0), axis=2) * odds[:, :, None]
+        return Terms(scores[nodes, None, None] * shares(raising, axis=(1, 2)), observed, expected)
+
+
+def _odds(intercept: Floats, weighted_sums: Floats) -> Floats:
+    """Give the odds that a value is wrong, if wrong and real values were equally common."""
+    return np.exp(intercept + weighted_sums)
+
+
+@derived("record side")
+def _side(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> Side:
+    attributes = attributes_of(snapshot, nodes, preparation)
+    named = [attribute for attribute in attributes if attribute.name]
+    return Side.of(named, len(nodes), preparation.tuning)
+
+
+def _block(side: Side, place: int) -> Block:
+    """Count an attribute against the others, as if each node were linked to itself."""
+    nodes = len(side.columns)
+    loops = Csr(np.arange(nodes + 1), np.arange(nodes, dtype=np.int32))
+    return counts.count(side.attributes[place], loops, side, len(side.attributes), 0.0)
+
+
+@derived("record counts")
+def _blocks(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> list[Block]:
+    side = _side(snapshot, nodes, preparation)
+    return list(tasks.run(lambda place: _block(side, place), range(len(side.attributes))))
+
+
+@derived("records", on_disk=True)
+def _fit_and_score(
+    snapshot: Snapshot, nodes: NodeSet, preparation: Preparation
+) -> tuple[Floats, Floats, Floats]:
+    side, tuning = _side(snapshot, nodes, preparation), preparation.tuning
+    width = len(side.attributes)
+    weights, intercepts = np.zeros((width, width)), np.full(width, -np.inf)
+    if width < 2 or len(nodes) < tuning.fewest_records:
+        return _Fitted(np.zeros(len(nodes)), weights, intercepts)
+
+    per_round = int(len(nodes) * tuning.corrupted_record_share / width)
+    per_round = max(1, min(tuning.record_negatives, per_round))
+    round_count = min(tuning.most_rounds, -(-tuning.record_negatives // per_round))
+    hashes = node_hashes(snapshot, nodes)
+    rounds = [
+        _corrupted_round(side, per_round, Sampler(hashes, preparation.seed, number), tuning)
+        for number in range(round_count)
+    ]
+    for place in range(width):
+        others = np.arange(width) != place
+        negatives = np.vstack([examples[place].negatives for examples in rounds])[:, others]
+        real = np.vstack([examples[place].real for examples in rounds])[:, others]
+        if min(len(negatives), len(real)) >= tuning.fewest_record_negatives:
+            solution = regress(
+                np.ascontiguousarray(negatives, np.float32),
+                np.ascontiguousarray(real, np.float32),
+                tuning.penalty,
+            )
+            intercepts[place], weights[place, others] = solution[0], solution[1:]
+
+    blocks, everyone = _blocks(snapshot, nodes, preparation), np.arange(len(nodes), dtype=np.int32)
+
+    def odds_of(place: int) -> Floats:
+        sums = counts.score_links(
+            blocks[place], everyone, everyone, Formula(SURPRISE), weights[place]
         )
-        return scores[nodes, None, None] * shares(raising, (1, 2)), details[1], details[2]
+        has_value = side.attributes[place].codes >= 0
+        return np.where(has_value, _odds(intercepts[place], sums[:, 1]), 0)
+
+    modelled = np.flatnonzero(np.isfinite(intercepts)).tolist()
+    total = sum(tasks.run(odds_of, modelled), np.zeros(len(nodes)))
+    return _Fitted(np.log1p(tuning.wrong_value_odds * total / width), weights, intercepts)
 
 
-def shares(values: Floats, axis: int | tuple[int, ...]) -> Floats:
-    totals: Floats = np.maximum(values.sum(axis, keepdims=True), 1e-300)
-    return values / totals
+def _corrupted_round(side: Side, count: int, sampler: Sampler, tuning: Tuning) -> list[_Examples]:
+    """Corrupt some values of every attribute, count anew, and give each attribute's examples."""
+    corruptions = [
+        corrupt_values(attribute.codes, count, sampler, place)
+        for place, attribute in enumerate(side.attributes)
+    ]
+    attributes = [
+        replace(attribute, codes=corruption.codes)
+        for attribute, corruption in zip(side.attributes, corruptions, strict=True)
+    ]
+    corrupted = Side.of(attributes, len(side.columns), tuning)
+
+    def examples(place: int) -> _Examples:
+        _, negatives, real = corruptions[place]
+        nodes = np.hstack([negatives, real])
+        terms, _, _ = counts.detail_links(_block(corrupted, place), nodes, nodes, Formula(SURPRISE))
+        return _Examples(terms[: len(negatives)], terms[len(negatives) :])
+
+    return list(tasks.run(examples, range(len(attributes))))

@@ -1,13 +1,14 @@
 """Logistic regression with non-negative weights, in which both classes weigh the same."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cliquescope.graph import tasks
-from cliquescope.graph.arrays import Floats, summing_kernel
+from cliquescope.core.arrays import Floats, summing_kernel
+from cliquescope.core.runtime import tasks
 
 _CELLS_PER_TASK = 2_000_000
 _DIGITS = 5
@@ -16,17 +17,20 @@ _DIGITS = 5
 Features = NDArray[np.float32]
 
 
-def regress(decoys: Features, real: Features, penalty: float) -> Floats:
-    """The intercept, followed by the weights."""
+def regress(negatives: Features, real: Features, penalty: float) -> Floats:
+    """Fit what tells negative examples from real ones. Gives the intercept and then the weights."""
     from scipy.optimize import minimize
 
     pairs = real.shape[1]
     rows = _CELLS_PER_TASK // (pairs + 20) + 1
     pieces = [
         (features[start : start + rows], sign, 0.5 / len(features))
-        for features, sign in ((decoys, 1.0), (real, -1.0))
+        for features, sign in ((negatives, 1.0), (real, -1.0))
         for start in range(0, len(features), rows)
     ]
+
+    def loss(piece: tuple[Features, float, float], solution: Floats) -> Floats:
+        return _logistic_loss(*piece, solution)
 
     runner: Any = tasks.run if len(pieces) > 2 else map
 
@@ -34,9 +38,7 @@ def regress(decoys: Features, real: Features, penalty: float) -> Floats:
         total = np.concatenate(
             [[penalty * (solution[1:] ** 2).sum(), 0], 2 * penalty * solution[1:]]
         )
-        for part in runner(
-            lambda each: _logistic_loss(each[0], each[1], each[2], solution), pieces
-        ):
+        for part in runner(partial(loss, solution=solution), pieces):
             total += part
         return float(total[0]), total[1:]
 
@@ -50,6 +52,12 @@ def regress(decoys: Features, real: Features, penalty: float) -> Floats:
         options={"ftol": 1e-7},
     ).x
     return solution.round(_DIGITS)
+
+
+def shares(values: Floats, axis: int | tuple[int, ...]) -> Floats:
+    """Scale values to add up to 1 along an axis, unless they are all 0."""
+    totals: Floats = np.maximum(values.sum(axis, keepdims=True), 1e-300)
+    return values / totals
 
 
 @summing_kernel

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int32s, Int64s
-from cliquescope.graph.tasks import Runner
+from cliquescope.core.arrays import Floats, Int32s, Int64s
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime.tasks import Runner
 from cliquescope.outliers import counts
 from cliquescope.outliers.counts import Block
 
@@ -18,9 +18,9 @@ Share = tuple[Csr, Int32s, list[Int32s]]
 
 def fill(blocks: Sequence[Block], links: Csr, gamma: float, runner: Runner) -> None:
     """The blocks are empty ones of the same links and far side. Their parts add up."""
-    if tabled := [each for each in blocks if len(each.table)]:
-        shapes = [(each.width, each.table.shape) for each in tabled]
-        shares = _shares(links, tabled[0].columns, [each.codes for each in tabled], runner)
+    if tabled := [block for block in blocks if len(block.table)]:
+        shapes = [(block.width, block.table.shape) for block in tabled]
+        shares = _shares(links, tabled[0].columns, [block.codes for block in tabled], runner)
         for tables in runner.map(partial(_tables, shapes), shares):
             for block, table in zip(tabled, tables, strict=True):
                 block.table[:] += table
@@ -46,7 +46,7 @@ def _shares(links: Csr, columns: Int32s, codes: list[Int32s], runner: Runner) ->
         yield (
             Csr(offsets - offsets[0], ends.astype(np.int32)),
             columns[far],
-            [each[first:last] for each in codes],
+            [of_attribute[first:last] for of_attribute in codes],
         )
 
 
@@ -60,7 +60,7 @@ def _tables(shapes: list[tuple[int, tuple[int, ...]]], share: Share) -> list[Int
 
 def _margins(owners: Int32s, width: int, thresholds: Floats, share: Share) -> tuple[Int64s, ...]:
     links, columns, _ = share
-    sums, peaks, totals = (np.zeros(each, np.int64) for each in (len(owners), len(owners), width))
+    sums, peaks, totals = (np.zeros(size, np.int64) for size in (len(owners), len(owners), width))
     no_codes, no_table = np.empty(0, np.int32), np.empty((0, 0), np.int32)
     counts.count_margins(
         Block(no_codes, columns, owners, width, no_table, *links, sums, peaks, totals), thresholds

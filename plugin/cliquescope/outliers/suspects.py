@@ -8,54 +8,59 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquescope.graph.arrays import Int32s, Int64s, bucket
-from cliquescope.graph.nodes import NodeId
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.outliers.attributes import cluster_name
-from cliquescope.outliers.clues import Clue, Clues, End, per_match
+from cliquescope.core.arrays import Int32s, Int64s, bucket
+from cliquescope.core.graph.nodes import NodeId
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.outliers.attributes import bin_name
+from cliquescope.outliers.contributions import Contributions, SlotAttribute, Subject, per_match
 from cliquescope.outliers.reasons import reason
-from cliquescope.outliers.shapes import Scorer
+from cliquescope.outliers.scorer import Scorer
 
-_LESSER_END = 0.1
-"""Of a link's ends, the one with fewer links has less to vouch for it, and takes more blame."""
-_OWN_VALUES = 0.25
-"""A record's score falls on few clues, and a link's on many, so the former look too strong."""
-_CLUES_TRIED, _VALUES_LISTED = 20, 5
+_VALUES_LISTED = 5
 
 
 def suspects(
     scorer: Scorer, ids: Int64s, slot: int | None = None, records: bool = True
 ) -> list[dict[str, Any]]:
-    """With `slot`, that member is the suspect. Without `records`, only clues about links count."""
+    """Name the suspect of each match, or describe the member in `slot` as the suspect.
+
+    Without `records`, a node's own values are no evidence against it.
+    """
     return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of, records)
 
 
-def _involved(clues: Clues, clue: Clue) -> tuple[int, int]:
-    """A link too many casts doubt on its far end, unless the clue stands for several such ends."""
-    source, target = clue.source.slot, clue.target.slot
-    is_shared = clue.target.attribute is None and clues.labels.count(clues.labels[target]) > 1
+def _involved(parts: Contributions, subject: Subject) -> tuple[int, int]:
+    """Give the two slots that a contribution casts doubt on.
+
+    A link too many also does on its far end, unless the match has several nodes of that label.
+    """
+    source, target = subject.source.slot, subject.target.slot
+    is_shared = subject.target.attribute is None and parts.labels.count(parts.labels[target]) > 1
     return source, source if is_shared else target
 
 
-def _to_blame(clues: Clues) -> Int64s:
-    """Each match's slot that its clues name most."""
-    pairs = [sorted(_involved(clues, each)) for each in clues.clues]
-    slots, blame = np.array(pairs).reshape(-1, 2), np.zeros((len(clues.ids), len(clues.labels)))
-    for slot in range(len(clues.labels)):
-        blame[:, slot] = clues.contribution @ (slots == slot).sum(1)
-    for near, far, scores in clues.links:
-        degrees = scores.degrees_at(clues.numbers[near], clues.numbers[far])
-        own = clues.contribution @ (slots == sorted((near, far))).all(1)
-        blame[:, near] += _LESSER_END * own * (degrees[:, 0] < degrees[:, 1])
-        blame[:, far] += _LESSER_END * own * (degrees[:, 1] < degrees[:, 0])
+def _to_blame(parts: Contributions) -> Int64s:
+    """Find the slot of each match that its contributions involve most."""
+    pairs = [sorted(_involved(parts, subject)) for subject in parts.subjects]
+    slots, blame = np.array(pairs).reshape(-1, 2), np.zeros((len(parts.ids), len(parts.labels)))
+    for slot in range(len(parts.labels)):
+        blame[:, slot] = parts.contribution @ (slots == slot).sum(1)
+    for near, far, scores in parts.links:
+        degrees = scores.pair.degrees_at(parts.numbers[near], parts.numbers[far])
+        of_link = parts.contribution @ (slots == sorted((near, far))).all(1)
+        extra = parts.scorer.options.tuning.lesser_end_blame * of_link
+        blame[:, near] += extra * (degrees[:, 0] < degrees[:, 1])
+        blame[:, far] += extra * (degrees[:, 1] < degrees[:, 0])
     chosen: Int64s = blame.round(9).argmax(1)
     return chosen
 
 
 class _Usual(NamedTuple):
+    """The bins that an attribute has beside another value of the match, and how often."""
+
     weight: float
-    own: End
-    other: End
+    own: SlotAttribute
+    other: SlotAttribute
     codes: Int32s
     counts: Int64s
 
@@ -66,20 +71,20 @@ class _Suspects:
         self._partners: dict[tuple[int, ...], tuple[Int64s, Int32s]] = {}
         self._names: dict[tuple[int, int], str] = {}
 
-    def of(self, clues: Clues, row: int) -> dict[str, Any]:
-        slot = int(self._slots(clues)[row]) if self._slot is None else self._slot
-        end, words = clues.describe(row, End(slot, None))
+    def of(self, parts: Contributions, row: int) -> dict[str, Any]:
+        slot = int(self._slots(parts)[row]) if self._slot is None else self._slot
+        end, words = parts.describe(row, SlotAttribute(slot, None))
         found: dict[str, Any] = {
             "usual": None,
             "beside": None,
             "counts": [],
             "text": f"No single value of {words} stands out",
         }
-        if usual := max(self._candidates(clues, row, slot), key=attrgetter("weight"), default=None):
-            end, beside = clues.describe(row, usual.own)[0], clues.describe(row, usual.other)[1]
+        if usual := max(self._candidates(parts, row, slot), key=attrgetter("weight"), default=None):
+            end, beside = parts.describe(row, usual.own)[0], parts.describe(row, usual.other)[1]
             if usual.other.slot == slot:
                 beside = beside.removeprefix(f"{end['label']} with ")
-            counts = self._counts(clues, row, usual)
+            counts = self._counts(parts, row, usual)
             name, share = counts[0]["value"], counts[0]["count"] / usual.counts.sum()
             has_value = usual.own.attribute and usual.own.attribute.name
             text = (
@@ -89,26 +94,25 @@ class _Suspects:
             )
             text = f"{text}; beside {beside}, {name} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
-        elif (column := next(self._about(clues, row, slot), None)) is not None:
-            source, target, _ = clues.clues[column]
-            is_extra = target.attribute is None and source.slot != slot
-            found["text"] = (
-                f"{words} may be one too many: " * is_extra + reason(clues, row, column)["text"]
-            )
+        elif (column := next(self._about(parts, row, slot), None)) is not None:
+            source, target, _ = parts.subjects[column]
+            found["text"] = reason(parts, row, column)["text"]
+            if target.attribute is None and source.slot != slot:
+                found["text"] = f"{words} may be one too many: {found['text']}"
         del end["group"]
-        return {"node": NodeId(int(clues.ids[row, slot])), **end, **found}
+        return {"node": NodeId(int(parts.ids[row, slot])), **end, **found}
 
-    def _counts(self, clues: Clues, row: int, usual: _Usual) -> list[dict[str, Any]]:
-        """The commonest clusters, and the suspect's own."""
-        attribute, own = usual.own.attribute, clues.code(row, usual.own)
+    def _counts(self, parts: Contributions, row: int, usual: _Usual) -> list[dict[str, Any]]:
+        """List the commonest bins, and the suspect's own."""
+        attribute, own = usual.own.attribute, parts.code(row, usual.own)
         assert attribute
         order = np.argsort(-usual.counts, kind="stable")
         listed = []
         for at in dict.fromkeys([*order[:_VALUES_LISTED], *np.flatnonzero(usual.codes == own)]):
             code = int(usual.codes[at])
             if (name := (id(attribute), code)) not in self._names:
-                self._names[name] = cluster_name(
-                    self._snapshot, clues.nodes[usual.own.slot], attribute, code
+                self._names[name] = bin_name(
+                    self._snapshot, parts.nodes[usual.own.slot], attribute, code
                 )
             listed.append(
                 {"value": self._names[name], "count": int(usual.counts[at]), "isOwn": code == own}
@@ -116,42 +120,50 @@ class _Suspects:
         return listed
 
     @staticmethod
-    def _about(clues: Clues, row: int, slot: int) -> Iterator[int]:
-        for column in clues.strongest(row):
-            if slot in _involved(clues, clues.clues[column]):
+    def _about(parts: Contributions, row: int, slot: int) -> Iterator[int]:
+        for column in parts.strongest(row):
+            if slot in _involved(parts, parts.subjects[column]):
                 yield column
 
-    def _candidates(self, clues: Clues, row: int, slot: int) -> Iterator[_Usual]:
-        """A clue counts for more, the more clearly it points to one other value."""
-        for column in islice(self._about(clues, row, slot), _CLUES_TRIED):
-            clue = clues.clues[column]
-            own, other = clue[:2] if clue.source.slot == slot else (clue.target, clue.source)
-            if own.attribute:
-                codes, counts = np.unique(
-                    self._beside(clues, row, clue, own, other), return_counts=True
-                )
-                shares = counts / counts.sum()
-                lead = shares.max() - shares[codes == clues.code(row, own)].sum()
-                if lead > 0:
-                    weight = (
-                        clues.contribution[row, column]
-                        * lead**2
-                        * (1 if clue.scores else _OWN_VALUES)
-                    )
-                    yield _Usual(weight, own, other, codes, counts)
+    def _candidates(self, parts: Contributions, row: int, slot: int) -> Iterator[_Usual]:
+        """List usual values. One counts for more, the further it is ahead of the suspect's own."""
+        tuning = parts.scorer.options.tuning
+        for column in islice(self._about(parts, row, slot), tuning.contributions_tried):
+            subject = parts.subjects[column]
+            own, other = subject.source, subject.target
+            if own.slot != slot:
+                own, other = other, own
+            if own.attribute is None:
+                continue
+            beside = self._beside(parts, row, subject, own, other)
+            codes, counts = np.unique(beside, return_counts=True)
+            shares = counts / counts.sum()
+            lead = shares.max() - shares[codes == parts.code(row, own)].sum()
+            if lead > 0:
+                weight = parts.contribution[row, column] * lead**2
+                if subject.scores is None:
+                    weight *= tuning.own_values_weight
+                yield _Usual(weight, own, other, codes, counts)
 
-    def _beside(self, clues: Clues, row: int, clue: Clue, own: End, other: End) -> Int32s:
-        """The clusters of one end, in all links or nodes that have this match's at the other."""
+    def _beside(
+        self,
+        parts: Contributions,
+        row: int,
+        subject: Subject,
+        own: SlotAttribute,
+        other: SlotAttribute,
+    ) -> Int32s:
+        """List the bins of one end, in all links or nodes that have this match's at the other."""
         assert own.attribute
         assert other.attribute
-        name = id(clue.scores), own is clue.source, id(own.attribute), id(other.attribute)
+        name = id(subject.scores), own is subject.source, id(own.attribute), id(other.attribute)
         if name not in self._partners:
             near, far = own.attribute.codes, other.attribute.codes
-            if clue.scores:
-                ends = clue.scores.links.rows, clue.scores.links.neighbors
-                near, far = near[ends[own is not clue.source]], far[ends[own is clue.source]]
+            if subject.scores:
+                ends = subject.scores.pair.links.rows, subject.scores.pair.links.neighbors
+                near, far = near[ends[own is not subject.source]], far[ends[own is subject.source]]
             known = (near >= 0) & (far >= 0)
             offsets, order = bucket(far[known], other.attribute.size)
             self._partners[name] = offsets, near[known][order]
-        (offsets, codes), code = self._partners[name], clues.code(row, other)
+        (offsets, codes), code = self._partners[name], parts.code(row, other)
         return codes[offsets[code] : offsets[code + 1]]

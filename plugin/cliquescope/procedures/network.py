@@ -7,13 +7,15 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.adjacency import Csr
-from cliquescope.graph.arrays import Floats, Int64s
-from cliquescope.graph.columns import nulls, take
-from cliquescope.graph.errors import QueryError, StoreError, suggest
-from cliquescope.graph.options import About
-from cliquescope.graph.schema import Edges, EdgeSchema
-from cliquescope.graph.snapshot import Snapshot, Types
+from cliquescope.core.arrays import Floats, Int64s
+from cliquescope.core.errors import OptionError, QueryError, StoreError, suggest
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.schema import Edges, EdgeSchema
+from cliquescope.core.graph.snapshot import Snapshot, Types
+from cliquescope.core.options import About
+from cliquescope.core.values.columns import nulls, take
 from cliquescope.results.node_keys import NodeKeys
 
 NodeLabels = Annotated[
@@ -23,10 +25,11 @@ RelationshipTypes = Annotated[
     Sequence[str] | None, About("Only relationships of these types. By default, all.")
 ]
 WeightProperty = Annotated[
-    str | None, About("The relationship property that holds a link's strength.")
+    str | None,
+    About("The relationship property that holds a link's strength.", names_property=True),
 ]
 LengthProperty = Annotated[
-    str | None, About("The relationship property that holds a link's length.")
+    str | None, About("The relationship property that holds a link's length.", names_property=True)
 ]
 MergeWeights = Annotated[
     Literal["max", "sum"], About("How the strengths of relationships between two nodes combine.")
@@ -44,6 +47,8 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Selection:
+    """What a procedure reads. None stands for all labels, or all types."""
+
     labels: Sequence[str] | None
     types: Sequence[str] | None
     weight: str | None = None
@@ -63,7 +68,7 @@ class Selection:
         merge: str,
     ) -> Self:
         if weight and length:
-            raise QueryError(
+            raise OptionError(
                 "Give either `weightProperty` or `lengthProperty`",
                 "a weight binds nodes together, and a length sets them apart.",
             )
@@ -71,6 +76,8 @@ class Selection:
 
 
 class Network:
+    """The graph that a `Selection` chooses, with its nodes numbered from 0 by label and key."""
+
     def __init__(self, snapshot: Snapshot, selection: Selection) -> None:
         self.selection, self.runner = selection, snapshot.runner
         self.summary: dict[str, Any] = {}
@@ -82,21 +89,11 @@ class Network:
         self.weights: Floats | None = None
         """One per entry of the graph."""
         if selection.weight is not None:
-            (self.weights,) = snapshot.keep(
-                (
-                    "weights",
-                    nodes.labels,
-                    types,
-                    selection.weight,
-                    selection.merge,
-                    selection.meaning,
-                ),
-                snapshot.link_stamps(nodes, nodes, types),
-                lambda: (self._weigh(snapshot, types, selection.weight or ""),),
-            )
+            weighing = selection.weight, selection.merge, selection.meaning
+            (self.weights,) = _link_weights(snapshot, nodes, types, *weighing)
         self.keys = NodeKeys(
             nodes.ids,
-            {snapshot.tables[each]: snapshot.set_keys(nodes, each) for each in nodes.tables},
+            {snapshot.tables[number]: snapshot.set_keys(nodes, number) for number in nodes.tables},
         )
 
         known = snapshot.properties(nodes.tables) if selection.properties else {}
@@ -117,40 +114,8 @@ class Network:
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self.graph.neighbors)) if self.weights is None else self.weights
 
-    def _weigh(self, snapshot: Snapshot, types: Types, name: str) -> Floats:
-        tables = snapshot.tables_between(self.nodes, self.nodes, types)
-        known = {each for table in tables for each in snapshot.reader.properties(table)}
-        if name not in known and len(self.graph.neighbors):
-            raise QueryError(
-                f"No relationship has the property `{name}`", suggest(name, known, "properties")
-            )
-        entries, strengths = [np.empty(0, np.int64)], [np.empty(0)]
-        for table, edges in zip(tables, snapshot.edges(tables, properties=True), strict=True):
-            near, far = snapshot.walk(table, edges, 1, self.nodes, self.nodes)
-            used = np.flatnonzero((near >= 0) & (far >= 0) & (near != far))
-            entries += [
-                self.graph.find(near[used], far[used]),
-                self.graph.find(far[used], near[used]),
-            ]
-            strengths += [
-                _strengths(snapshot, table, edges, name, used, self.selection.meaning)
-            ] * 2
-        places, values = np.concatenate(entries), np.concatenate(strengths)
-        weights = np.zeros(len(self.graph.neighbors))
-        if self.selection.merge == "sum" and self.selection.meaning == "weight":
-            order = (
-                pl.Series(values).arg_sort().to_numpy()
-            )  # Rounding must not depend on row order.
-            np.add.at(weights, places[order], values[order])
-        elif self.selection.meaning in ("length", "distance"):
-            weights[:] = np.inf
-            np.minimum.at(weights, places, values)
-        else:
-            np.maximum.at(weights, places, values)
-        return weights
-
     def find_again(self, snapshot: Snapshot) -> Int64s:
-        """The ids of the same nodes in a later snapshot, if it still has the same graph."""
+        """Find the ids of the same nodes in a later snapshot, if it still has the same graph."""
         try:
             now = Network(snapshot, self.selection)
         except QueryError:
@@ -162,35 +127,73 @@ class Network:
         return now.nodes.ids
 
     def _equals(self, other: "Network") -> bool:
-        mine, theirs = (
-            [*each.graph, np.empty(0) if each.weights is None else each.weights]
-            for each in (self, other)
+        """Say whether another reading has the same links, weights, nodes and values."""
+        labels, other_labels = (
+            [table.label for table in side.keys.tables] for side in (self, other)
         )
-        if not all(
-            np.array_equal(np.asarray(a), np.asarray(b)) for a, b in zip(mine, theirs, strict=True)
-        ):
+        same_degrees = np.array_equal(self.graph.offsets, other.graph.offsets)
+        same_links = same_degrees and np.array_equal(self.graph.neighbors, other.graph.neighbors)
+        if labels != other_labels or not same_links:
             return False
-        return [each.label for each in self.keys.tables] == [
-            each.label for each in other.keys.tables
-        ] and all(
-            first.equals(second)
-            if first.dtype != pl.Object
-            else first.to_list() == second.to_list()
-            for first, second in zip(
-                *([*each.keys.tables.values(), *each.values.values()] for each in (self, other)),
-                strict=True,
-            )
-        )
+        if self.weights is not None and not np.array_equal(self.weights, other.weights_or_ones):
+            return False
+        return all(map(_have_equal_values, self._columns(), other._columns()))
+
+    def _columns(self) -> list[pl.Series]:
+        return [*self.keys.tables.values(), *self.values.values()]
+
+
+def _have_equal_values(first: pl.Series, second: pl.Series) -> bool:
+    if first.dtype == pl.Object:
+        return first.to_list() == second.to_list()
+    return first.equals(second)
 
 
 def known_names(names: Sequence[str] | None, known: set[str], noun: str) -> Types:
+    """Check that some labels or types exist, and sort them. None and `*` stand for all."""
     if names is None or ("*" in names and "*" not in known):
         return None
     if not names:
-        raise QueryError(f"The list of {noun}s is empty", "leave it out to take them all.")
-    for name in sorted(set(names) - known):
+        raise OptionError(f"The list of {noun}s is empty", "leave it out to take them all.")
+    if unknown := set(names) - known:
+        name = min(unknown)
         raise QueryError(f"There is no {noun} `{name}`", suggest(name, known, noun + "s"))
     return tuple(sorted(names))
+
+
+@derived("weights", on_disk=True)
+def _link_weights(
+    snapshot: Snapshot, nodes: NodeSet, types: Types, name: str, merge: str, meaning: str
+) -> tuple[Floats]:
+    """Merge a property of the relationships into a weight for each entry of the graph."""
+    graph = snapshot.links(nodes, nodes, types)
+    tables = snapshot.tables_between(nodes, nodes, types)
+    known = {known_name for table in tables for known_name in snapshot.reader.properties(table)}
+    if name not in known and len(graph.neighbors):
+        raise QueryError(
+            f"No relationship has the property `{name}`", suggest(name, known, "properties")
+        )
+    entries, strengths = [np.empty(0, np.int64)], [np.empty(0)]
+    for table, edges in zip(tables, snapshot.edges(tables, properties=True), strict=True):
+        near, far = snapshot.walk(table, edges, 1, nodes, nodes)
+        used = np.flatnonzero((near >= 0) & (far >= 0) & (near != far))
+        entries += [
+            graph.find(near[used], far[used]),
+            graph.find(far[used], near[used]),
+        ]
+        strengths += [_strengths(snapshot, table, edges, name, used, meaning)] * 2
+    places, values = np.concatenate(entries), np.concatenate(strengths)
+    weights = np.zeros(len(graph.neighbors))
+    if merge == "sum" and meaning == "weight":
+        # Rounding must not depend on the order of rows.
+        order = pl.Series(values).arg_sort().to_numpy()
+        np.add.at(weights, places[order], values[order])
+    elif meaning in ("length", "distance"):
+        weights[:] = np.inf
+        np.minimum.at(weights, places, values)
+    else:
+        np.maximum.at(weights, places, values)
+    return (weights,)
 
 
 def _strengths(
@@ -201,11 +204,13 @@ def _strengths(
         values = column.cast(pl.Float64).to_numpy()
     else:
         values = np.array(
-            [each if type(each) in (int, float) else np.nan for each in column.to_list()],
+            [value if type(value) in (int, float) else np.nan for value in column.to_list()],
             np.float64,
         )
     low, high, rule = _MEANINGS[meaning]
-    for row in np.flatnonzero(~((values >= low) & (values <= high)))[:1].tolist():
+    is_valid = (values >= low) & (values <= high)
+    if not is_valid.all():
+        row = int(is_valid.argmin())
         source, target = (
             f"{label} {snapshot.keys(snapshot.table(label))[int(rows[used[row]])]!r}"
             for label, rows in ((table.source, edges.source), (table.target, edges.target))

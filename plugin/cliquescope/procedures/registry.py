@@ -1,100 +1,70 @@
-"""The declaration of a procedure, from which its CALL modes, command and reference page follow."""
+"""Lists the procedures. A line in `Procedures` puts one into every interface."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Protocol
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate
 
-from cliquescope.graph.options import (
-    About,
-    Arguments,
-    Option,
-    camel_case,
-    checked_options,
-    options_of,
+from cliquescope.core.options import Arguments
+from cliquescope.procedures import (
+    cliques,
+    communities,
+    comparing,
+    cores,
+    degeneracy,
+    divisive,
+    shortest_paths,
+    spreading,
+    suspects,
 )
+from cliquescope.procedures.context import ProcedureContext
+from cliquescope.procedures.declaration import Procedure
 from cliquescope.results.procedure import ProcedureResult
 
-WRITE_STATS = {
-    "writeProperty": "text",
-    "nodePropertiesWritten": "integer",
-    "nodePropertiesRemoved": "integer",
-}
+PROCEDURES: dict[str, Procedure[...]] = {}
+"""Each procedure under its name in queries."""
 
 
-def _write_options(
-    write_property: Annotated[str, About("The node property to write.")],
-    overwrite: Annotated[
-        bool, About("Replace the user's own values on the result's nodes.")
-    ] = False,
-) -> None:
-    """Declares what `.write` takes beside a procedure's own options."""
+def _register(
+    declared: Procedure[Arguments],
+) -> Callable[Concatenate["Procedures", Arguments], ProcedureResult]:
+    """Add a procedure to `PROCEDURES`, and make its typed method for the Python client."""
+    PROCEDURES[declared.name] = declared
+
+    @wraps(declared.function)
+    def method(self: "Procedures", /, *arguments: Any, **options: Any) -> ProcedureResult:
+        return declared.run(self._procedure_context, *arguments, **options)
+
+    return method
 
 
-WRITE_OPTIONS = options_of(_write_options)
+class Procedures:
+    """The Python client's methods that run procedures."""
 
+    _procedure_context: ProcedureContext
 
-@dataclass(frozen=True)
-class Procedure:
-    method: Callable[..., ProcedureResult]
-    yields: Mapping[str, str]
-    """The columns of `.stream`, with their types."""
-    stats: Mapping[str, str]
-    writes: str | None
-    """What `.write` stores, if the result can be a node property."""
-    order_free: bool
-    """Whether no value depends on the order of the nodes, so that keys need not be read."""
-    reads_attributes: bool
-    """Whether it reads properties that no option names."""
-
-    @property
-    def name(self) -> str:
-        return camel_case(self.method.__name__)
-
-    @property
-    def description(self) -> str:
-        return inspect.getdoc(self.method) or ""
-
-    @property
-    def modes(self) -> list[str]:
-        return ["stream", "stats", "write"][: 3 if self.writes else 2]
-
-    def options(self, mode: str = "stream") -> tuple[Option, ...]:
-        return options_of(self.method) + (WRITE_OPTIONS if mode == "write" else ())
-
-    def columns(self, mode: str) -> Mapping[str, str]:
-        if mode == "stream":
-            return self.yields
-        return {**self.stats, **(WRITE_STATS if mode == "write" else {})}
-
-
-PROCEDURES: dict[str, Procedure] = {}
-
-
-class Decorator(Protocol):
-    def __call__(
-        self, method: Callable[Arguments, ProcedureResult]
-    ) -> Callable[Arguments, ProcedureResult]: ...
-
-
-def procedure(
-    *,
-    yields: Mapping[str, str] | None = None,
-    stats: Mapping[str, str],
-    writes: str | None = None,
-    order_free: bool = False,
-    reads_attributes: bool = False,
-) -> Decorator:
-    """Register a method. Without `yields`, its statistics are its only row."""
-
-    def register(
-        method: Callable[Arguments, ProcedureResult],
-    ) -> Callable[Arguments, ProcedureResult]:
-        checked, summary = checked_options(method), {**stats, "nodeCount": "integer"}
-        declared = Procedure(
-            checked, yields or summary, summary, writes, order_free, reads_attributes
-        )
-        PROCEDURES[declared.name] = declared
-        return checked
-
-    return register
+    coreness = _register(cores.coreness)
+    triangles = _register(cores.triangles)
+    trussness = _register(cores.trussness)
+    core_anomalies = _register(cores.core_anomalies)
+    suspicious_subgraph = _register(cores.suspicious_subgraph)
+    core_patterns = _register(cores.core_patterns)
+    estimate_degeneracy = _register(degeneracy.estimate_degeneracy)
+    spreaders = _register(spreading.spreaders)
+    simulate_spread = _register(spreading.simulate_spread)
+    maximize_influence = _register(spreading.maximize_influence)
+    maximal_cliques = _register(cliques.maximal_cliques)
+    diverse_cliques = _register(cliques.diverse_cliques)
+    leiden = _register(communities.leiden)
+    spectral_clusters = _register(communities.spectral_clusters)
+    spanning_tree_clusters = _register(communities.spanning_tree_clusters)
+    shared_neighbor_clusters = _register(communities.shared_neighbor_clusters)
+    betweenness = _register(shortest_paths.betweenness)
+    edge_betweenness = _register(shortest_paths.edge_betweenness)
+    girvan_newman = _register(divisive.girvan_newman)
+    vertex_betweenness_clusters = _register(divisive.vertex_betweenness_clusters)
+    minimum_cut = _register(divisive.minimum_cut)
+    highly_connected_clusters = _register(divisive.highly_connected_clusters)
+    compare_communities = _register(comparing.compare_communities)
+    cluster_graphs = _register(comparing.cluster_graphs)
+    suspect_nodes = _register(suspects.suspect_nodes)
+    suspect_links = _register(suspects.suspect_links)

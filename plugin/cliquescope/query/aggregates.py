@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.errors import QueryError
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import QueryError
 from cliquescope.query.operators import narrow
 from cliquescope.query.ordering import sort_key
 from cliquescope.query.values import NUMBER, from_values, to_values, type_of, type_of_value
@@ -21,11 +21,14 @@ Reducer = Callable[[pl.Series, Int64s, int], pl.Series]
 
 @dataclass(frozen=True)
 class Aggregate:
+    """How one aggregate function is computed."""
+
     reduce: Callable[..., pl.Series]
     """A `Reducer`, after any constant arguments."""
     repeatable: bool = False
     """Whether reducing partial results gives the whole result, so that rows need not be held."""
     constants: int = 0
+    """How many constant arguments follow the values, such as the share of a percentile."""
 
 
 def _in_polars(
@@ -48,17 +51,16 @@ def _in_python(
 
 
 def _numbers(column: pl.Series) -> pl.Series:
+    """Check that a column holds only numbers. One with only nulls becomes a column of integers."""
     if column.dtype == pl.Object:
         types = set(map(type_of_value, column.to_list()))
     else:
         types = {type_of(column)} if column.null_count() < len(column) else set()
     if wrong := types - NUMBER - {"null"}:
         raise QueryError(f"This aggregate needs numbers, not {wrong.pop()}")
-    return (
-        column
-        if types - {"null"}
-        else pl.Series([None], dtype=pl.Int64).new_from_index(0, len(column))
-    )
+    if types - {"null"}:
+        return column
+    return pl.Series([None], dtype=pl.Int64).new_from_index(0, len(column))
 
 
 def _sum(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
@@ -67,7 +69,8 @@ def _sum(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
     column = _numbers(column)
     if column.dtype == pl.Int64:
         values = column.fill_null(0).to_numpy() if column.has_nulls() else column.to_numpy()
-        if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) >= 2**63:
+        largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
+        if largest * len(values) >= 2**63:  # The sum could overflow.
             return narrow(_in_polars(pl.Expr.sum, column.cast(pl.Int128), groups, count))
         totals = np.zeros(count, np.int64)
         np.add.at(totals, groups, values)
@@ -79,11 +82,9 @@ def _sum(column: pl.Series, groups: Int64s, count: int) -> pl.Series:
 
 def _checked_sum(values: list[Any]) -> Any:
     total = sum(values)
-    return (
-        narrow(pl.Series([total], dtype=pl.Int128))[0]
-        if isinstance(total, int) and total
-        else total
-    )
+    if isinstance(total, int) and total:
+        return narrow(pl.Series([total], dtype=pl.Int128))[0]
+    return total
 
 
 def _extreme(largest: bool, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
@@ -94,7 +95,8 @@ def _extreme(largest: bool, column: pl.Series, groups: Int64s, count: int) -> pl
     if column.dtype == pl.Int64 and count > 1:  # The groups have numbers, so nothing needs hashing.
         start = -(2**63) if largest else 2**63 - 1
         best = np.full(count, start)
-        (np.maximum if largest else np.minimum).at(best, groups, column.fill_null(start).to_numpy())
+        better = np.maximum if largest else np.minimum
+        better.at(best, groups, column.fill_null(start).to_numpy())
         if (best != start).all():
             return pl.Series(best)
     highest = pl.Expr.nan_max if column.dtype == pl.Float64 else pl.Expr.max
@@ -103,16 +105,14 @@ def _extreme(largest: bool, column: pl.Series, groups: Int64s, count: int) -> pl
 
 def _floats(column: pl.Series) -> pl.Series:
     column = _numbers(column)
-    return (
-        pl.Series(column.to_list(), dtype=pl.Float64)
-        if column.dtype == pl.Object
-        else column.cast(pl.Float64)
-    )
+    if column.dtype == pl.Object:
+        return pl.Series(column.to_list(), dtype=pl.Float64)
+    return column.cast(pl.Float64)
 
 
-def _deviation(lost: int, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
+def _deviation(ddof: int, column: pl.Series, groups: Int64s, count: int) -> pl.Series:
     return _in_polars(
-        lambda value: pl.when(value.count() > 0).then(value.std(lost).fill_null(0.0)),
+        lambda value: pl.when(value.count() > 0).then(value.std(ddof).fill_null(0.0)),
         _floats(column),
         groups,
         count,
@@ -127,15 +127,15 @@ def _percentile(
 
     def pick(values: list[Any]) -> Any:
         ordered = sorted(values, key=sort_key)
-        if not ordered or not continuous:
-            return ordered[max(0, math.ceil(share * len(ordered)) - 1)] if ordered else None
+        if not ordered:
+            return None
+        if not continuous:
+            return ordered[max(0, math.ceil(share * len(ordered)) - 1)]
         place = share * (len(ordered) - 1)
         low, high = math.floor(place), math.ceil(place)
-        return (
-            ordered[low]
-            if low == high
-            else ordered[low] * (high - place) + ordered[high] * (place - low)
-        )
+        if low == high:
+            return ordered[low]
+        return ordered[low] * (high - place) + ordered[high] * (place - low)
 
     return _in_python(pick, _numbers(column), groups, count)
 

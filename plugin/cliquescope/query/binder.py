@@ -1,18 +1,27 @@
-"""Binds expressions: checks their names and types, and turns them into functions of rows."""
+"""Binds expressions: checks their names and types, and turns them into functions of rows.
+
+    bound = bind(expression, scope)  # The syntax tree of `p.born + 1`.
+    column = bound.column(rows)  # A polars series with a value for each row.
+
+`bind` runs before any row exists, so that is when an undefined `p` is an error. It gives a `Bound`,
+which runs on a whole batch of rows at once. Each kind of expression registers its binding with
+`bind_kind`: most here, calls in `calls`, and subqueries in `match_pattern`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import singledispatch
+from functools import partial, singledispatch
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Ints, offsets_of
-from cliquescope.graph.columns import nulls, take
-from cliquescope.graph.errors import QueryError, Span, suggest
-from cliquescope.graph.limits import check_time, require_memory
-from cliquescope.graph.nodes import row_of
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Bools, Ints, offsets_of
+from cliquescope.core.errors import QueryError, Span, suggest, unless_a_row_fails
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import row_of
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.runtime.limits import check_time, require_memory
+from cliquescope.core.values.columns import nulls, take
 from cliquescope.query import entities, overloads
 from cliquescope.query import syntax as s
 from cliquescope.query.operators import COMPARISONS
@@ -48,6 +57,7 @@ _HOW_TO_WRITE = {
 
 
 def bind(expression: s.Expression, scope: Scope) -> Bound:
+    """Bind an expression, or reuse the grouping key or aggregate that already computes it."""
     if scope.computed and expression in scope.computed:
         return scope.computed[expression]
     with located(expression.span):
@@ -56,23 +66,24 @@ def bind(expression: s.Expression, scope: Scope) -> Bound:
 
 @singledispatch
 def bind_kind(expression: s.Expression, scope: Scope) -> Bound:
-    """Each kind of expression registers its binding here."""
+    """Bind an expression by its class. Each kind of expression registers its binding here."""
     raise QueryError("This expression is not supported")
 
 
 def constant(expression: s.Expression, scope: Scope, purpose: str) -> object:
-    """The value of an expression that must not depend on the row."""
-    for each in expression.walk():
-        if isinstance(each, s.Subquery):
-            raise QueryError(f"{purpose} cannot depend on the graph", span=each.span)
-        if isinstance(each, s.Variable) and each.name in scope.variables:
+    """Evaluate an expression that must not depend on the row. `purpose` names it in errors."""
+    for part in expression.walk():
+        if isinstance(part, s.Subquery):
+            raise QueryError(f"{purpose} cannot depend on the graph", span=part.span)
+        if isinstance(part, s.Variable) and part.name in scope.variables:
             raise QueryError(
-                f"{purpose} cannot depend on a variable", "use a literal or a parameter.", each.span
+                f"{purpose} cannot depend on a variable", "use a literal or a parameter.", part.span
             )
     return to_values(bind(expression, Scope(scope.context)).run(ONE_ROW))[0]
 
 
 def predicate(expression: s.Expression, scope: Scope) -> Callable[[Rows], Bools]:
+    """Bind a condition as a function that marks the rows where it is true, not false or null."""
     bound = bind(expression, scope)
 
     def check(found: str | None) -> None:
@@ -97,9 +108,11 @@ def applying(
     span: Span,
     type: str | None = None,
 ) -> Bound:
+    """Bind a function of the operands' columns. Its errors point at `span`."""
+
     def run(rows: Rows) -> pl.Series:
         check_time()
-        columns = [each.run(rows) for each in operands]
+        columns = [operand.run(rows) for operand in operands]
         with located(span):
             return function(*columns)
 
@@ -107,7 +120,8 @@ def applying(
 
 
 def overloaded(name: str, operands: Sequence[Bound], span: Span) -> Bound:
-    overloads.find_form(name, [each.type for each in operands])
+    """Bind a registered operator or function, checking the types that are known already."""
+    overloads.find_form(name, [operand.type for operand in operands])
     return applying(lambda *columns: overloads.apply(name, *columns), operands, span)
 
 
@@ -154,34 +168,45 @@ def _property(expression: s.Property, scope: Scope) -> Bound:
     if subject.type not in ("node", "relationship") or not context.strict:
         return bound
     if subject.type == "relationship":
-        typed = [
-            each for each in snapshot.edge_tables if each.type in (subject.types or [each.type])
+        edge_tables = [
+            table
+            for table in snapshot.edge_tables
+            if not subject.types or table.type in subject.types
         ]
-        known = [snapshot.reader.properties(each) for each in typed]
+        known = [snapshot.reader.properties(table) for table in edge_tables]
         owner, role = " or ".join(subject.types or ["relationship"]), "property"
-        having = [each for each, names in zip(typed, known, strict=True) if name in names]
-        columns = [each.properties[name] for each in snapshot.edges(having, properties=True)]
+        having = [table for table, names in zip(edge_tables, known, strict=True) if name in names]
+        columns = [edges.properties[name] for edges in snapshot.edges(having, properties=True)]
     else:
         numbers = subject.nodes.tables if subject.nodes is not None else range(len(snapshot.tables))
-        known = [snapshot.reader.properties(snapshot.tables[each]) for each in numbers]
+        known = [snapshot.reader.properties(snapshot.tables[number]) for number in numbers]
         tables = [
-            snapshot.tables[each]
-            for each, names in zip(numbers, known, strict=True)
+            snapshot.tables[number]
+            for number, names in zip(numbers, known, strict=True)
             if name in names
         ]
-        owner = " or ".join((subject.nodes is not None and subject.nodes.labels) or ["node"])
+        labels = subject.nodes.labels if subject.nodes is not None else None
+        owner = " or ".join(labels or ["node"])
         role = "key" if all(table.key == name for table in tables) else "property"
         columns = [snapshot.columns(table, [name])[0] for table in tables]
     if not columns:
-        hint = suggest(name, (each for names in known for each in names), "properties")
+        hint = suggest(name, (known_name for names in known for known_name in names), "properties")
         raise QueryError(f"No {owner} has the property `{name}`", hint, expression.name.span)
-    if len({each.dtype for each in columns}) > 1 or columns[0].dtype in (pl.Object, pl.Null):
+    if len({column.dtype for column in columns}) > 1 or columns[0].dtype in (pl.Object, pl.Null):
         return bound
     return replace(bound, type=type_of(columns[0]), attribute=f"The {role} `{name}`")
 
 
+@derived("codes")
+def _text_codes(snapshot: Snapshot, label: str, name: str) -> tuple[pl.Series, pl.Series]:
+    """Number a property's distinct values. Gives each node's number, and each number's value."""
+    (column,) = snapshot.columns(snapshot.table(label), [name])
+    groups, firsts = group_rows([column], len(column))
+    return pl.Series(groups), take(column, firsts)
+
+
 def _from_one_table(snapshot: Snapshot, table: int, subject: Bound, name: str) -> Bound:
-    """The usual case, in which no node's table has to be looked up."""
+    """Bind a property of one table's nodes: the usual case, in which no table is looked up."""
     schema = snapshot.tables[table]
     (column,) = snapshot.columns(schema, [name])
 
@@ -190,23 +215,17 @@ def _from_one_table(snapshot: Snapshot, table: int, subject: Bound, name: str) -
             lambda rows: entities.look_up(subject.run(rows), lambda ids: take(values, row_of(ids)))
         )
 
-    def encode() -> tuple[pl.Series, pl.Series]:
-        groups, firsts = group_rows([column], len(column))
-        return pl.Series(groups), take(column, firsts)
-
     def coded() -> tuple[Bound, pl.Series]:
-        stamps = frozenset([schema.stamp, snapshot.reader.properties(schema)[name].stamp])
-        codes, texts = snapshot.derived.remember(("codes", schema.label, name), stamps, encode)
+        codes, texts = _text_codes(snapshot, schema.label, name)
         # A null node has the same value as a node without the property.
         texts = texts if texts.has_nulls() else texts.clone().extend_constant(None, 1)
         missing, read = texts.is_null().arg_max(), reading(codes).run
-        return Bound(
-            lambda rows: (
-                found.cast(pl.Int64).fill_null(missing)
-                if (found := read(rows)).has_nulls()
-                else found
-            )
-        ), texts
+
+        def run(rows: Rows) -> pl.Series:
+            found = read(rows)
+            return found.cast(pl.Int64).fill_null(missing) if found.has_nulls() else found
+
+        return Bound(run), texts
 
     return replace(reading(column), coded=coded if column.dtype == pl.String else None)
 
@@ -238,7 +257,7 @@ def _has_labels(expression: s.HasLabels, scope: Scope) -> Bound:
 
 @bind_kind.register
 def _operation(expression: s.Operation, scope: Scope) -> Bound:
-    name, operands = expression.operator, [bind(each, scope) for each in expression.operands]
+    name, operands = expression.operator, [bind(operand, scope) for operand in expression.operands]
     if name in ("AND", "OR", "XOR"):
         return _connective(name, operands, expression.span)
     if name in COMPARISONS:
@@ -268,14 +287,13 @@ def _comparison(name: str, operands: list[Bound], span: Span) -> Bound:
 
     def compare(*columns: pl.Series) -> pl.Series:
         # The type of a computed value shows only now.
-        check(
-            *(
-                bound
-                if bound.type or column.dtype == pl.Object
-                else replace(bound, type=type_of(column))
-                for bound, column in zip(operands, columns, strict=True)
-            )
-        )
+        typed = []
+        for bound, column in zip(operands, columns, strict=True):
+            if bound.type or column.dtype == pl.Object:
+                typed.append(bound)
+            else:
+                typed.append(replace(bound, type=type_of(column)))
+        check(*typed)
         return overloads.apply(name, *columns)
 
     check(*operands)
@@ -283,7 +301,10 @@ def _comparison(name: str, operands: list[Bound], span: Span) -> Bound:
 
 
 def _check_comparable(stored: Bound, other: Bound) -> None:
-    """In Neo4j such a test is quietly never true."""
+    """Refuse to compare a stored property with a value of another type.
+
+    In Neo4j such a test is quietly never true.
+    """
     types = {stored.type, other.type}
     if stored.attribute and len(types) > 1 and types != NUMBER and not types & {None, "null"}:
         raise QueryError(
@@ -294,10 +315,12 @@ def _check_comparable(stored: Bound, other: Bound) -> None:
 
 
 def _check_listed(stored: Bound, items: s.Expression, scope: Scope) -> None:
-    if all(isinstance(each, s.Literal | s.ListLiteral | s.Parameter) for each in items.walk()):
+    """Check that a stored property can be compared with the items of a constant list."""
+    if all(isinstance(part, s.Literal | s.ListLiteral | s.Parameter) for part in items.walk()):
         listed = constant(items, scope, "The list")
-        for found in set(map(type_of_value, listed if isinstance(listed, list) else [])):
-            _check_comparable(stored, replace(stored, type=found))
+        if isinstance(listed, list):
+            for found in set(map(type_of_value, listed)):
+                _check_comparable(stored, replace(stored, type=found))
 
 
 def _subscript(scope: Scope, subject: pl.Series, index: pl.Series) -> pl.Series:
@@ -310,17 +333,15 @@ def _subscript(scope: Scope, subject: pl.Series, index: pl.Series) -> pl.Series:
 
 
 def _connective(name: str, operands: list[Bound], span: Span) -> Bound:
-    for each in operands:
-        overloads.find_form(name, [each.type, "boolean"])
+    """Bind AND, OR or XOR over two or more operands."""
+    for term in operands:
+        overloads.find_form(name, [term.type, "boolean"])
 
     def run(rows: Rows) -> pl.Series:
         outcome = operands[0].run(rows)
         for operand in operands[1:]:
-            try:
-                other = operand.run(rows)
-            except (
-                QueryError
-            ):  # Rows that are decided already must not fail, as in `x <> 0 AND 1 / x > 2`.
+            other = unless_a_row_fails(partial(operand.run, rows))
+            if other is None:  # Rows that are decided already must not fail.
                 decided = is_true(
                     overloads.apply("=", outcome, pl.Series([name == "OR"])), rows.height
                 )
@@ -363,9 +384,9 @@ def _case(expression: s.Case, scope: Scope) -> Bound:
 def _collection(
     build: Callable[..., object], parts: Sequence[s.Expression], scope: Scope, span: Span, type: str
 ) -> Bound:
-    if all(isinstance(each, s.Literal) for each in parts):
-        return _value(build(*(each.value for each in parts if isinstance(each, s.Literal))))
-    operands = [bind(each, scope) for each in parts]
+    if all(isinstance(part, s.Literal) for part in parts):
+        return _value(build(*(part.value for part in parts if isinstance(part, s.Literal))))
+    operands = [bind(part, scope) for part in parts]
     return applying(
         lambda *columns: overloads.map_rows(build, *columns, takes_null=True), operands, span, type
     )
@@ -386,13 +407,13 @@ def _map(expression: s.MapLiteral, scope: Scope) -> Bound:
 
 
 def _explode(rows: Rows, lists: list[list[object]], number: int) -> tuple[Rows, Ints]:
-    """A row per item, with the item in a new column, and the row that each came from."""
+    """Make a row per item, with the item in a new column. Also give the row that each came from."""
     sizes = np.array(list(map(len, lists)), np.int64)
     require_memory(int(sizes.sum()) * (BYTES_PER_ITEM + 8 * len(rows.columns)))
     owners = np.repeat(np.arange(rows.height), sizes)
-    return rows.take(owners).extend(
-        {number: from_values([item for each in lists for item in each])}
-    ), owners
+    repeated = rows.take(owners)
+    column = from_values([item for items in lists for item in items])
+    return repeated.extend({number: column}), owners
 
 
 @bind_kind.register
@@ -408,7 +429,7 @@ def _comprehension(expression: s.Comprehension, scope: Scope) -> Bound:
         lists = to_values(source.column(rows))
         if wrong := set(map(type_of_value, lists)) - {"list", "null"}:
             raise QueryError(f"Expected a list, not {wrong.pop()}", span=expression.source.span)
-        items, owners = _explode(rows, [each or [] for each in lists], number)
+        items, owners = _explode(rows, [listed or [] for listed in lists], number)
         if where and items.height:
             kept = where(items)
             items, owners = items.filter(kept), owners[kept]
@@ -416,8 +437,8 @@ def _comprehension(expression: s.Comprehension, scope: Scope) -> Bound:
         starts = offsets_of(np.bincount(owners, minlength=rows.height)).tolist()
         return from_values(
             [
-                None if each is None else values[starts[row] : starts[row + 1]]
-                for row, each in enumerate(lists)
+                None if listed is None else values[starts[row] : starts[row + 1]]
+                for row, listed in enumerate(lists)
             ]
         )
 

@@ -9,7 +9,7 @@ from lark import Token
 from lark.tree import Meta
 from lark.visitors import Transformer_NonRecursive, v_args
 
-from cliquescope.graph.errors import QueryError, Span
+from cliquescope.core.errors import QueryError, Span
 from cliquescope.query import syntax as s
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "\\": "\\", "'": "'", '"': '"'}
@@ -26,6 +26,8 @@ def _unquote(name: str) -> str:
 
 @v_args(meta=True, inline=True)
 class Builder(Transformer_NonRecursive[Token, Any]):
+    """Turns a parse tree into `syntax`. A method gets its rule's parts, or None if left out."""
+
     def __init__(self, text: str) -> None:
         super().__init__(visit_tokens=False)
         self._text = text
@@ -51,16 +53,18 @@ class Builder(Transformer_NonRecursive[Token, Any]):
     def call_procedure(
         self, meta: Meta, name: s.Name | None, arguments: Any, yields: Any
     ) -> s.CallProcedure:
-        return s.CallProcedure(self._span(meta), name, arguments or (), *(yields or ((), None)))
+        items, where = yields or ((), None)
+        return s.CallProcedure(self._span(meta), name, arguments or (), items, where)
 
     def show(self, meta: Meta, yields: Any) -> s.CallProcedure:
         return self.call_procedure(meta, None, (), yields)
 
     def procedure_name(self, meta: Meta, *parts: s.Name) -> s.Name:
-        return s.Name(self._span(meta), ".".join(each.text for each in parts))
+        return s.Name(self._span(meta), ".".join(part.text for part in parts))
 
     def yields(self, _: Meta, *parts: Any) -> tuple[Any, Any]:
-        return tuple(each for each in parts[:-1] if not isinstance(each, Token)), parts[-1]
+        *items, where = parts
+        return tuple(item for item in items if not isinstance(item, Token)), where
 
     def match_clique(self, meta: Meta, _: Token, *parts: Any) -> s.MatchClique:
         return s.MatchClique(self._span(meta), *parts)
@@ -78,9 +82,9 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         self, meta: Meta, distinct: Token | None, items: Any, order: Any, *rest: Any
     ) -> s.Projection:
         star = isinstance(items[0], Token)
-        return s.Projection(
-            self._span(meta), bool(distinct), star, items[star:], order or (), *rest
-        )
+        if star:
+            items = items[1:]
+        return s.Projection(self._span(meta), bool(distinct), star, items, order or (), *rest)
 
     def item(self, meta: Meta, expression: s.Expression, alias: s.Name | None) -> s.Item:
         return s.Item(self._span(meta), expression, alias)
@@ -93,10 +97,12 @@ class Builder(Transformer_NonRecursive[Token, Any]):
         return s.NodePattern(self._span(meta), name, labels or (), properties, where)
 
     def match(self, meta: Meta, *parts: Any) -> s.MatchPattern:
-        return s.MatchPattern(self._span(meta), parts[0].type == "OPTIONAL", *parts[-2:])
+        keyword, *_, paths, where = parts
+        return s.MatchPattern(self._span(meta), keyword.type == "OPTIONAL", paths, where)
 
     def path(self, meta: Meta, name: s.Name | None, *parts: Any) -> s.PathPattern:
-        return s.PathPattern(self._span(meta), name, parts[::2], parts[1::2])
+        nodes, relationships = parts[::2], parts[1::2]
+        return s.PathPattern(self._span(meta), name, nodes, relationships)
 
     def relationship(
         self, meta: Meta, left: Any, _: Token, detail: Any, __: Token, right: Any
@@ -119,20 +125,20 @@ class Builder(Transformer_NonRecursive[Token, Any]):
     def subquery(self, meta: Meta, name: s.Name, *parts: Any) -> s.Subquery:
         if name.text.upper() not in ("EXISTS", "COUNT"):
             raise QueryError("Only EXISTS and COUNT take a pattern in braces", span=name.span)
-        return s.Subquery(
-            self._span(meta),
-            name.text.upper(),
-            s.MatchPattern(self._span(meta), False, *parts[-2:]),
-        )
+        *_, paths, where = parts
+        span = self._span(meta)
+        return s.Subquery(span, name.text.upper(), s.MatchPattern(span, False, paths, where))
 
     # Operators
 
     def _chain(self, meta: Meta, *parts: Any) -> s.Operation:
-        return s.Operation(self._span(meta), parts[1].upper(), parts[::2])
+        operands, operator = parts[::2], parts[1]
+        return s.Operation(self._span(meta), operator.upper(), operands)
 
     disjunction = exclusive = conjunction = infix = _chain
 
     def comparison(self, meta: Meta, *parts: Any) -> s.Operation:
+        """Build a comparison. A chain such as `a < b < c` becomes `a < b AND b < c`."""
         tests = tuple(
             s.Operation(
                 Span(self._text, left.span.start, right.span.end), str(operator), (left, right)
@@ -147,9 +153,8 @@ class Builder(Transformer_NonRecursive[Token, Any]):
             and isinstance(operand, s.Literal)
             and operand.type_name in ("int", "float")
         ):
-            return literal(
-                self._span(meta), -operand.value
-            )  # The smallest integer has no opposite.
+            # The sign joins the literal, since the smallest integer has no opposite.
+            return literal(self._span(meta), -operand.value)
         return s.Operation(
             self._span(meta), {"-": "negate", "+": "keep"}.get(operator, "NOT"), (operand,)
         )
@@ -267,13 +272,13 @@ class Builder(Transformer_NonRecursive[Token, Any]):
 
     def case(self, meta: Meta, subject: Any, parts: tuple[Any, ...], default: Any) -> s.Case:
         tests = [
-            s.Operation(each.span, "=", (subject, each)) if subject else each for each in parts[::2]
+            s.Operation(test.span, "=", (subject, test)) if subject else test for test in parts[::2]
         ]
         return s.Case(self._span(meta), tuple(zip(tests, parts[1::2], strict=True)), default)
 
 
 def _iteration(head: s.Expression) -> tuple[str, s.Expression] | None:
-    """The grammar reads the `x IN list` of a comprehension as a test."""
+    """Take apart the `x IN list` of a comprehension, which the grammar reads as a test."""
     match head:
         case s.Operation(operator="IN", operands=(s.Variable(name=name), source)):
             return name, source

@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.errors import QueryError, suggest
+from cliquescope.core.errors import QueryError, suggest
 from cliquescope.query import entities, functions, temporal
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES
@@ -40,7 +40,7 @@ _OPERATOR_WORDS = {
 def function_names() -> frozenset[str]:
     special = "coalesce", "rand", *OF_MATCHES
     forms = (
-        each for each in FORMS if each.replace(".", "").isalnum() and each not in _OPERATOR_WORDS
+        name for name in FORMS if name.replace(".", "").isalnum() and name not in _OPERATOR_WORDS
     )
     return frozenset([*forms, *AGGREGATES, *entities.DESCRIPTIONS, *special])
 
@@ -57,7 +57,7 @@ def _call(call: s.Call, scope: Scope) -> Bound:
         raise QueryError("Only aggregates take DISTINCT")
     if name in OF_MATCHES:
         return OF_MATCHES[name](call, scope)
-    operands = [bind(each, scope) for each in call.arguments]
+    operands = [bind(argument, scope) for argument in call.arguments]
     if name == "coalesce" and operands:
         return _coalesce(operands)
     if name in entities.DESCRIPTIONS and count == 1:
@@ -76,11 +76,14 @@ def _call(call: s.Call, scope: Scope) -> Bound:
             suggest(name, known, "functions"),
         )
     if not any(form.takes(count) for form in FORMS.get(name, ())):
-        raise QueryError(f"`{name}` cannot take {count} argument{'s' * (count != 1)}")
+        noun = "argument" if count == 1 else "arguments"
+        raise QueryError(f"`{name}` cannot take {count} {noun}")
     return overloaded(name, operands, call.span)
 
 
 def _coalesce(operands: list[Bound]) -> Bound:
+    """Bind `coalesce`. Each operand runs only on the rows that are still null."""
+
     def run(rows: Rows) -> pl.Series:
         parts, waiting = [], np.arange(rows.height)
         for operand in operands:

@@ -12,11 +12,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Floats, Int64s
-from cliquescope.graph.errors import QueryError, Span
+from cliquescope.core.arrays import Floats, Int64s
+from cliquescope.core.errors import QueryError, Span
 from cliquescope.query.ordering import group_rows
 from cliquescope.query.ranking import Ranking
-from cliquescope.query.rows import Demand, Rows, Stream
+from cliquescope.query.rows import PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound
 from cliquescope.query.values import NODE, ids_of
 
@@ -26,6 +26,8 @@ _NO_NODE = 2**63 - 1
 
 
 class DiversePicker:
+    """Holds the rows picked so far, and how often each node appears in them."""
+
     def __init__(self, ranking: Ranking, diversity: float, span: Span) -> None:
         self._first, *self._others = ranking.keys
         self._nodes = ranking.nodes
@@ -34,8 +36,8 @@ class DiversePicker:
         self._picked: list[Rows] = []
 
     def pick(self, source: Stream, limit: int) -> Iterator[Rows]:
-        def scored(demand: Demand) -> Iterator[Rows]:
-            for rows in source(demand):
+        def scored(hints: PushdownHints) -> Iterator[Rows]:
+            for rows in source(hints):
                 yield rows.extend({_SCORE: self._scores(rows)})
 
         discounted = Bound(
@@ -68,12 +70,12 @@ class DiversePicker:
 
     def _ids(self, rows: Rows) -> Int64s:
         return np.column_stack(
-            [ids_of(rows.columns[each].cast(NODE).fill_null(_NO_NODE)) for each in self._nodes]
+            [ids_of(rows.columns[number].cast(NODE).fill_null(_NO_NODE)) for number in self._nodes]
         )
 
     def _discounted(self, rows: Rows) -> Floats:
         seen = np.array([-1, *sorted(self._appearances)])
-        counts = np.array([self._appearances[each] for each in seen.tolist()])
+        counts = np.array([self._appearances[node] for node in seen.tolist()])
         ids = self._ids(rows)
         places = np.searchsorted(seen, ids, side="right") - 1
         repeats = (counts[places] * (seen[places] == ids)).sum(axis=1)
@@ -81,10 +83,13 @@ class DiversePicker:
         return discounted
 
     def _unpicked(self, pool: Rows) -> list[bool]:
-        """Each earlier pick takes one equal row out of the pool."""
+        """Mark the pool's rows that are not picked. Each earlier pick takes out one equal row."""
         both = Rows.concat([*self._picked, pool])
-        columns = [each for number, each in both.columns.items() if number != self._first.number]
-        groups = group_rows(columns, both.height)[0].tolist()
+        columns = [
+            column for number, column in both.columns.items() if number != self._first.number
+        ]
+        group_numbers, _ = group_rows(columns, both.height)
+        groups = group_numbers.tolist()
         owed = Counter(groups[: len(self._picked)])
         unpicked = []
         for group in groups[len(self._picked) :]:
@@ -93,6 +98,7 @@ class DiversePicker:
         return unpicked
 
     def _pick_from(self, pool: Rows, limit: int, complete: bool) -> None:
+        """Pick for as long as no row outside the pool could win. A `complete` pool has all rows."""
         cutoff = pool.columns[self._first.number][-1]
         pool = Ranking(self._others, self._nodes).sort(
             pool.extend({_PLACE: pl.Series(range(pool.height))}), None

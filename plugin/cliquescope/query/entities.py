@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int64s
-from cliquescope.graph.columns import nulls, take
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.nodes import row_of, table_of
-from cliquescope.graph.schema import EdgeSchema
+from cliquescope.core.arrays import Bools, Int64s
+from cliquescope.core.errors import QueryError
+from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.values.columns import nulls, take
 from cliquescope.matching.arcs import ends_of
 from cliquescope.query import temporal
 from cliquescope.query.overloads import FORMS, apply, map_rows
@@ -35,6 +35,8 @@ def look_up(column: pl.Series, read: Callable[[Int64s], pl.Series]) -> pl.Series
 
 
 def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
+    """Read `subject.name`: a property, an entry of a map, or a field of a value such as a date."""
+
     def read(column: pl.Series) -> pl.Series:
         match type_of(column):
             case "node":
@@ -52,6 +54,7 @@ def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
 
 
 def has_labels(context: Context, ids: Int64s, labels: Iterable[str]) -> Bools:
+    """Mark the nodes that carry all of the labels."""
     carried = np.ones(len(ids), np.bool_)
     for label in labels:
         carried &= context.snapshot.nodes([label]).number(ids) >= 0
@@ -59,9 +62,9 @@ def has_labels(context: Context, ids: Int64s, labels: Iterable[str]) -> Bools:
 
 
 def node_labels(context: Context, ids: Int64s) -> list[list[str]]:
-    """The primary label comes first."""
+    """List each node's labels, with the primary label first."""
     tables, numbers = context.snapshot.tables, table_of(ids)
-    labels = [[tables[each].label] if tables[each].label else [] for each in numbers.tolist()]
+    labels = [[tables[table].label] if tables[table].label else [] for table in numbers.tolist()]
     for number in np.unique(numbers).tolist():
         for label in tables[number].further_labels:
             for row in np.flatnonzero(has_labels(context, ids, [label]) & (numbers == number)):
@@ -74,11 +77,13 @@ def _labels_in_store_order(context: Context, ids: Int64s) -> list[list[str]]:
         label: at for table in context.snapshot.tables for at, label in enumerate(table.label_order)
     }
     return [
-        sorted(each, key=lambda label: order.get(label, 0)) for each in node_labels(context, ids)
+        sorted(labels, key=lambda label: order.get(label, 0))
+        for labels in node_labels(context, ids)
     ]
 
 
 def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
+    """Read each node's properties that are not null: its key first, then the others by name."""
     snapshot = context.snapshot
     found: list[dict[str, Any]] = [{} for _ in range(len(ids))]
     for number in np.unique(table_of(ids)).tolist():
@@ -88,9 +93,8 @@ def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
             key=lambda name: (name != snapshot.tables[number].key, name),
         )
         index = pl.Series(ids[rows].astype(np.uint32))
-        for name, column in zip(
-            names, snapshot.columns(snapshot.tables[number], names), strict=True
-        ):
+        columns = snapshot.columns(snapshot.tables[number], names)
+        for name, column in zip(names, columns, strict=True):
             for row, value in zip(rows.tolist(), column.gather(index).to_list(), strict=True):
                 if value is not None:
                     found[row][name] = value
@@ -115,7 +119,7 @@ def _relationship_values(context: Context, ids: Int64s, name: str) -> pl.Series:
 
 
 def relationship_types(context: Context, ids: Int64s) -> pl.Series:
-    names = pl.Series([each.type for each in context.snapshot.edge_tables], dtype=pl.String)
+    names = pl.Series([table.type for table in context.snapshot.edge_tables], dtype=pl.String)
     return take(names, table_of(ids))
 
 
@@ -127,7 +131,7 @@ def relationship_properties(context: Context, ids: Int64s) -> list[dict[str, Any
     }
     columns = {name: _relationship_values(context, ids, name).to_list() for name in sorted(names)}
     return [
-        {name: each[row] for name, each in columns.items() if each[row] is not None}
+        {name: values[row] for name, values in columns.items() if values[row] is not None}
         for row in range(len(ids))
     ]
 
@@ -155,6 +159,8 @@ def _as_column(values: pl.Series | list[Any]) -> pl.Series:
 
 
 def describe(context: Context, function: str, subject: pl.Series) -> pl.Series:
+    """Apply one of the `DESCRIPTIONS`. Other types, such as maps, go to the overloads."""
+
     def read(column: pl.Series) -> pl.Series:
         found = type_of(column)
         if found in DESCRIPTIONS[function] or found == "null":

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.limits import require_memory
+from cliquescope.core.errors import QueryError
+from cliquescope.core.runtime.limits import require_memory
 from cliquescope.query.operators import narrow
 from cliquescope.query.ordering import equal
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
@@ -103,11 +103,9 @@ rowwise("toBoolean", "text")(lambda text: {"true": True, "false": False}.get(tex
 @rowwise("toFloat", "text")
 def _parse_float(text: str) -> float | None:
     text = text.strip()
-    return (
-        float(text)
-        if _DECIMAL.fullmatch(text) or text in ("NaN", "Infinity", "-Infinity")
-        else None
-    )
+    if _DECIMAL.fullmatch(text) or text in ("NaN", "Infinity", "-Infinity"):
+        return float(text)
+    return None
 
 
 @rowwise("toInteger", "text")
@@ -123,9 +121,9 @@ def _parse_integer(text: str) -> int | None:
 
 # Java does not count no-break spaces.
 _WHITESPACE = "".join(
-    each
-    for each in map(chr, range(0x3001))
-    if each.isspace() and each not in "\x85\xa0\u2007\u202f"
+    character
+    for character in map(chr, range(0x3001))
+    if character.isspace() and character not in "\x85\xa0\u2007\u202f"
 )
 
 
@@ -165,11 +163,9 @@ def _replace(*columns: pl.Series) -> pl.Series:
 
 @columnwise("size", "list")
 def _size(lists: pl.Series) -> pl.Series:
-    return (
-        lists.list.len().cast(pl.Int64)
-        if isinstance(lists.dtype, pl.List)
-        else map_rows(len, lists)
-    )
+    if isinstance(lists.dtype, pl.List):
+        return lists.list.len().cast(pl.Int64)
+    return map_rows(len, lists)
 
 
 rowwise("nullIf", None, None, takes_null=True)(
@@ -195,10 +191,9 @@ def _numbers_between(first: int, last: int, step: int = 1) -> range:
 
 @columnwise("range", "integer", "integer", "integer", optional=1)
 def _range(*bounds: pl.Series) -> pl.Series:
-    rows = [
+    ranges = [
         None if None in row else _numbers_between(*row) for row in zip(*align(bounds), strict=True)
     ]
-    require_memory(
-        sum((each.stop - each.start) // each.step for each in rows if each) * BYTES_PER_ITEM
-    )
-    return from_values([None if each is None else list(each) for each in rows])
+    items = sum((numbers.stop - numbers.start) // numbers.step for numbers in ranges if numbers)
+    require_memory(items * BYTES_PER_ITEM)
+    return from_values([None if numbers is None else list(numbers) for numbers in ranges])

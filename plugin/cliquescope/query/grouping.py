@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.columns import nulls
-from cliquescope.graph.errors import QueryError, Span
-from cliquescope.graph.limits import check_time
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import QueryError, Span
+from cliquescope.core.runtime.limits import check_time
+from cliquescope.core.values.columns import nulls
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES, Reducer
 from cliquescope.query.binder import bind, constant
 from cliquescope.query.ordering import group_like_neo4j
-from cliquescope.query.rows import Buffer, Demand, Rows, Stream
+from cliquescope.query.rows import Buffer, PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound, Scope, is_random, located, reader
 
 _ROWS_BEFORE_MERGING = 1_000_000
 
 
 @dataclass(frozen=True)
-class _Part:
+class _PartialGroups:
     """One aggregate call, and the column that holds first its input and then its result."""
 
     number: int
@@ -35,37 +35,41 @@ class _Part:
     def reduce(self, rows: Rows, groups: Int64s, count: int) -> pl.Series:
         column = rows.columns[self.number]
         if self.distinct:
-            firsts = group_like_neo4j([pl.Series(groups), column], rows.height)[1]
+            _, firsts = group_like_neo4j([pl.Series(groups), column], rows.height)
             column, groups = column.gather(firsts), groups[firsts]
         with located(self.span):
             return self.reducer(column, groups, count)
 
 
 def _counted(argument: Bound | None, rows: Rows) -> pl.Series:
+    """Give what each row adds to a `count`: its copies, or 0 if the argument is null."""
     copies = np.ones(rows.height, np.int64) if rows.copies is None else rows.copies
-    return pl.Series(
-        copies * argument.column(rows).is_not_null().to_numpy() if argument else copies
-    )
+    if argument:
+        return pl.Series(copies * argument.column(rows).is_not_null().to_numpy())
+    return pl.Series(copies)
 
 
 class Grouping:
+    """The keys and aggregates of one WITH or RETURN. They are added first, and then it runs."""
+
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._keys: dict[int, Bound] = {}
-        self._parts: list[_Part] = []
+        self._parts: list[_PartialGroups] = []
         self.takes_copies = True
         """Whether a row that stands for several gives the same result."""
 
     def key(self, bound: Bound) -> tuple[int, Bound]:
+        """Add a grouping key. Give its column in the grouped rows, and what reads that column."""
         number = self.scope.context.new_column()
         self._keys[number] = bound
         return number, bound.stored_in(number)
 
     def aggregate(self, call: s.Call) -> Bound:
+        """Add an aggregate call, and give what reads its result from the grouped rows."""
         aggregate, number = AGGREGATES[call.name], self.scope.context.new_column()
-        if len(call.arguments) != 1 + aggregate.constants and (
-            call.name != "count" or call.arguments
-        ):
+        is_count_star = call.name == "count" and not call.arguments
+        if len(call.arguments) != 1 + aggregate.constants and not is_count_star:
             raise QueryError(
                 f"`{call.name}` cannot take {len(call.arguments)} arguments", span=call.span
             )
@@ -76,52 +80,51 @@ class Grouping:
         argument = bind(call.arguments[0], self.scope) if call.arguments else None
         if argument is None or (call.name == "count" and not call.distinct):
             self._parts.append(
-                _Part(
+                _PartialGroups(
                     number,
-                    partial(_counted, argument),
-                    AGGREGATES["sum"].reduce,
-                    True,
-                    False,
-                    call.span,
+                    read=partial(_counted, argument),
+                    reducer=AGGREGATES["sum"].reduce,
+                    repeatable=True,
+                    distinct=False,
+                    span=call.span,
                 )
             )
             return Bound(reader(number), "integer")
-        constants = [constant(each, self.scope, "A percentile") for each in call.arguments[1:]]
+        constants = [constant(extra, self.scope, "A percentile") for extra in call.arguments[1:]]
         reducer = partial(aggregate.reduce, *constants)
         repeatable = aggregate.repeatable and not call.distinct
         self._parts.append(
-            _Part(number, argument.column, reducer, repeatable, call.distinct, call.span)
+            _PartialGroups(number, argument.column, reducer, repeatable, call.distinct, call.span)
         )
         self.takes_copies &= call.distinct or call.name in ("min", "max")
         return Bound(reader(number))
 
-    def _reduce(self, rows: Rows, keys: list[int], parts: list[_Part]) -> Rows:
-        groups, firsts = group_like_neo4j([rows.columns[each] for each in keys], rows.height)
+    def _reduce(self, rows: Rows, keys: list[int], parts: list[_PartialGroups]) -> Rows:
+        groups, firsts = group_like_neo4j([rows.columns[key] for key in keys], rows.height)
         count = len(firsts) if keys else 1
-        kept = Rows({each: rows.columns[each] for each in keys}, rows.height).take(firsts)
+        kept = Rows({key: rows.columns[key] for key in keys}, rows.height).take(firsts)
         return Rows(
-            kept.columns | {each.number: each.reduce(rows, groups, count) for each in parts}, count
+            kept.columns | {part.number: part.reduce(rows, groups, count) for part in parts}, count
         )
 
     def run(
         self, source: Stream, variables: frozenset[str] | None, enough: int | None
     ) -> Iterator[Rows]:
-        """Without aggregates, the search stops once it has `enough` groups."""
-        merged = [each for each in self._parts if each.repeatable]
+        """Yield a row per group. Without aggregates, the search stops at `enough` groups."""
+        merged = [part for part in self._parts if part.repeatable]
         # Equal values of a DISTINCT aggregate merge like equal keys.
-        kept = [*self._keys, *(each.number for each in self._parts if each.distinct)]
-        can_merge = all(each.repeatable or each.distinct for each in self._parts)
+        kept = [*self._keys, *(part.number for part in self._parts if part.distinct)]
+        can_merge = all(part.repeatable or part.distinct for part in self._parts)
         enough = None if self._parts else enough
         # Numbers group several times faster than text does.
-        coded = {number: each.coded() for number, each in self._keys.items() if each.coded}
+        coded = {number: key.coded() for number, key in self._keys.items() if key.coded}
         keys = self._keys | {number: bound for number, (bound, _) in coded.items()}
         buffer, threshold = Buffer(), _ROWS_BEFORE_MERGING if enough is None else enough
-        for rows in source(Demand(variables if self.takes_copies else None)):
+        for rows in source(PushdownHints(variables if self.takes_copies else None)):
             check_time()
-            columns = {number: each.column(rows) for number, each in keys.items()}
-            buffer.add(
-                Rows(columns | {each.number: each.read(rows) for each in self._parts}, rows.height)
-            )
+            columns = {number: key.column(rows) for number, key in keys.items()}
+            inputs = {part.number: part.read(rows) for part in self._parts}
+            buffer.add(Rows(columns | inputs, rows.height))
             if can_merge and buffer.height >= threshold:
                 buffer.add(self._reduce(buffer.drain(), kept, merged))
                 threshold = max(threshold, 2 * buffer.height)
@@ -133,6 +136,5 @@ class Grouping:
                 {number: texts[groups.columns[number]] for number, (_, texts) in coded.items()}
             )
         elif not self._keys:
-            yield self._reduce(
-                Rows({each.number: nulls(0) for each in self._parts}, 0), [], self._parts
-            )
+            no_rows = Rows({part.number: nulls(0) for part in self._parts}, 0)
+            yield self._reduce(no_rows, [], self._parts)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import nulls
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.limits import require_memory
+from cliquescope.core.errors import QueryError
+from cliquescope.core.runtime.limits import require_memory
+from cliquescope.core.values.columns import nulls
 from cliquescope.query.ordering import compare, equal
 from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.regex import whole_match
@@ -65,7 +65,7 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
         return map_rows(partial(_compare_values, symbol), left, right)
     if types == NUMBER and _largest(left if left.dtype == pl.Int64 else right) > _EXACT_FLOATS:
         return map_rows(test, left, right)  # Python compares integers with floats exactly.
-    if any(each.dtype == pl.Float64 and each.is_nan().any() for each in (left, right)):
+    if any(column.dtype == pl.Float64 and column.is_nan().any() for column in (left, right)):
         numbers = left.cast(pl.Float64), right.cast(pl.Float64)
         unordered = select(
             lambda a, b: a.is_nan().cast(pl.Int8) + b.is_nan().cast(pl.Int8) > 0, *numbers
@@ -78,8 +78,8 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
 
 
 def _flags(*columns: pl.Series) -> list[pl.Series]:
-    """Columns that keep only where the given ones are null."""
-    return [each.is_not_null().replace(False, None) for each in columns]
+    """Make columns that keep only where the given ones are null."""
+    return [column.is_not_null().replace(False, None) for column in columns]
 
 
 def _compare_values(symbol: str, left: Any, right: Any) -> bool | None:
@@ -99,14 +99,16 @@ for _symbol in _COMPARISONS:
 def _contains(item: Any, items: list[Any] | None) -> bool | None:
     if items is None:
         return None
-    outcomes = {equal(item, each) for each in items}
-    return True if True in outcomes else None if None in outcomes else False
+    outcomes = {equal(item, member) for member in items}
+    if True in outcomes:
+        return True
+    return None if None in outcomes else False
 
 
 @columnwise("IN", None, "list", takes_null=True)
 def _in(item: pl.Series, items: pl.Series) -> pl.Series:
     if len(items) == 1 and len(item) > 1 and (listed := to_values(items)[0]):
-        known = from_values([each for each in listed if each is not None])
+        known = from_values([value for value in listed if value is not None])
         if (
             known.dtype == pl.Int64
             and item.dtype == pl.Float64
@@ -114,9 +116,8 @@ def _in(item: pl.Series, items: pl.Series) -> pl.Series:
         ):
             known = known.cast(pl.Float64)
         if known.dtype == item.dtype and item.dtype != pl.Object and type_of(item) not in _NESTED:
-            found = item.is_in(
-                (known.drop_nans() if known.dtype == pl.Float64 else known).implode()
-            )
+            matchable = known.drop_nans() if known.dtype == pl.Float64 else known
+            found = item.is_in(matchable.implode())
             return found if len(known) == len(listed) else found.replace(False, None)
     if item.dtype == pl.String and isinstance(items.dtype, pl.List) and len(items) > 1:
         return select(
@@ -135,13 +136,11 @@ def _in(item: pl.Series, items: pl.Series) -> pl.Series:
 
 
 def _logic(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
-    return select(
-        combine,
-        *(
-            each if each.dtype == pl.Boolean else nulls(len(each)).cast(pl.Boolean)
-            for each in (left, right)
-        ),
-    )
+    booleans = [
+        column if column.dtype == pl.Boolean else nulls(len(column)).cast(pl.Boolean)
+        for column in (left, right)
+    ]
+    return select(combine, *booleans)
 
 
 columnwise("AND", "boolean", "boolean", takes_null=True)(partial(_logic, operator.and_))
@@ -153,7 +152,7 @@ columnwise("IS NOT NULL", None, takes_null=True)(pl.Series.is_not_null)
 
 
 def _quantify(name: str, outcomes: list[Any]) -> bool | None:
-    if wrong := {type_of_value(each) for each in outcomes} - {"boolean", "null"}:
+    if wrong := {type_of_value(outcome) for outcome in outcomes} - {"boolean", "null"}:
         raise QueryError(f"The test must give true or false, not {wrong.pop()}")
     true, unknown = outcomes.count(True), None in outcomes
     settled, answer = {
@@ -173,6 +172,7 @@ for _name in ("ALL", "ANY", "NONE", "SINGLE"):
 
 
 def narrow(wide: pl.Series) -> pl.Series:
+    """Cast 128-bit integers back to 64 bits, and refuse any that overflow."""
     narrowed = wide.cast(pl.Int64, strict=False)
     if narrowed.null_count() > wide.null_count():
         raise QueryError("The result is too large for an integer", "convert with toFloat() first.")
@@ -193,10 +193,11 @@ def _refuse_zero(divisors: pl.Series) -> None:
 
 
 def _divide(left: pl.Series, right: pl.Series) -> pl.Series:
-    """An integer 0 divides nothing, not even a float or a null."""
-    left, right = align([left, right]) if not len(left) else (left, right)
+    """Divide as Neo4j does: an integer 0 divides nothing, not even a float or a null."""
+    if not len(left):
+        left, right = align([left, right])
     _refuse_zero(right)
-    if any(each.null_count() == len(each) for each in (left, right)):
+    if any(column.null_count() == len(column) for column in (left, right)):
         return nulls(len(align([left, right])[0]))
     if left.dtype == right.dtype == pl.Int64:
         return _integers(lambda a, b: a.abs() // b.abs() * a.sign() * b.sign(), left, right)
@@ -209,9 +210,11 @@ def _remainder(left: pl.Series, right: pl.Series) -> pl.Series:
 
 
 def _floats(combine: Binary, left: pl.Series, right: pl.Series) -> pl.Series:
-    """Through numpy, since polars turns a division by a constant into a multiplication."""
+    """Compute in numpy, since polars turns a division by a constant into a multiplication."""
     with np.errstate(all="ignore"):
-        outcome = pl.Series(combine(*(each.cast(pl.Float64).to_numpy() for each in (left, right))))
+        outcome = pl.Series(
+            combine(*(column.cast(pl.Float64).to_numpy() for column in (left, right)))
+        )
     if not (left.has_nulls() or right.has_nulls()):
         return outcome
     return select(
@@ -240,13 +243,13 @@ columnwise("keep", NUMBER)(lambda column: column)
 
 @columnwise("+", "text", "text")
 def _join_text(left: pl.Series, right: pl.Series) -> pl.Series:
-    require_memory(sum(int(each.estimated_size()) for each in align([left, right])) * 2)
+    require_memory(sum(int(column.estimated_size()) for column in align([left, right])) * 2)
     return select(operator.add, left, right)
 
 
 @columnwise("+", "list", "list")
 def _join_lists(left: pl.Series, right: pl.Series) -> pl.Series:
-    items = sum(int(map_rows(len, each).sum()) for each in align([left, right]))
+    items = sum(int(map_rows(len, column).sum()) for column in align([left, right]))
     require_memory(items * BYTES_PER_ITEM)
     return map_rows(operator.add, left, right)
 
@@ -268,7 +271,9 @@ def _matches(text: pl.Series, pattern: pl.Series) -> pl.Series:
     try:
         return select(lambda a, b: a.str.contains(b), text, map_rows(whole_match, pattern))
     except pl.exceptions.ComputeError as error:
-        cause = str(error).partition("error: ")[2].split("\n\n")[0].rpartition("error: ")[2]
+        _, _, details = str(error).partition("error: ")
+        first_paragraph, _, _ = details.partition("\n\n")
+        _, _, cause = first_paragraph.rpartition("error: ")
         raise QueryError(f"The regular expression cannot be used: {cause}") from None
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s, kernel
-from cliquescope.graph.durations import DAY, parts_of
+from cliquescope.core.arrays import Int64s, kernel
+from cliquescope.core.values.durations import DAY, parts_of
 from cliquescope.query.values import NODE, NUMBER, to_values, type_of_value
 
 _RANKS = ["map", "node", "relationship", "list", "path", "point", "other", "instant", "datetime"]
@@ -21,6 +21,7 @@ def _family(value: Any) -> str:
 
 
 def sort_key(value: Any) -> tuple[Any, ...]:
+    """Give a value's place in the total order: the rank of its type, then its rank within that."""
     family = "nan" if value != value else _family(value)
     rank = _RANK[family]
     match family:
@@ -35,11 +36,8 @@ def sort_key(value: Any) -> tuple[Any, ...]:
             return rank, value.ids
         case "duration":  # Neo4j takes a month as a twelfth of the average year.
             parts = parts_of(value)
-            return (
-                rank,
-                parts.months * 2_629_746_000_000 + parts.days * DAY + parts.microseconds,
-                tuple(parts),
-            )
+            length = parts.months * 2_629_746_000_000 + parts.days * DAY + parts.microseconds
+            return rank, length, tuple(parts)
         case "instant" | "zoned_time":
             return rank, value, value.utcoffset()
         case "nan" | "null" | "other":
@@ -48,18 +46,18 @@ def sort_key(value: Any) -> tuple[Any, ...]:
 
 
 def sortable(column: pl.Series) -> pl.Series:
-    """A column that polars sorts and groups as Neo4j does the given one, with nulls kept null."""
+    """Make a column that polars sorts and groups as Neo4j does the given one. Nulls stay null."""
     if column.dtype == pl.Null:
         return column.cast(pl.Boolean)
     if column.dtype != pl.Object and not column.dtype.is_nested():
         return column
-    keys = [None if each is None else sort_key(each) for each in to_values(column)]
-    ranks = {key: rank for rank, key in enumerate(sorted({each for each in keys if each}))}
-    return pl.Series([ranks[each] if each else None for each in keys], dtype=pl.Int64)
+    keys = [None if value is None else sort_key(value) for value in to_values(column)]
+    ranks = {key: rank for rank, key in enumerate(sorted({key for key in keys if key}))}
+    return pl.Series([ranks[key] if key else None for key in keys], dtype=pl.Int64)
 
 
 def sortable_frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame({str(index): sortable(each) for index, each in enumerate(columns)})
+    return pl.DataFrame({str(index): sortable(column) for index, column in enumerate(columns)})
 
 
 def group_rows(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
@@ -70,7 +68,7 @@ def group_rows(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
 
 
 def _codes(frame: pl.DataFrame) -> tuple[Int64s, int]:
-    """A small number per row that equal rows share, and a bound on those numbers."""
+    """Give each row a small number that equal rows share, and give a bound on those numbers."""
     only = frame.to_series()
     if frame.width == 1 and only.dtype in (pl.Int64, NODE) and len(only) and not only.has_nulls():
         values = only.to_numpy().view(np.int64)
@@ -95,18 +93,19 @@ def _number_groups(codes: Int64s, bound: int) -> tuple[Int64s, Int64s]:
 
 
 def group_like_neo4j(keys: Sequence[pl.Series], height: int) -> tuple[Int64s, Int64s]:
-    """As `group_rows`, but each NaN is a group of its own."""
+    """Group as `group_rows` does, but make each NaN a group of its own."""
     nan = np.zeros(height, np.bool_)
     for key in keys:
         if key.dtype == pl.Float64:
             nan |= key.is_nan().fill_null(False).to_numpy()
         elif key.dtype == pl.Object:
-            nan |= np.array([each != each for each in key.to_list()], np.bool_)
+            nan |= np.array([value != value for value in key.to_list()], np.bool_)
     apart = [pl.Series(np.where(nan, np.arange(height), -1))] if nan.any() else []
     return group_rows([*keys, *apart], height)
 
 
 def equal(first: Any, second: Any) -> bool | None:
+    """Compare two values as `=` does. None means that a null leaves the answer unknown."""
     if first is None or second is None:
         return None
     family = _family(first)
@@ -117,14 +116,15 @@ def equal(first: Any, second: Any) -> bool | None:
         return sort_key(first) == sort_key(second) if is_zoned else bool(first == second)
     if len(first) != len(second) or (family == "map" and first.keys() != second.keys()):
         return False
-    outcomes = {
-        equal(first[at], second[at]) for at in (first if family == "map" else range(len(first)))
-    }
-    return False if False in outcomes else None if None in outcomes else True
+    places = first if family == "map" else range(len(first))
+    outcomes = {equal(first[at], second[at]) for at in places}
+    if False in outcomes:
+        return False
+    return None if None in outcomes else True
 
 
 def compare(first: Any, second: Any) -> int | None:
-    """The sign of the difference, or None for values that have no order."""
+    """Give the sign of the difference, or None for values that have no order."""
     family = _family(first)
     if (
         family != _family(second)
@@ -134,7 +134,8 @@ def compare(first: Any, second: Any) -> int | None:
     ):
         return None
     if family == "map" and first.keys() == second.keys():
-        return compare(*([each[name] for name in sorted(each)] for each in (first, second)))
+        names = sorted(first)
+        return compare([first[name] for name in names], [second[name] for name in names])
     if family == "list":
         for left, right in zip(first, second, strict=False):
             if (sign := compare(left, right)) != 0:

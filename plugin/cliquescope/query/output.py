@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.limits import require_memory
-from cliquescope.graph.nodes import table_of
+from cliquescope.core.graph.nodes import table_of
+from cliquescope.core.runtime.limits import require_memory
 from cliquescope.matching.arcs import ends_of
 from cliquescope.query import entities
 from cliquescope.query.scope import Context
@@ -25,9 +25,11 @@ _BYTES_PER_VALUE = 200
 
 
 def finished(column: pl.Series, context: Context) -> pl.Series:
-    if column.dtype not in (pl.Object, NODE, RELATIONSHIP) and not isinstance(
+    """Replace a column's ids, at any depth, with the nodes, relationships and paths themselves."""
+    may_hold_ids = column.dtype in (pl.Object, NODE, RELATIONSHIP) or isinstance(
         column.dtype, pl.Array
-    ):
+    )
+    if not may_hold_ids:
         return column
     require_memory(len(column) * _BYTES_PER_VALUE * getattr(column.dtype, "size", 1))
     nodes: dict[int, Node] = {}
@@ -41,27 +43,29 @@ def finished(column: pl.Series, context: Context) -> pl.Series:
                 return relationships.setdefault(id, Relationship())
             case PathIds(ids):
                 return Path(
-                    [convert(NodeId(each)) for each in ids[::2]],
-                    [convert(RelationshipId(each)) for each in ids[1::2]],
+                    [convert(NodeId(node)) for node in ids[::2]],
+                    [convert(RelationshipId(relationship)) for relationship in ids[1::2]],
                 )
             case dict():
-                return {name: convert(each) for name, each in value.items()}
+                return {name: convert(item) for name, item in value.items()}
             case list():
                 return list(map(convert, value))
         return value
 
     values = list(map(convert, to_values(column)))
     ids = np.array(list(relationships), np.int64)
-    starts, ends = (map(NodeId, each.tolist()) for each in ends_of(context.snapshot, ids))
+    starts, ends = (map(NodeId, nodes.tolist()) for nodes in ends_of(context.snapshot, ids))
     described = (
         entities.relationship_types(context, ids),
         starts,
         ends,
         entities.relationship_properties(context, ids),
     )
-    for each, type, start, end, properties in zip(relationships.values(), *described, strict=True):
-        each.type, each.start, each.end = type, convert(start), convert(end)
-        each.update(properties)
+    for relationship, type, start, end, properties in zip(
+        relationships.values(), *described, strict=True
+    ):
+        relationship.type, relationship.start, relationship.end = type, convert(start), convert(end)
+        relationship.update(properties)
     _fill_nodes(nodes, context)
     return pl.Series(values, dtype=pl.Object)
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from cliquescope.graph.columns import nulls
-from cliquescope.graph.errors import QueryError
+from cliquescope.core.errors import QueryError
+from cliquescope.core.values.columns import nulls
 from cliquescope.query.values import align, by_type, from_values, to_values, type_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,6 +18,8 @@ Accepted = str | Collection[str] | None
 
 @dataclass(frozen=True)
 class Form:
+    """One overload of an operator or function. Its last `optional` arguments may be left out."""
+
     accepted: Sequence[Accepted]
     optional: int
     apply: Callable[..., pl.Series]
@@ -27,7 +29,7 @@ class Form:
         return len(self.accepted) - self.optional <= count <= len(self.accepted)
 
     def fits(self, types: Sequence[str | None]) -> bool:
-        """A type that is not known yet fits anything."""
+        """Say whether the form takes these types. A type that is not known yet fits anything."""
         return self.takes(len(types)) and all(
             given in (None, "null")
             or wanted is None
@@ -70,11 +72,12 @@ def rowwise(
 
 
 def select(build: Callable[..., pl.Expr], *columns: pl.Series) -> pl.Series:
-    operands = [pl.lit(each) for each in columns]
-    if len({len(each) for each in columns}) > 1:
+    """Evaluate a polars expression of some columns. One of length 1 stands for a constant."""
+    operands = [pl.lit(column) for column in columns]
+    if len({len(column) for column in columns}) > 1:
         operands = [
-            each.first() if len(column) == 1 else each
-            for each, column in zip(operands, columns, strict=True)
+            operand.first() if len(column) == 1 else operand
+            for operand, column in zip(operands, columns, strict=True)
         ]
     return pl.select(build(*operands)).to_series()
 
@@ -82,19 +85,21 @@ def select(build: Callable[..., pl.Expr], *columns: pl.Series) -> pl.Series:
 def map_rows(
     function: Callable[..., Any], *columns: pl.Series, takes_null: bool = False
 ) -> pl.Series:
+    """Call a function on each row's Python values. Unless it `takes_null`, null gives null."""
     rows = zip(*map(to_values, align(columns)), strict=True) if columns else [()]
-    if takes_null or not any(each.has_nulls() for each in columns):
+    if takes_null or not any(column.has_nulls() for column in columns):
         return from_values([function(*row) for row in rows])
     return from_values(
-        [None if any(each is None for each in row) else function(*row) for row in rows]
+        [None if any(value is None for value in row) else function(*row) for row in rows]
     )
 
 
 def find_form(name: str, types: Sequence[str | None]) -> Form:
+    """Find the first declared form that fits the types."""
     for form in FORMS[name.lower()]:
         if form.fits(types):
             return form
-    given = " and ".join(each or "any" for each in types)
+    given = " and ".join(type or "any" for type in types)
     raise QueryError(f"`{_SHOWN.get(name, name)}` cannot take {given}")
 
 
@@ -102,8 +107,12 @@ _SHOWN = {"negate": "-", "keep": "+"}
 
 
 def apply(name: str, *columns: pl.Series) -> pl.Series:
+    """Run an operator or function, choosing its form by the types of each row's values."""
+
     def typed(*parts: pl.Series) -> pl.Series:
-        types = ["null" if each.null_count() == len(each) else type_of(each) for each in parts]
+        types = [
+            "null" if column.null_count() == len(column) else type_of(column) for column in parts
+        ]
         form = find_form(name, types)
         if "null" in types and not form.takes_null:
             return nulls(len(align(parts)[0]))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import with_fixed_offset
-from cliquescope.graph.durations import Duration
-from cliquescope.graph.errors import QueryError
+from cliquescope.core.errors import QueryError
+from cliquescope.core.values.columns import with_fixed_offset
+from cliquescope.core.values.durations import Duration
 from cliquescope.query.parser import MAX_DEPTH
 from cliquescope.query.values import type_of_value
 
@@ -21,13 +21,13 @@ def query_value(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Duration):
         return value
     if isinstance(value, Mapping):
-        return {str(name): query_value(each, depth + 1) for name, each in value.items()}
+        return {str(name): query_value(item, depth + 1) for name, item in value.items()}
     if isinstance(value, pl.Series | np.generic) or hasattr(value, "tolist"):
         value = value.to_list() if isinstance(value, pl.Series) else value.tolist()
     if isinstance(value, set | frozenset):
         value = sorted(value, key=repr)
     if isinstance(value, list | tuple | range):
-        return [query_value(each, depth + 1) for each in value]
+        return [query_value(item, depth + 1) for item in value]
     if isinstance(value, dt.datetime) and value.tzinfo:
         return with_fixed_offset(value)
     if isinstance(value, Decimal):

@@ -10,7 +10,7 @@ from lark.exceptions import VisitError
 from lark.lark import PostLex
 from platformdirs import user_cache_path
 
-from cliquescope.graph.errors import QueryError, Span, suggest
+from cliquescope.core.errors import QueryError, Span, suggest
 from cliquescope.query.builder import Builder
 from cliquescope.query.syntax import Query, Syntax
 
@@ -45,7 +45,10 @@ class _WholeWords(PostLex):
 
 @cache
 def _lark() -> Lark:
-    """Building the tables takes longer than most queries. Lark checks that its file still fits."""
+    """Load the parser, with its tables cached on disk.
+
+    Building the tables takes longer than most queries. Lark checks that its file still fits.
+    """
     folder = user_cache_path("cliquescope")
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -80,7 +83,7 @@ def parse_script(text: str) -> tuple[Query, ...]:
     for _ in range(MAX_DEPTH):
         # CASE and chained comparisons repeat an operand, so nesting them multiplies its size.
         if len(level) <= MAX_LENGTH:
-            level = [child for each in level for child in each.children()]
+            level = [child for part in level for child in part.children()]
     if level:
         raise QueryError(
             f"The query nests too deep; the limit is {MAX_DEPTH}",
@@ -91,6 +94,7 @@ def parse_script(text: str) -> tuple[Query, ...]:
 
 
 def parse(text: str) -> Query:
+    """Parse a text that holds exactly one query."""
     queries = parse_script(text)
     if len(queries) > 1:
         raise QueryError(
@@ -100,7 +104,7 @@ def parse(text: str) -> Query:
 
 
 def keywords() -> list[str]:
-    return [word for each in _lark().terminals if (word := each.pattern.value).isalpha()]
+    return [word for terminal in _lark().terminals if (word := terminal.pattern.value).isalpha()]
 
 
 def _syntax_error(text: str, error: UnexpectedInput) -> QueryError:
@@ -133,9 +137,13 @@ def _expected(error: UnexpectedToken) -> set[str]:
     if "NUMBER" in names:
         return {"an expression"}
     words = {_DESCRIPTIONS.get(name) or _lark().get_terminal(name).pattern.value for name in names}
-    return words - _OPERATORS | {"an operator"} if "%" in words else words
+    if "%" in words:
+        return (words - _OPERATORS) | {"an operator"}
+    return words
 
 
 def _expecting(expected: set[str]) -> str:
-    words = sorted(each if re.match("[a-z]+ ", each) else f"`{each}`" for each in expected - {";"})
-    return f"expected {' or '.join(filter(None, [', '.join(words[:-1]), *words[-1:]]))}."
+    words = sorted(word if re.match("[a-z]+ ", word) else f"`{word}`" for word in expected - {";"})
+    if len(words) > 1:
+        return f"expected {', '.join(words[:-1])} or {words[-1]}."
+    return f"expected {''.join(words)}."

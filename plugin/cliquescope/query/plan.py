@@ -5,11 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import column_of
+from cliquescope.core.values.columns import column_of
 
 
 @dataclass
 class Step:
+    """One row of the plan."""
+
     match: int
     """Which MATCH of the query, from 1."""
     step: str
@@ -20,7 +22,7 @@ class Step:
     rows: int | None = None
 
     def count(self, **amounts: int) -> None:
-        """Counts add up over batches."""
+        """Add to the named counts, which add up over batches."""
         for name, amount in amounts.items():
             setattr(self, name, (getattr(self, name) or 0) + int(amount))
 
@@ -30,6 +32,7 @@ class Plan:
         self._steps: dict[tuple[Any, ...], Step] = {}
 
     def step(self, match: int, step: str, slot: str | None, detail: str) -> Step:
+        """Find a step, or add it if it is new."""
         key = match, step, slot, detail
         if key not in self._steps:
             self._steps[key] = Step(*key)
@@ -37,8 +40,8 @@ class Plan:
 
     def columns(self) -> dict[str, pl.Series]:
         order = ["predicate", "index", "slot", "condition"]
-        steps = sorted(self._steps.values(), key=lambda each: (each.match, order.index(each.step)))
+        steps = sorted(self._steps.values(), key=lambda step: (step.match, order.index(step.step)))
         return {
-            field.name: column_of([astuple(each)[at] for each in steps])
+            field.name: column_of([astuple(step)[at] for step in steps])
             for at, field in enumerate(fields(Step))
         }

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.values import Point
+from cliquescope.core.errors import QueryError
+from cliquescope.core.values.objects import Point
 from cliquescope.query.overloads import rowwise
 
 _EARTH_RADIUS_METERS = 6_378_140  # As Neo4j has it.
@@ -31,13 +31,16 @@ def field(name: str, point: Point) -> Any:
 
 @rowwise("point.distance", "point", "point")
 def _distance(first: Point, second: Point) -> float | None:
-    """On the earth it is in meters, along a great circle at the two points' mean height."""
+    """Measure the distance between two points, or give None if their coordinate systems differ.
+
+    On the earth it is in meters, along a great circle at the two points' mean height.
+    """
     if first.srid != second.srid:
         return None
     if not first.is_geographic:
         return math.dist(first.coordinates, second.coordinates)
     (x1, y1, height1), (x2, y2, height2) = (
-        (*each.coordinates, 0.0)[:3] for each in (first, second)
+        (*point.coordinates, 0.0)[:3] for point in (first, second)
     )
     x1, y1, x2, y2 = map(math.radians, (x1, y1, x2, y2))
     haversine = (

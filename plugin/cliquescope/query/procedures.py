@@ -1,7 +1,6 @@
 """Binds CALL and SHOW PROCEDURES."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -9,23 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import nulls
-from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.graph.options import read_map
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.procedures import Procedures
-from cliquescope.procedures.registry import PROCEDURES, Procedure
+from cliquescope.core.errors import QueryError, suggest
+from cliquescope.core.options import read_map
+from cliquescope.core.values.columns import nulls
+from cliquescope.procedures.context import ProcedureContext
+from cliquescope.procedures.declaration import Procedure
+from cliquescope.procedures.registry import PROCEDURES
 from cliquescope.query import syntax as s
 from cliquescope.query.binder import bind, constant, predicate
-from cliquescope.query.rows import BATCH_ROWS, EVERYTHING, Demand, Rows, Stream
+from cliquescope.query.rows import BATCH_ROWS, EVERYTHING, PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound, Context, Scope, located, reader
 from cliquescope.query.values import from_values, node_column, to_values
-from cliquescope.results.procedure import NODE_COLUMNS, ProcedureResult, series
-from cliquescope.stores import Writable
-from cliquescope.stores.write_back import WriteBack, WriteCounts
+from cliquescope.results.procedure import ProcedureResult, series
 
-Table = Mapping[str, pl.Series]
-Calls = Callable[[Rows], Iterable[tuple[Rows, Iterable[Table]]]]
+Yielded = Mapping[str, pl.Series]
+Calls = Callable[[Rows], Iterable[tuple[Rows, Iterable[Yielded]]]]
 """Pairs incoming rows with what the procedure gives for them."""
 
 _LISTING = {
@@ -37,24 +34,13 @@ _LISTING = {
 }
 
 
-class OnSnapshot(Procedures):
-    """The procedures on one state of a store."""
-
-    def __init__(self, snapshot: Snapshot, store: Writable) -> None:
-        self._snapshot, self._store = snapshot, store
-
-    def _read(self, *, quiet: bool = False) -> AbstractContextManager[Snapshot]:
-        return nullcontext(self._snapshot)
-
-    def _write(self, write: WriteBack) -> WriteCounts:
-        return self._store.write(write)
-
-
-def _callable() -> dict[str, tuple[Procedure, str]]:
+@cache
+def _callable() -> dict[str, tuple[Procedure[...], str]]:
+    """Map each name that CALL takes to its procedure and mode."""
     return {
-        f"cliquescope.{name}.{mode}": (each, mode)
-        for name, each in sorted(PROCEDURES.items())
-        for mode in each.modes
+        f"cliquescope.{name}.{mode}": (declared, mode)
+        for name, declared in sorted(PROCEDURES.items())
+        for mode in declared.modes
     }
 
 
@@ -68,7 +54,7 @@ def _listing() -> dict[str, pl.Series]:
             name,
             declared.description.partition("\n")[0],
             "WRITE" if mode == "write" else "READ",
-            [each.camel_name for each in declared.options(mode)],
+            [option.camel_name for option in declared.options(mode)],
             list(declared.columns(mode)),
         )
         for name, (declared, mode) in _callable().items()
@@ -77,14 +63,13 @@ def _listing() -> dict[str, pl.Series]:
 
 
 def is_write(clause: s.Syntax) -> bool:
-    return (
-        isinstance(clause, s.CallProcedure)
-        and clause.name is not None
-        and clause.name.text.endswith(".write")
-    )
+    if not isinstance(clause, s.CallProcedure) or clause.name is None:
+        return False
+    _, mode = _find(clause.name)
+    return mode == "write"
 
 
-def _find(name: s.Name) -> tuple[Procedure, str]:
+def _find(name: s.Name) -> tuple[Procedure[...], str]:
     known = _callable()
     if name.text not in known:
         hint = suggest(name.text, known, "procedures")
@@ -96,26 +81,31 @@ def _find(name: s.Name) -> tuple[Procedure, str]:
     return known[name.text]
 
 
-def _tables(result: ProcedureResult, context: Context) -> Iterator[Table]:
+def _tables(result: ProcedureResult, context: Context) -> Iterator[Yielded]:
     for batch in result.batches():
         yield {
             name: node_column(result.node_keys.ids[values])
-            if name in NODE_COLUMNS
+            if name in result.node_columns
             else series(values)
             for name, values in batch.items()
             if len(values)
         }
-    context.remarks |= result.findings.remarks()
+    context.remarks |= result.output.remarks()
 
 
 def _bind_procedure(
     clause: s.CallProcedure, name: s.Name, scope: Scope
 ) -> tuple[Mapping[str, str], Calls]:
+    """Bind a call's options. Give the types of the columns that it yields, and its `Calls`."""
     declared, mode = _find(name)
     context, arguments = scope.context, clause.arguments
+    types = {
+        column: "list" if type == "nodes" else type
+        for column, type in declared.columns(mode).items()
+    }
 
-    def prepare(given: Any) -> Callable[[], Iterable[Table]]:
-        with located((arguments or [name])[0].span):
+    def prepare(given: Any) -> Callable[[], Iterable[Yielded]]:
+        with located(arguments[0].span if arguments else name.span):
             if not isinstance(given, dict) or len(arguments) > 1:
                 raise QueryError(
                     "A procedure takes one map of options",
@@ -126,40 +116,46 @@ def _bind_procedure(
 
         @cache
         def outcome() -> Any:
-            result = declared.method(OnSnapshot(context.snapshot, context.store), **options)
+            result = declared.run(ProcedureContext.on(context.snapshot, context.store), **options)
             if mode == "stream":
                 return result
             stats = result.write(written, overwrite=overwrite) if mode == "write" else result.stats
             return {column: from_values([value]) for column, value in stats.items()}
 
-        def tables() -> Iterator[Table]:
+        def tables() -> Iterator[Yielded]:
             with located(clause.span):
-                yield from _tables(outcome(), context) if mode == "stream" else [outcome()]
+                if mode == "stream":
+                    yield from _tables(outcome(), context)
+                else:
+                    yield outcome()
 
         return tables
 
     if arguments and any(
-        isinstance(each, s.Variable) and each.name in scope.variables
-        for each in arguments[0].walk()
+        isinstance(part, s.Variable) and part.name in scope.variables
+        for part in arguments[0].walk()
     ):
         bound = bind(arguments[0], scope)
-        return declared.columns(mode), lambda rows: (
+        return types, lambda rows: (
             (rows.slice(index, index + 1), prepare(given)())
             for index, given in enumerate(to_values(bound.column(rows)))
         )
     tables = prepare(constant(arguments[0], scope, "The options") if arguments else {})
     if mode == "write":
         context.effects.append(lambda: list(tables()))
-    return declared.columns(mode), lambda rows: [(rows, tables())]
+    return types, lambda rows: [(rows, tables())]
 
 
 def bind_call(clause: s.CallProcedure, scope: Scope, source: Stream) -> tuple[Scope, Stream]:
-    """Each row so far joins each of the procedure's. It runs once, unless its options vary."""
+    """Bind a CALL, which joins each row so far with each of the procedure's.
+
+    The procedure runs once, unless its options vary.
+    """
     types: Mapping[str, str] = _LISTING
     calls: Calls = lambda rows: [(rows, [_listing()])]  # noqa: E731
     if clause.name:
         types, calls = _bind_procedure(clause, clause.name, scope)
-    everything = [(s.Name(clause.span, each), None) for each in types]
+    everything = [(s.Name(clause.span, column), None) for column in types]
     columns = {}
     for name, alias in clause.yields or everything:
         if name.text not in types:
@@ -168,12 +164,14 @@ def bind_call(clause: s.CallProcedure, scope: Scope, source: Stream) -> tuple[Sc
                 suggest(name.text, types, "columns"),
                 name.span,
             )
-        columns[number := scope.context.new_column()] = name.text
+        number = scope.context.new_column()
+        columns[number] = name.text
         scope = scope.define(alias or name, Bound(reader(number), types[name.text]))
-        scope = replace(scope, nodes=scope.nodes + (number,) * (types[name.text] == "node"))
+        if types[name.text] == "node":
+            scope = replace(scope, nodes=(*scope.nodes, number))
     where = predicate(clause.where, scope) if clause.where else None
 
-    def join(rows: Rows, table: Table) -> Iterator[Rows]:
+    def join(rows: Rows, table: Yielded) -> Iterator[Rows]:
         height = len(next(iter(table.values()), ()))
         called = Rows(
             {number: table.get(name, nulls(height)) for number, name in columns.items()}, height
@@ -185,7 +183,7 @@ def bind_call(clause: s.CallProcedure, scope: Scope, source: Stream) -> tuple[Sc
             if joined.height:
                 yield joined
 
-    def run(_: Demand) -> Iterator[Rows]:
+    def run(_: PushdownHints) -> Iterator[Rows]:
         for batch in source(EVERYTHING):
             for rows, tables in calls(batch):
                 for table in tables:

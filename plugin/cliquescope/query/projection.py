@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from cliquescope.graph.arrays import Bools
-from cliquescope.graph.errors import QueryError
+from cliquescope.core.arrays import Bools
+from cliquescope.core.errors import QueryError
 from cliquescope.query import syntax as s
 from cliquescope.query.aggregates import AGGREGATES
 from cliquescope.query.binder import bind, constant, predicate
 from cliquescope.query.diversity import DiversePicker
 from cliquescope.query.entities import look_up
 from cliquescope.query.grouping import Grouping
-from cliquescope.query.ranking import Key, Ranking
-from cliquescope.query.rows import EVERYTHING, Demand, Rows, Stream
+from cliquescope.query.ranking import Ranking, SortKey
+from cliquescope.query.rows import EVERYTHING, PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound, Scope, is_random, variables_in
 from cliquescope.query.values import node_column, type_of
 
@@ -40,6 +40,7 @@ def bind_projection(clause: s.Projection, scope: Scope, source: Stream) -> tuple
 
 
 def _stored(bound: Bound, scope: Scope, source: Stream) -> tuple[Bound, Stream]:
+    """Compute a value into a new column of the stream, so that all its readers see the same."""
     number = scope.context.new_column()
     return bound.stored_in(number), lambda _: (
         rows.extend({number: bound.run(rows)}) for rows in source(EVERYTHING)
@@ -47,6 +48,7 @@ def _stored(bound: Bound, scope: Scope, source: Stream) -> tuple[Bound, Stream]:
 
 
 def _items(clause: s.Projection, scope: Scope) -> list[s.Item]:
+    """List the clause's items, with `*` expanded, and check that their names differ."""
     items = list(clause.items)
     if clause.star:
         named = {item.name for item in items}
@@ -86,7 +88,7 @@ def _aggregates(expression: s.Syntax) -> list[s.Call]:
 def _group(
     clause: s.Projection, items: list[s.Item], scope: Scope, source: Stream, enough: int | None
 ) -> tuple[Scope, dict[str, Bound], Stream]:
-    """After grouping, only the keys and the aggregates can be read."""
+    """Bind the grouping of a clause. After it, only the keys and the aggregates can be read."""
     grouping = Grouping(scope)
     keys = [item for item in items if not _aggregates(item.expression)]
     computed: dict[s.Expression, Bound] = {}
@@ -94,30 +96,35 @@ def _group(
     for item in keys:
         bound = bind(item.expression, scope)
         number, computed[item.expression] = grouping.key(bound)
-        nodes += [number] * (bound.type == "node")
-    for call in (call for item in items for call in _aggregates(item.expression)):
-        if call not in computed:
-            computed[call] = grouping.aggregate(call)
+        if bound.type == "node":
+            nodes.append(number)
+    for item in items:
+        for call in _aggregates(item.expression):
+            if call not in computed:
+                computed[call] = grouping.aggregate(call)
     grouped = Scope(scope.context, {}, computed, tuple(nodes))
     outputs = {item.name: _bind_grouped(item.expression, grouped, scope) for item in items}
     # An alias hides the variable of the same name from ORDER BY.
     visible = {
-        each: bound
-        for each, bound in computed.items()
-        if not (isinstance(each, s.Variable) and each.name in outputs)
+        expression: bound
+        for expression, bound in computed.items()
+        if not (isinstance(expression, s.Variable) and expression.name in outputs)
     }
     used = None if any(map(is_random, items)) else variables_in(*items)
     return replace(grouped, computed=visible), outputs, lambda _: grouping.run(source, used, enough)
 
 
 def _bind_beside_aggregates(expression: s.Expression, scope: Scope) -> Bound:
-    """Next to an aggregate, Neo4j recognises only keys that are variables or properties."""
+    """Bind an expression that may hold aggregates.
+
+    Next to an aggregate, Neo4j recognises only keys that are variables or properties.
+    """
     if _aggregates(expression):
         plain = {
-            each: bound
-            for each, bound in scope.computed.items()
-            if _aggregates(each)
-            or isinstance(each.subject if isinstance(each, s.Property) else each, s.Variable)
+            key: bound
+            for key, bound in scope.computed.items()
+            if _aggregates(key)
+            or isinstance(key.subject if isinstance(key, s.Property) else key, s.Variable)
         }
         scope = replace(scope, computed=plain)
     return bind(expression, scope)
@@ -137,12 +144,12 @@ def _bind_grouped(expression: s.Expression, grouped: Scope, before: Scope) -> Bo
 
 def _order(clause: s.Projection, scope: Scope, source: Stream, stop: int | None) -> Stream:
     keys = [
-        Key(
+        SortKey(
             scope.context.new_column(),
-            _bind_beside_aggregates(each.expression, scope),
-            each.descending,
+            _bind_beside_aggregates(key.expression, scope),
+            key.descending,
         )
-        for each in clause.order
+        for key in clause.order
     ]
     ranking = Ranking(keys, scope.nodes)
     if clause.diversity is None:
@@ -183,7 +190,9 @@ def _project(
     window: tuple[int, int | None],
     where: Callable[[Rows], Bools] | None,
 ) -> tuple[Scope, Stream]:
+    """Apply SKIP, LIMIT and WHERE, then compute the outputs, which are the new scope."""
     context = scope.context
+    skip, stop = window
     columns = {context.new_column(): bound for bound in outputs.values()}
     variables = {
         name: bound.stored_in(number)
@@ -191,9 +200,8 @@ def _project(
     }
     nodes = [number for number, bound in columns.items() if bound.type == "node"]
     members: dict[int, tuple[int, int]] = {}
-    if (
-        whole := next((number for number, bound in columns.items() if bound.matched), None)
-    ) is not None:
+    whole = next((number for number, bound in columns.items() if bound.matched), None)
+    if whole is not None:
         # The match's nodes stand for the row, whichever of them are named beside it.
         matched = columns[whole].matched
         assert matched
@@ -204,8 +212,10 @@ def _project(
         step = 2 if type_of(match) == "path" else 1
         return look_up(match, lambda ids: node_column(ids[:, step * slot]))
 
-    def run(_: Demand) -> Iterator[Rows]:
-        for rows in _window(source(EVERYTHING), *window) if window[1] != 0 else ():
+    def run(_: PushdownHints) -> Iterator[Rows]:
+        if stop == 0:
+            return
+        for rows in _window(source(EVERYTHING), skip, stop):
             rows = rows.filter(where(rows)) if where else rows
             if rows.height:
                 values = {number: bound.column(rows) for number, bound in columns.items()}

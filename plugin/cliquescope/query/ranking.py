@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import flags
+from cliquescope.core.values.columns import flags
 from cliquescope.query.ordering import sortable_frame
-from cliquescope.query.rows import Buffer, Demand, Rows, Stream
+from cliquescope.query.rows import Buffer, PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound
 
 _ROUNDING_SLACK = 1e-9
@@ -16,31 +16,32 @@ _ROWS_WORTH_SELECTING = 1000
 
 
 @dataclass(frozen=True)
-class Key:
+class SortKey:
+    """One key of an ORDER BY. `number` is the column that holds its values for sorting."""
+
     number: int
     bound: Bound
     descending: bool
 
 
 class Ranking:
-    """`nodes` are the columns that hold the rows' nodes."""
+    """An order of rows: by `keys`, then by `nodes`, the columns that hold the rows' nodes."""
 
-    def __init__(self, keys: Sequence[Key], nodes: Sequence[int]) -> None:
+    def __init__(self, keys: Sequence[SortKey], nodes: Sequence[int]) -> None:
         self.keys, self.nodes = list(keys), nodes
 
     def sort(self, rows: Rows, limit: int | None) -> Rows:
-        frame = sortable_frame(
-            rows.columns[each] for each in (*(key.number for key in self.keys), *self.nodes)
-        )
+        numbers = [key.number for key in self.keys] + list(self.nodes)
+        frame = sortable_frame(rows.columns[number] for number in numbers)
         descending = [key.descending for key in self.keys] + [False] * len(self.nodes)
-        nulls_last = [not each for each in descending]
+        nulls_last = [not is_descending for is_descending in descending]
         order = pl.arg_sort_by(
             frame.columns, descending=descending, nulls_last=nulls_last, maintain_order=True
         )
         return rows.take(frame.select(order).to_series().to_numpy()[:limit])
 
     def _contenders(self, rows: Rows, limit: int) -> Rows:
-        """The rows that the first key leaves a chance, found without sorting them all."""
+        """Keep the rows that the first key leaves a chance, without sorting them all."""
         first = self.keys[0]
         column = rows.columns[first.number]
         if column.dtype not in (pl.Int64, pl.Float64) or column.has_nulls() or not limit:
@@ -50,11 +51,14 @@ class Ranking:
         return rows.filter(flags(column >= last if first.descending else column <= last))
 
     def top(self, source: Stream, limit: int | None) -> Iterator[Rows]:
-        """The first `limit` rows in order. Ties go to the smaller keys of the rows' nodes."""
+        """Yield the first `limit` rows in order. Ties go to the smaller keys of the rows' nodes."""
         first, floor = self.keys[0], np.zeros(1)
         bounded = first.descending and limit is not None and first.bound.scorer
         buffer, last = Buffer(), None
-        for rows in source(Demand(scorer=first.bound.scorer, floor=floor) if bounded else Demand()):
+        hints = (
+            PushdownHints(scorer=first.bound.scorer, floor=floor) if bounded else PushdownHints()
+        )
+        for rows in source(hints):
             rows = rows.extend({first.number: first.bound.run(rows)})
             column = rows.columns[first.number]
             if last is not None and column.dtype == last.dtype:

@@ -16,18 +16,24 @@ _TOKEN = re.compile(
 
 @lru_cache(maxsize=256)
 def whole_match(pattern: str) -> str:
+    """Translate a Java pattern into one for polars that must match the whole text."""
     flags = "".join(re.findall(r"\(\?([a-zA-Z]+)[):]", pattern))
     parts, depth = [], 0
     for token in _TOKEN.finditer(pattern):
         text = token[0]
-        depth = max(0, depth + (text == "[") - (text == "]"))
+        if text == "[":
+            depth += 1
+        elif text == "]" and depth:
+            depth -= 1
         if token["quoted"] is not None:
-            text = "".join(f"\\x{{{ord(each):x}}}" for each in token["quoted"])
+            text = "".join(f"\\x{{{ord(character):x}}}" for character in token["quoted"])
         elif "U" not in flags:
             if token["posix"]:
-                text = f"[[:{'^' * (token['p'] == 'P')}{token['posix'].lower()}:]]"
+                negation = "^" if token["p"] == "P" else ""
+                text = f"[[:{negation}{token['posix'].lower()}:]]"
             elif text[0] == "\\" and text[1:].lower() in _CLASSES:
-                text = f"[[:{'^' * text.isupper()}{_CLASSES[text[1].lower()]}:]]"
+                negation = "^" if text.isupper() else ""
+                text = f"[[:{negation}{_CLASSES[text[1].lower()]}:]]"
             elif text.isalpha() and not text.isascii() and not depth and "u" not in flags:
                 text = f"(?-i:{text})"
         parts.append(text)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Floats, Int64s, Ints
-from cliquescope.graph.limits import check_time, require_memory
-from cliquescope.outliers.shapes import Scorer
+from cliquescope.core.arrays import Bools, Floats, Int64s, Ints
+from cliquescope.core.runtime.limits import check_time, require_memory
+from cliquescope.outliers.scorer import Scorer
 from cliquescope.query.values import BYTES_PER_ITEM, join, positions, stretch
 
 BATCH_ROWS = 131_072
@@ -16,14 +16,16 @@ _BYTES_PER_OBJECT = 100
 
 
 def _object_bytes(column: pl.Series) -> int:
-    """Judged from a sample, since a list may hold anything from nothing to millions."""
+    """Estimate a column's size from a sample, since a list may hold from nothing to millions."""
     sample = column.gather_every(len(column) // 32 + 1).to_list()
-    items = sum(len(each) for each in sample if isinstance(each, list | dict))
+    items = sum(len(value) for value in sample if isinstance(value, list | dict))
     return len(column) * (_BYTES_PER_OBJECT + BYTES_PER_ITEM * items // max(1, len(sample)))
 
 
 @dataclass(frozen=True)
 class Rows:
+    """A batch of rows, held as columns."""
+
     columns: dict[int, pl.Series]
     """By the number that the binder gave each column."""
     height: int
@@ -32,7 +34,7 @@ class Rows:
 
     def take(self, rows: Ints) -> "Rows":
         index = positions(rows)
-        columns = {number: each[index] for number, each in self.columns.items()}
+        columns = {number: column[index] for number, column in self.columns.items()}
         return Rows(columns, len(rows), None if self.copies is None else self.copies[rows])
 
     def filter(self, kept: Bools) -> "Rows":
@@ -42,23 +44,21 @@ class Rows:
         height = max(0, min(stop, self.height) - start)
         if height == self.height:
             return self
-        return Rows(
-            {
-                number: each.slice(min(start, self.height), height)
-                for number, each in self.columns.items()
-            },
-            height,
-        )
+        start = min(start, self.height)
+        columns = {number: column.slice(start, height) for number, column in self.columns.items()}
+        return Rows(columns, height)
 
     def extend(self, columns: dict[int, pl.Series]) -> "Rows":
-        added = {number: stretch(each, self.height) for number, each in columns.items()}
+        """Add or replace columns. One of length 1 is repeated for every row."""
+        added = {number: stretch(column, self.height) for number, column in columns.items()}
         return Rows(self.columns | added, self.height, self.copies)
 
     @property
     def size(self) -> int:
+        """The estimated size in bytes."""
         return sum(
-            _object_bytes(each) if each.dtype == pl.Object else int(each.estimated_size())
-            for each in self.columns.values()
+            _object_bytes(column) if column.dtype == pl.Object else int(column.estimated_size())
+            for column in self.columns.values()
         )
 
     @staticmethod
@@ -66,17 +66,17 @@ class Rows:
         if len(batches) == 1:
             return batches[0]
         columns = {
-            number: join([each.columns[number] for each in batches])
+            number: join([batch.columns[number] for batch in batches])
             for number in batches[0].columns
         }
-        return Rows(columns, sum(each.height for each in batches))
+        return Rows(columns, sum(batch.height for batch in batches))
 
 
 ONE_ROW = Rows({}, 1)
 
 
 @dataclass(frozen=True)
-class Demand:
+class PushdownHints:
     """What the consumer of a stream can do without. A producer is free to ignore it."""
 
     variables: frozenset[str] | None = None
@@ -86,9 +86,9 @@ class Demand:
     """Rows that `scorer` puts below this one value, which rises over time, are not needed."""
 
 
-EVERYTHING = Demand()
-Stream = Callable[[Demand], Iterator[Rows]]
-"""Can be run more than once. It yields no empty batch."""
+EVERYTHING = PushdownHints()
+Stream = Callable[[PushdownHints], Iterator[Rows]]
+"""A source of batches that can be run more than once. It yields no empty batch."""
 
 
 class Buffer:
@@ -106,6 +106,7 @@ class Buffer:
         require_memory(self._size)
 
     def drain(self) -> Rows:
+        """Empty the buffer, and give its rows as one batch."""
         rows = Rows.concat(self.batches)
         self.batches, self.height, self._size = [], 0, 0
         return rows

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.errors import QueryError, Span, suggest
-from cliquescope.graph.nodes import NodeSet
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import QueryError, Span, suggest
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.outliers.options import ScoreOptions
-from cliquescope.outliers.shapes import Scorer, Shape
+from cliquescope.outliers.scorer import Scorer, Shape
 from cliquescope.query import syntax as s
 from cliquescope.query.plan import Plan
 from cliquescope.query.rows import Rows
@@ -32,6 +32,7 @@ class Matched:
     scorers: dict[ScoreOptions, Scorer] = field(default_factory=dict)
 
     def scorer(self, snapshot: Snapshot, options: ScoreOptions) -> Scorer:
+        """Give the scorer for these options, which is built once."""
         if options.scope == "matches" and self.matches is None:
             raise QueryError(
                 "`scope: 'matches'` cannot be used in the WHERE that decides the matches",
@@ -62,19 +63,23 @@ class Bound:
     """For stored text: the same values as small integers, and the text that each stands for."""
 
     def column(self, rows: Rows) -> pl.Series:
+        """Run the expression, and give a value for every row even if it is a constant."""
         return stretch(self.run(rows), rows.height)
 
     def stored_in(self, number: int) -> "Bound":
-        """The same values, once a column of the rows holds them."""
+        """Bind the same values, once a column of the rows holds them."""
         return replace(self, run=reader(number), scorer=None, coded=None)
 
 
 def reader(number: int) -> Callable[[Rows], pl.Series]:
+    """Make a function that reads one column of a batch."""
     return lambda rows: rows.columns[number]
 
 
 @dataclass
 class Context:
+    """What all clauses of one query share."""
+
     store: Writable
     snapshot: Snapshot
     parameters: Mapping[str, Any]
@@ -103,6 +108,7 @@ class Context:
     def check_names(
         self, names: Iterable[s.Name], known: Iterable[str], noun: str
     ) -> tuple[str, ...]:
+        """Sort the distinct names. In a strict query, one that is not `known` is an error."""
         known = set(known)
         for name in names:
             if self.strict and name.text not in known:
@@ -122,6 +128,8 @@ class Context:
 
 @dataclass(frozen=True)
 class Scope:
+    """What an expression can refer to at one place in a query."""
+
     context: Context
     variables: Mapping[str, Bound] = field(default_factory=dict)
     computed: Mapping[s.Expression, Bound] = field(default_factory=dict)
@@ -137,26 +145,30 @@ class Scope:
         return replace(self, variables={**self.variables, name.text: bound})
 
     def shadow(self, name: str, bound: Bound) -> "Scope":
+        """Define a variable that may hide another, and forget what was computed from that one."""
         computed = {
-            each: value for each, value in self.computed.items() if name not in variables_in(each)
+            expression: value
+            for expression, value in self.computed.items()
+            if name not in variables_in(expression)
         }
         return replace(self, variables={**self.variables, name: bound}, computed=computed)
 
 
 def variables_in(*parts: s.Syntax | None) -> frozenset[str]:
-    """Every variable that the parts may read."""
+    """Collect every variable that the parts may read."""
     found = set()
-    for each in (each for part in parts if part for each in part.walk()):
-        if isinstance(each, s.Variable):
-            found.add(each.name)
-        elif isinstance(each, s.NodePattern | s.RelationshipPattern) and each.variable:
-            found.add(each.variable.text)
+    for root in filter(None, parts):
+        for part in root.walk():
+            if isinstance(part, s.Variable):
+                found.add(part.name)
+            elif isinstance(part, s.NodePattern | s.RelationshipPattern) and part.variable:
+                found.add(part.variable.text)
     return frozenset(found)
 
 
 def is_random(part: s.Syntax) -> bool:
     return "rand" in part.span.text.lower() and any(
-        isinstance(each, s.Call) and each.name == "rand" for each in part.walk()
+        isinstance(inner, s.Call) and inner.name == "rand" for inner in part.walk()
     )
 
 

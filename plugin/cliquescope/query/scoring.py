@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.options import options_of, read_map
-from cliquescope.outliers.identity import finding_ids
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import QueryError
+from cliquescope.core.options import options_of, read_map
+from cliquescope.outliers.finding_ids import finding_ids
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.reasons import reasons
-from cliquescope.outliers.shapes import Scorer
+from cliquescope.outliers.scorer import Scorer
 from cliquescope.outliers.suspects import suspects
 from cliquescope.query import entities
 from cliquescope.query import syntax as s
@@ -35,20 +35,19 @@ def _subject(call: s.Call, scope: Scope) -> tuple[Bound, Matched]:
 
 
 def _scorer(matched: Matched, settings: s.Expression | None, scope: Scope) -> Scorer:
-    """Calls with equal options share a scorer."""
+    """Find the scorer for a call's options. Calls with equal options share one."""
     if settings is None:
         return matched.scorer(scope.context.snapshot, ScoreOptions())
     with located(settings.span):
         given = constant(settings, scope, "The options")
         if not isinstance(given, dict):
             raise QueryError("The options must be a map", "write them like {method: 'surprise'}.")
-        return matched.scorer(
-            scope.context.snapshot, ScoreOptions(**read_map(options_of(ScoreOptions), given))
-        )
+        options = ScoreOptions(**read_map(options_of(ScoreOptions), given))
+        return matched.scorer(scope.context.snapshot, options)
 
 
 def _per_match(compute: Callable[[Int64s], pl.Series], matches: pl.Series) -> pl.Series:
-    """A path's ids are those of its nodes and its relationships in turn."""
+    """Compute a value from each match's nodes. A path's ids are nodes and relationships in turn."""
     step = 2 if type_of(matches) == "path" else 1
     return entities.look_up(matches, lambda ids: compute(ids[:, ::step]))
 
@@ -89,7 +88,8 @@ def _reasons(call: s.Call, scope: Scope) -> Bound:
 def _suspect(call: s.Call, scope: Scope) -> Bound:
     if len(call.arguments) not in (1, 2):
         raise QueryError("`suspect` takes a clique and, if you like, options")
-    return _explaining(call, scope, next(iter(call.arguments[1:]), None), suspects, "map")
+    settings = call.arguments[1] if len(call.arguments) > 1 else None
+    return _explaining(call, scope, settings, suspects, "map")
 
 
 def _explaining(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from cliquescope.graph.errors import Span
+from cliquescope.core.errors import Span
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,8 @@ class Syntax:
     span: Span = field(compare=False, repr=False)
 
     def children(self) -> Iterator["Syntax"]:
-        pending = list(vars(self).values())[:0:-1]
+        _span, *pending = vars(self).values()
+        pending.reverse()
         while pending:
             value = pending.pop()
             if isinstance(value, Syntax):
@@ -22,6 +23,7 @@ class Syntax:
                 pending.extend(reversed(value))
 
     def walk(self) -> Iterator["Syntax"]:
+        """Yield this part and all that it contains, each before its children."""
         pending = [self]
         while pending:
             yield (current := pending.pop())
@@ -77,7 +79,7 @@ class Operation(Expression):
 
 @dataclass(frozen=True)
 class Call(Expression):
-    """`count(*)` is a call of `count` with no arguments."""
+    """A call of a function. `count(*)` is a call of `count` with no arguments."""
 
     name: str
     arguments: tuple[Expression, ...]
@@ -163,7 +165,7 @@ class Unwind(Syntax):
 
 @dataclass(frozen=True)
 class CallProcedure(Syntax):
-    """Without a name it is SHOW PROCEDURES, and without `yields` it yields every column."""
+    """A CALL. Without a name it is SHOW PROCEDURES, and without `yields` it yields every column."""
 
     name: Name | None
     arguments: tuple[Expression, ...]
@@ -173,6 +175,8 @@ class CallProcedure(Syntax):
 
 @dataclass(frozen=True)
 class Item(Syntax):
+    """One column of a WITH or RETURN."""
+
     expression: Expression
     alias: Name | None
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import QueryError, suggest
-from cliquescope.graph.values import POINT_FIELDS
+from cliquescope.core.errors import QueryError, suggest
+from cliquescope.core.values.columns import Kind
+from cliquescope.core.values.objects import POINT_FIELDS
 from cliquescope.query import durations, points
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.values import type_of
@@ -64,7 +64,7 @@ _STARTS: dict[str, Callable[[dt.date], dt.date]] = {
 
 
 def _wall_clock(column: pl.Series) -> pl.Series:
-    """What a clock at each value's own offset shows."""
+    """Give what a clock at each value's own offset shows."""
     if column.dtype == pl.Object:
         return map_rows(lambda moment: moment.replace(tzinfo=None), column)
     return column.dt.replace_time_zone(None) if column.dtype == Kind.INSTANT.dtype else column
@@ -80,7 +80,7 @@ def field(column: pl.Series, name: str) -> pl.Series:
         return map_rows(partial(points.field, name), column)
     if name in _EPOCH_FIELDS:
         column = pl.Series(
-            [each and each.astimezone(dt.UTC) for each in column], dtype=Kind.INSTANT.dtype
+            [moment and moment.astimezone(dt.UTC) for moment in column], dtype=Kind.INSTANT.dtype
         )
     return select(FIELDS[kind][name], _wall_clock(column)).cast(pl.Int64)
 
@@ -99,18 +99,18 @@ def _parse(function: str, text: str) -> Any:
 
 def _assemble(function: str, given: dict[str, Any]) -> Any:
     maker, parts, _ = _MAKERS[function]
-    whole = all(type(each) is int for each in given.values())
+    whole = all(type(amount) is int for amount in given.values())
     try:
         if whole and function == "datetime" and given.keys() in ({"epochSeconds"}, {"epochMillis"}):
             since = dt.timedelta(
-                0, given.get("epochSeconds", 0), milliseconds=given.get("epochMillis", 0)
+                seconds=given.get("epochSeconds", 0), milliseconds=given.get("epochMillis", 0)
             )
             return dt.datetime.fromtimestamp(0, dt.UTC) + since
         if not whole or not given or given.keys() != set(parts[: len(given)]):
             raise QueryError(
                 f"`{function}` takes only whole numbers for {', '.join(parts)}, from the first on"
             )
-        value = maker(*(given.get(each, int(each in _DATE_PARTS)) for each in parts))
+        value = maker(*(given.get(part, 1 if part in _DATE_PARTS else 0) for part in parts))
     except (ValueError, OverflowError) as error:
         raise QueryError(f"This is not a valid {function}: {error}") from None
     return value.replace(tzinfo=dt.UTC) if function == "datetime" else value

@@ -12,63 +12,63 @@ _NAMING = ("name", "title", "label")
 
 
 def shown(value: Any, nested: bool = False) -> str:
-    """A value for people to read."""
+    """Write a value for people to read. Text is quoted only if it is `nested` in another value."""
     match value:
         case None:
             return "null"
         case float() if math.isfinite(value):
             return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
         case [{"text": _, "observed": _}, *_] if all(
-            isinstance(each, dict) and "text" in each for each in value
+            isinstance(reason, dict) and "text" in reason for reason in value
         ):
-            return "\n".join(f"- {shown(each['text'])}" for each in value)
+            return "\n".join(f"- {shown(reason['text'])}" for reason in value)
         case {"text": str() as text, "usual": _} if not isinstance(value, Node):
             return text
         case Path(nodes, relationships):
-            arrows = (
-                ("-{}->" if each.start is node else "<-{}-").format(shown(each))
-                for node, each in zip(nodes, relationships, strict=False)
-            )
-            return "".join(
-                shown(node) + arrow for node, arrow in zip(nodes, [*arrows, ""], strict=True)
-            )
+            arrows = [
+                f"-{shown(link)}->" if link.start is node else f"<-{shown(link)}-"
+                for node, link in zip(nodes, relationships, strict=False)
+            ]
+            steps = zip(nodes, [*arrows, ""], strict=True)
+            return "".join(shown(node) + arrow for node, arrow in steps)
         case Relationship():
-            return f"[:{value.type}{f' {shown(dict(value))}' if value else ''}]"
+            properties = f" {shown(dict(value))}" if value else ""
+            return f"[:{value.type}{properties}]"
         case list():
-            return f"[{', '.join(shown(each, nested=True) for each in value)}]"
+            return f"[{', '.join(shown(item, nested=True) for item in value)}]"
         case dict():
             entries = ", ".join(
-                f"{name}: {shown(each, nested=True)}" for name, each in value.items()
+                f"{name}: {shown(item, nested=True)}" for name, item in value.items()
             )
-            return (
-                f"({''.join(f':{each}' for each in value.labels)} {{{entries}}})"
-                if isinstance(value, Node)
-                else f"{{{entries}}}"
-            )
+            if isinstance(value, Node):
+                labels = "".join(f":{label}" for label in value.labels)
+                return f"({labels} {{{entries}}})"
+            return f"{{{entries}}}"
     return repr(value) if nested and isinstance(value, str) else to_text(value)
 
 
 def name_of(node: Node) -> str | None:
     """What people call a node, if that is not its key."""
     names = (value for name, value in node.items() if name.lower() in _NAMING)
-    return next((each for each in names if isinstance(each, str) and each != node.key), None)
+    return next((text for text in names if isinstance(text, str) and text != node.key), None)
 
 
 def caption(node: Node) -> str:
+    """Name a node by its primary label and its key, and by its name if it has one."""
     name = name_of(node)
-    return " ".join([*node.labels[:1], shown(node.key), *([f"({name})"] if name else [])])
+    words = [*node.labels[:1], shown(node.key)]
+    if name:
+        words.append(f"({name})")
+    return " ".join(words)
 
 
 def html_table(names: Sequence[str], rows: Iterable[Iterable[Any]], footer: str) -> str:
     def line(tag: str, cells: Iterable[Any]) -> str:
         style = "text-align: left; white-space: pre-line"
-        return (
-            "<tr>"
-            + "".join(f'<{tag} style="{style}">{escape(shown(each))}</{tag}>' for each in cells)
-            + "</tr>"
-        )
+        content = "".join(f'<{tag} style="{style}">{escape(shown(cell))}</{tag}>' for cell in cells)
+        return f"<tr>{content}</tr>"
 
-    body = "".join(line("td", each) for each in rows)
+    body = "".join(line("td", row) for row in rows)
     # These classes keep Jupyter from reading text between dollar signs as a formula.
     table = f"<thead>{line('th', names)}</thead><tbody>{body}</tbody>"
     return f'<table class="tex2jax_ignore mathjax_ignore">{table}</table><p>{escape(footer)}</p>'

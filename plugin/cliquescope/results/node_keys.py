@@ -1,4 +1,4 @@
-"""Between the numbers that kernels give to nodes and the labels and keys that users know."""
+"""Translates between the numbers that kernels give to nodes and users' labels and keys."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int32s, Int64s, Ints, offsets_of
-from cliquescope.graph.columns import column_of, locate, nulls, stack, take
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.nodes import NodeId
-from cliquescope.graph.schema import NodeSchema
+from cliquescope.core.arrays import Int32s, Int64s, Ints, offsets_of
+from cliquescope.core.errors import QueryError
+from cliquescope.core.graph.nodes import NodeId
+from cliquescope.core.graph.schema import NodeSchema
+from cliquescope.core.values.columns import column_of, locate, nulls, stack, take
 from cliquescope.results.entities import Node
 
 _HOW_TO_NAME = "name a node by its key, as 'Label:key', or as {label: 'Label', key: key}."
@@ -25,13 +25,15 @@ class _KeyedNode(Node):
 
 @dataclass(frozen=True, eq=False)
 class NodeKeys:
+    """The id, label and key of each numbered node. It needs no open database."""
+
     ids: Int64s
     tables: Mapping[NodeSchema, pl.Series]
     """The keys of each table's nodes, which are numbered table by table."""
 
     @cached_property
     def _starts(self) -> Int64s:
-        return offsets_of(np.array([len(each) for each in self.tables.values()], np.int64))
+        return offsets_of(np.array([len(keys) for keys in self.tables.values()], np.int64))
 
     @cached_property
     def keys(self) -> pl.Series:
@@ -52,50 +54,55 @@ class NodeKeys:
         described = new.tolist(), self.table_numbers[new].tolist(), take(self.keys, new).to_list()
         for number, place, key in zip(*described, strict=True):
             table = schemas[place]
-            self._nodes[number] = _KeyedNode(
-                (table.label,) if table.label else (), key, {table.key: key} if table.key else {}
-            )
+            labels = (table.label,) if table.label else ()
+            properties = {table.key: key} if table.key else {}
+            self._nodes[number] = _KeyedNode(labels, key, properties)
         return self._nodes[numbers].tolist()
 
     def describe(self, numbers: Ints) -> list[pl.Series]:
-        """Labels and keys, in lists if `numbers` has two dimensions."""
+        """Give a column of labels and one of keys, in lists if `numbers` has two dimensions."""
         flat = numbers.ravel()
         labels = pl.Series([table.label or None for table in self.tables], dtype=pl.String)
         columns = [take(labels, self.table_numbers[flat]), take(self.keys, flat)]
-        return (
-            columns
-            if numbers.ndim == 1
-            else [_in_lists(each, numbers.shape[1]) for each in columns]
-        )
+        if numbers.ndim == 1:
+            return columns
+        return [_in_lists(column, numbers.shape[1]) for column in columns]
 
     def find(self, references: list[Any]) -> Int32s:
         """The numbers of the nodes that a caller names."""
         numbers = np.full(len(references), -1, np.int32)
         wanted: list[tuple[Any, Any]] = []
-        for index, each in enumerate(references):
-            if isinstance(each, NodeId):
-                place = int(np.searchsorted(self.ids, each.id))
-                if place == len(self.ids) or self.ids[place] != each.id:
+        for index, reference in enumerate(references):
+            if isinstance(reference, NodeId):
+                place = int(np.searchsorted(self.ids, reference.id))
+                if place == len(self.ids) or self.ids[place] != reference.id:
                     raise QueryError("A given node lacks the labels in `nodeLabels`")
                 numbers[index] = place
-            wanted.append((None, None) if isinstance(each, NodeId) else _label_and_key(each))
+                wanted.append((None, None))
+            else:
+                wanted.append(_label_and_key(reference))
         self._find_keys(wanted, numbers)
-        spelt = [
-            tuple(key.split(":", 1))
-            if number < 0 and label is None and ":" in str(key)
-            else (None, None)
-            for number, (label, key) in zip(numbers, wanted, strict=True)
-        ]
-        self._find_keys(spelt, numbers)
-        for index in np.flatnonzero(numbers < 0)[:1].tolist():
-            label, key = wanted[index]
+        # A text that is no node's key gets a second try, as 'Label:key'.
+        retried: list[tuple[Any, ...]] = []
+        for number, (label, key) in zip(numbers, wanted, strict=True):
+            if number < 0 and label is None and ":" in str(key):
+                retried.append(tuple(key.split(":", 1)))
+            else:
+                retried.append((None, None))
+        self._find_keys(retried, numbers)
+        missing = np.flatnonzero(numbers < 0)
+        if len(missing):
+            label, key = wanted[missing[0]]
             raise QueryError(
                 f"The network has no {label or 'node'} with the key {key!r}", _HOW_TO_NAME
             )
         return numbers
 
     def _find_keys(self, wanted: list[Any], numbers: Int32s) -> None:
-        """Keys are compared as text, since a command line knows no other kind."""
+        """Fill `numbers` in for the nodes with the wanted labels and keys.
+
+        Keys are compared as text, since a command line knows no other kind.
+        """
         for start, (table, keys) in zip(self._starts, self.tables.items(), strict=False):
             texts = [
                 str(key) if key is not None and label in (None, table.label) else None
@@ -109,7 +116,7 @@ class NodeKeys:
                 given = parsed.set((parsed.cast(pl.String) != given).fill_null(False), None)
             elif keys.dtype != pl.String:
                 keys = pl.Series(
-                    [each if each is None else str(each) for each in keys], dtype=pl.String
+                    [None if key is None else str(key) for key in keys], dtype=pl.String
                 )
             candidates = np.flatnonzero(keys.is_in(given.drop_nulls().implode()).fill_null(False))
             distinct = given.drop_nulls().unique()
@@ -117,9 +124,8 @@ class NodeKeys:
             for index in np.flatnonzero(asked >= 0).tolist():
                 for row in candidates[owners == asked[index]]:
                     if numbers[index] >= 0:
-                        raise QueryError(
-                            f"Several nodes have the key {wanted[index][1]!r}", _HOW_TO_NAME
-                        )
+                        _, key = wanted[index]
+                        raise QueryError(f"Several nodes have the key {key!r}", _HOW_TO_NAME)
                     numbers[index] = start + row
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from cliquescope.graph.errors import QueryError
+from cliquescope.core.errors import QueryError
 from cliquescope.results.display import caption, shown
 from cliquescope.results.entities import Node
 
@@ -20,7 +20,8 @@ MARKED = 10
 def new_axes() -> Axes:
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
+    _, axes = pyplot.subplots(layout="constrained")
+    return axes
 
 
 def _tidy(axes: Axes, across: str, up: str = "") -> None:
@@ -31,14 +32,17 @@ def _tidy(axes: Axes, across: str, up: str = "") -> None:
 
 def _label(value: Any) -> str | None:
     if isinstance(value, list):
-        return ", ".join(caption(each) for each in value if isinstance(each, Node))
+        return ", ".join(caption(item) for item in value if isinstance(item, Node))
     if isinstance(value, dict):
         return caption(value) if isinstance(value, Node) else None
     return None if value is None else shown(value)
 
 
 def bars(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
-    """The rows' `score`, or else their last floats or integers, named by their other columns."""
+    """Draw a bar per row, named by the row's other columns.
+
+    Its length is the `score`, or else the last column of floats, or else of integers.
+    """
     if not rows:
         return
     kinds = {name: {type(row[name]) for row in rows} - {type(None)} for name in rows[0]}
@@ -47,21 +51,22 @@ def bars(axes: Axes, rows: Sequence[dict[str, Any]]) -> None:
         raise QueryError("There is no column of numbers to plot")
     measure = "score" if "score" in numeric else numeric[-1]
     naming = [name for name in kinds if name != measure and kinds[name] != {float}]
-    naming = [
+    with_nodes = [
         name
         for name in naming
-        if name == "members" or any(issubclass(each, Node) for each in kinds[name])
-    ] or naming
+        if name == "members" or any(issubclass(kind, Node) for kind in kinds[name])
+    ]
+    naming = with_nodes or naming
     labels = (", ".join(filter(None, (_label(row[name]) for name in naming))) for row in rows)
     axes.barh(range(len(rows)), [row[measure] or 0 for row in rows], color=CALM)
-    shortened = [textwrap.fill(each, 60, max_lines=2, placeholder="…") for each in labels]
+    shortened = [textwrap.fill(label, 60, max_lines=2, placeholder="…") for label in labels]
     axes.set_yticks(range(len(rows)), shortened, parse_math=False, fontsize="x-small")
     axes.invert_yaxis()
     _tidy(axes, measure)
 
 
 def depth_against_degree(axes: Axes, frame: pl.DataFrame, depth: str) -> None:
-    """The frame has the most anomalous nodes first. Those are marked."""
+    """Plot a depth against the degree, and mark the first rows, which are the most anomalous."""
     points = frame.filter(pl.col("degree") > 0).select("degree", depth)
     axes.loglog(*points.unique().sort("degree", depth), ".", color=CALM, alpha=0.5)
     axes.plot(*points.head(MARKED), "o", color=ALARM, label="most anomalous")
@@ -70,7 +75,7 @@ def depth_against_degree(axes: Axes, frame: pl.DataFrame, depth: str) -> None:
 
 
 def community_sizes(axes: Axes, frame: pl.DataFrame) -> None:
-    """The largest communities, split by label."""
+    """Draw the sizes of the largest communities, split by label."""
     largest = frame.filter(pl.col("community") < BARS).with_columns(
         pl.col("label").fill_null("no label")
     )

@@ -1,18 +1,26 @@
-"""The result of a procedure: rows, statistics, and the means to write it back."""
+"""The result of a procedure: rows, statistics, and the means to write it back.
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+    result = db.coreness(node_labels=["Person"])
+    rows = list(result)  # Dicts, whose nodes hold their label and key.
+    frame = result.to_polars()  # A node is two columns here: `label`, and its key in `node`.
+    result.write("core")  # Stores each node's value as this property.
+
+A procedure gives an `Output`, in which nodes are numbers. `NodeKeys` names them as rows are read.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Ints
-from cliquescope.graph.columns import stack
-from cliquescope.graph.errors import QueryError
-from cliquescope.graph.limits import check_time, require_memory
-from cliquescope.graph.options import About, Option
+from cliquescope.core.arrays import Ints
+from cliquescope.core.errors import QueryError
+from cliquescope.core.options import About, Option
+from cliquescope.core.runtime.limits import check_time, require_memory
+from cliquescope.core.values.columns import stack
 from cliquescope.results.display import html_table, shown
 from cliquescope.results.node_keys import NodeKeys
 from cliquescope.results.result import ROWS_IN_NOTEBOOK, Result
@@ -20,13 +28,22 @@ from cliquescope.results.result import ROWS_IN_NOTEBOOK, Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-NODE_COLUMNS = {
-    "node": "label",
-    "nodes": "labels",
-    "source": "sourceLabel",
-    "target": "targetLabel",
-}
-"""The columns that hold nodes, each with the column that frames add for their labels."""
+Chart = Literal[
+    "first rows", "best scores", "distribution", "community sizes", "depth against degree"
+]
+
+
+class Presentation(NamedTuple):
+    """What a procedure's declaration says about showing its rows."""
+
+    columns: Collection[str]
+    node_columns: Mapping[str, bool]
+    """The columns that hold nodes, and for each whether a row has a list of them."""
+    chart: Chart
+
+
+_LABEL_COLUMNS = {"node": "label", "nodes": "labels"}
+"""Frames add a column for the labels of nodes. For any other, such as `source`: `sourceLabel`."""
 
 Batch = Mapping[str, Any]
 """Arrays or series. Nodes are numbers in the network, and `nodes` has two dimensions."""
@@ -36,8 +53,11 @@ _BYTES_PER_NUMBER, _BYTES_PER_KEY = 4, 32
 _ROWS_PER_CHUNK = 10_000
 
 
-class Findings(NamedTuple):
-    """Each part is worked out when it is asked for, so a long listing need not be held."""
+class Output(NamedTuple):
+    """What a procedure gives, as a function for each part.
+
+    Each part is worked out when it is asked for, so a long listing need not be held.
+    """
 
     batches: Callable[[], Iterable[Batch]]
     """Gives at least one batch, if only an empty one."""
@@ -49,49 +69,65 @@ class Findings(NamedTuple):
 
 
 def series(values: Any) -> pl.Series:
+    """Make an unnamed series, with any integers widened to 64 bits."""
     column = pl.Series(values).alias("")
     return column.cast(pl.Int64) if column.dtype.is_integer() else column
 
 
-def _within_memory(batches: Iterable[Batch], bytes_per_node: int) -> Iterator[Batch]:
-    listed = 0
-    for batch in batches:
-        listed += np.size(batch.get("nodes", ()))
-        require_memory(listed * bytes_per_node, "iterate over the result, set a limit")
-        yield batch
-
-
 class ProcedureResult(Result):
-    """In rows, a node holds its label and key. Frames have its key, beside a column of labels."""
+    """The rows and statistics of one call of a procedure.
+
+    In rows, a node holds its label and key. Frames have its key, beside a column of labels.
+    """
 
     def __init__(
         self,
         keys: NodeKeys,
-        findings: Findings,
+        output: Output,
         reading: dict[str, Any],
         write: Callable[[str, pl.Series, bool], tuple[int, int]],
+        presentation: Presentation,
     ) -> None:
         self.plan = None
-        self.node_keys, self.findings = keys, findings
+        self._declared, self.node_columns, self._chart = presentation
+        self._node_lists = [name for name, is_list in self.node_columns.items() if is_list]
+        self.node_keys, self.output = keys, output
         self._reading, self._write = reading, write
 
     @cached_property
     def stats(self) -> dict[str, Any]:
-        return self.findings.stats() | {"nodeCount": len(self.node_keys.ids)}
+        return self.output.stats() | {"nodeCount": len(self.node_keys.ids)}
 
     @cached_property
     def summary(self) -> dict[str, Any]:  # type: ignore[override]
         return self.stats | self._reading
 
     def remarks(self) -> dict[str, Any]:
-        return self.findings.remarks() | self._reading
+        return self.output.remarks() | self._reading
+
+    def _checked_batches(self) -> Iterator[Batch]:
+        """Give the rows, and refuse a column that the procedure's declaration lacks."""
+        for batch in self.output.batches():
+            if unknown := batch.keys() - self._declared:
+                raise ValueError(
+                    f"The procedure gives `{min(unknown)}`, which is not in its `yields`"
+                )
+            yield batch
+
+    def _within_memory(self, batches: Iterable[Batch], bytes_per_node: int) -> Iterator[Batch]:
+        listed = 0
+        for batch in batches:
+            listed += sum(np.size(batch[name]) for name in self._node_lists)
+            require_memory(listed * bytes_per_node, "iterate over the result, set a limit")
+            yield batch
 
     @cached_property
     def _held(self) -> list[Batch]:
-        return list(_within_memory(self.findings.batches(), _BYTES_PER_NUMBER))
+        return list(self._within_memory(self._checked_batches(), _BYTES_PER_NUMBER))
 
     def batches(self) -> Iterable[Batch]:
-        return self._held if "_held" in vars(self) else self.findings.batches()
+        """Give the batches that are held, or else work them out without holding them."""
+        return self._held if "_held" in vars(self) else self._checked_batches()
 
     @property
     def columns(self) -> list[str]:
@@ -105,7 +141,7 @@ class ProcedureResult(Result):
 
     def _rows(self, batches: Iterable[Batch]) -> Iterator[dict[str, Any]]:
         def listed(name: str, values: Any) -> Any:
-            nodes = name in NODE_COLUMNS
+            nodes = name in self.node_columns
             return self.node_keys.nodes(values) if nodes else series(values).to_list()
 
         for batch in batches:
@@ -121,9 +157,10 @@ class ProcedureResult(Result):
         check_time()
         columns = {}
         for name, values in batch.items():
-            if name in NODE_COLUMNS:
+            if name in self.node_columns:
                 numbers: Ints = values
-                columns[NODE_COLUMNS[name]], columns[name] = self.node_keys.describe(numbers)
+                labels = _LABEL_COLUMNS.get(name, f"{name}Label")
+                columns[labels], columns[name] = self.node_keys.describe(numbers)
             else:
                 columns[name] = series(values)
         return columns
@@ -133,8 +170,9 @@ class ProcedureResult(Result):
         return (Result(self._flat(batch), {}) for batch in self.batches())
 
     def flat(self) -> Result:
-        parts = list(map(self._flat, list(_within_memory(self._held, _BYTES_PER_KEY))))
-        return Result({name: stack([each[name] for each in parts]) for name in parts[0]}, {})
+        """Gather all rows in one table, with nodes as labels and keys."""
+        parts = list(map(self._flat, list(self._within_memory(self._held, _BYTES_PER_KEY))))
+        return Result({name: stack([part[name] for part in parts]) for name in parts[0]}, {})
 
     def to_polars(self) -> pl.DataFrame:
         return self.flat().to_polars()
@@ -146,23 +184,22 @@ class ProcedureResult(Result):
         """Draw what suits the rows: anomalies, communities, the best scores or a distribution."""
         from cliquescope.results import plots
 
-        axes, names = axes or plots.new_axes(), self.columns
-        depth = next((each for each in ("coreness", "trussness") if each in names), None)
-        if depth and "degree" in names:
-            plots.depth_against_degree(axes, self.to_polars(), depth)
-        elif "community" in names:
+        axes = axes or plots.new_axes()
+        if self._chart == "depth against degree":
+            plots.depth_against_degree(axes, self.to_polars(), depth=self.columns[-1])
+        elif self._chart == "community sizes":
             plots.community_sizes(axes, self.to_polars())
-        elif len(names) == 2 and "score" not in names and "gain" not in names:
-            plots.distribution(
-                axes, series(np.hstack([each[names[1]] for each in self.batches()])).alias(names[1])
-            )
-        elif "score" in names:
+        elif self._chart == "distribution":
+            name = self.columns[-1]
+            values = np.hstack([batch[name] for batch in self.batches()])
+            plots.distribution(axes, series(values).alias(name))
+        elif self._chart == "best scores":
             (batch,) = self.batches()
             best = np.argsort(-np.asarray(batch["score"]), kind="stable")[: plots.BARS]
             top = {
                 name: values[best]
                 for name, values in batch.items()
-                if name in (*NODE_COLUMNS, "score")
+                if name in (*self.node_columns, "score")
             }
             plots.bars(axes, list(self._rows([top])))
         else:
@@ -171,15 +208,13 @@ class ProcedureResult(Result):
 
     def _repr_html_(self) -> str:
         rows = (row.values() for row in islice(self, ROWS_IN_NOTEBOOK))
-        is_listing = "nodes" in self.columns  # There may be billions.
-        stats = {} if is_listing else self.stats
-        return html_table(
-            self.columns, rows, ", ".join(f"{name}: {shown(each)}" for name, each in stats.items())
-        )
+        stats = {} if self._node_lists else self.stats  # There may be billions of rows to count.
+        footer = ", ".join(f"{name}: {shown(value)}" for name, value in stats.items())
+        return html_table(self.columns, rows, footer)
 
     def __repr__(self) -> str:
-        if "nodes" in self.columns and "_held" not in vars(self):  # There may be billions.
-            first = next((each for each in self.flat_batches() if len(each)), None)
+        if self._node_lists and "_held" not in vars(self):  # There may be billions.
+            first = next((batch for batch in self.flat_batches() if len(batch)), None)
             return "no rows" if first is None else f"The first {first!r}"
         return f"{self.stats}\n{self.flat()!r}"
 
@@ -191,9 +226,9 @@ class ProcedureResult(Result):
         the result, and only under `overwrite`.
         """
         name = _NAME.checked(property, "property")
-        if self.findings.per_node is None:
+        if self.output.per_node is None:
             raise QueryError("This result is no node property", "read its rows or its `stats`.")
-        written, removed = self._write(name, series(self.findings.per_node()), overwrite)
+        written, removed = self._write(name, series(self.output.per_node()), overwrite)
         return self.stats | {
             "writeProperty": property,
             "nodePropertiesWritten": written,

@@ -1,4 +1,11 @@
-"""A finished table of rows."""
+"""A finished table of rows.
+
+    result = Result({"title": pl.Series(["Heat", "Up"])}, summary={})
+    list(result)  # [{"title": "Heat"}, {"title": "Up"}]
+    result.to_polars()  # The same rows as a frame.
+
+The summary holds facts about the whole call, such as how long it took.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -6,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from cliquescope.graph.errors import CliquescopeError, spell_controls
+from cliquescope.core.errors import CliquescopeError, spell_controls
 from cliquescope.results.display import html_table
 from cliquescope.results.entities import Path
 
@@ -18,7 +25,7 @@ _ROWS_SHOWN, ROWS_IN_NOTEBOOK = 10, 20
 
 
 class Result:
-    """Iterate over it for rows as dicts, or take it as a frame."""
+    """The rows that a call returns. Iterate over it for dicts, or take it as a frame."""
 
     def __init__(self, columns: Mapping[str, pl.Series], summary: dict[str, Any]) -> None:
         self._columns = dict(columns)
@@ -48,7 +55,10 @@ class Result:
                 yield dict(zip(names, row, strict=True))
 
     def to_polars(self) -> pl.DataFrame:
-        """Nodes and maps become structs. A column that no one type holds keeps Python objects."""
+        """Give the rows as a polars frame.
+
+        Nodes and maps become structs. A column that no one type holds keeps Python objects.
+        """
         return pl.DataFrame({name: _nested(column) for name, column in self._columns.items()})
 
     def to_pandas(self) -> Any:
@@ -59,20 +69,20 @@ class Result:
             raise CliquescopeError(
                 f"to_pandas() needs {error.name}", "install pandas and pyarrow."
             ) from None
-        return pd.DataFrame(
-            {
-                name: pd.Series(column.to_list(), dtype=object)
-                if column.dtype.is_nested() or column.dtype == pl.Object
-                else column.to_pandas()
-                for name, column in self._columns.items()
-            }
-        )
+        columns = {}
+        for name, column in self._columns.items():
+            if column.dtype.is_nested() or column.dtype == pl.Object:
+                columns[name] = pd.Series(column.to_list(), dtype=object)
+            else:
+                columns[name] = column.to_pandas()
+        return pd.DataFrame(columns)
 
     def plot(self, axes: "Axes | None" = None) -> "Axes":
         """Draw the first rows as bars, with matplotlib."""
         from cliquescope.results import plots
 
-        plots.bars(axes := axes or plots.new_axes(), list(islice(self, plots.BARS)))
+        axes = axes or plots.new_axes()
+        plots.bars(axes, list(islice(self, plots.BARS)))
         return axes
 
     def _repr_html_(self) -> str:
@@ -80,7 +90,8 @@ class Result:
         return html_table(self.columns, rows, f"{len(self):,} rows")
 
     def __repr__(self) -> str:
-        head = Result({name: each.head(_ROWS_SHOWN) for name, each in self._columns.items()}, {})
+        columns = {name: column.head(_ROWS_SHOWN) for name, column in self._columns.items()}
+        head = Result(columns, {})
         return spell_controls(f"{len(self):,} rows\n{head.to_polars()}")
 
 
@@ -88,15 +99,15 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Path):
         return _plain(vars(value))
     if isinstance(value, dict):
-        return {name: _plain(each) for name, each in value.items()}
-    return [_plain(each) for each in value] if isinstance(value, list) else value
+        return {name: _plain(item) for name, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
 def _says_the_same(converted: Any, value: Any) -> bool:
-    """A struct has a null where a map has no entry."""
+    """Say whether a conversion kept a value. A struct has a null where a map has no entry."""
     if isinstance(value, dict):
         return isinstance(converted, dict) and all(
-            _says_the_same(converted.get(name), each) for name, each in value.items()
+            _says_the_same(converted.get(name), item) for name, item in value.items()
         )
     if isinstance(value, list):
         return isinstance(converted, list) and all(map(_says_the_same, converted, value))
@@ -104,12 +115,13 @@ def _says_the_same(converted: Any, value: Any) -> bool:
 
 
 def _nested(column: pl.Series) -> pl.Series:
+    """Turn a column of Python objects into lists and structs, unless that changes a value."""
     if column.dtype != pl.Object:
         return column
-    values = [_plain(each) for each in column.to_list()]
+    values = [_plain(value) for value in column.to_list()]
     try:
         nested = pl.from_dicts(
-            [{"value": each} for each in values], infer_schema_length=None
+            [{"value": value} for value in values], infer_schema_length=None
         ).to_series()
     except (TypeError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return column

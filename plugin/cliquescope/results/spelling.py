@@ -5,7 +5,7 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from cliquescope.graph.durations import parts_of
+from cliquescope.core.values.durations import parts_of
 
 
 def to_text(value: Any) -> str:
@@ -28,9 +28,13 @@ def to_text(value: Any) -> str:
 
 
 def _float(value: float) -> str:
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "Infinity" if value > 0 else "-Infinity"
     if value == 0 or 1e-3 <= abs(value) < 1e7:
         return repr(value)
     digits, exponent = f"{Decimal(repr(value)).normalize():E}".split("E")
-    return f"{digits if '.' in digits else digits + '.0'}E{int(exponent)}"
+    if "." not in digits:
+        digits += ".0"
+    return f"{digits}E{int(exponent)}"

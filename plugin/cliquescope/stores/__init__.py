@@ -1,14 +1,23 @@
-"""Where a network is kept. Every store serves the same protocol."""
+"""Where a network is kept. Every store serves the same protocol.
+
+    report = store.load(load)
+    with store.snapshot() as snapshot:
+        keys = snapshot.keys(snapshot.table("Person"))
+    counts = store.drop("label", "Person")
+
+A change takes two steps. A planner compares it with a snapshot, in the same way for every store:
+see `changes`, `write_back` and `dropping`. Then `sqlite` or `neo4j` carries the plan out.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from cliquescope.graph.reports import LoadReport
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load
-from cliquescope.stores.checks import Finding
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.loads.tables import Load
+from cliquescope.stores.checks import CheckResult
 from cliquescope.stores.dropping import Droppable
 from cliquescope.stores.write_back import WriteBack, WriteCounts
 
@@ -21,25 +30,27 @@ class Writable(Protocol):
 
 
 class Store(Writable, Protocol):
+    """A network in an SQLite file or in Neo4j."""
+
     def exists(self) -> bool:
         """Whether there is a network to read."""
 
     def snapshot(self, *, pinned: bool = False) -> AbstractContextManager[Snapshot]:
-        """The current state, readable until the block ends. If `pinned`, it never changes."""
+        """Open the current state until the block ends. If `pinned`, it never changes."""
 
     def load(self, load: Load) -> LoadReport: ...
 
     def drop(self, what: Droppable, name: str) -> dict[str, int]:
-        """Count what went."""
+        """Drop a label or a relationship type, and count what went."""
 
     def drop_property(self, name: str) -> WriteCounts:
         """Clear what procedures wrote to a property."""
 
-    def check(self) -> Iterator[Finding]: ...
+    def check(self) -> Iterator[CheckResult]: ...
 
     def backup(self, target: Path) -> None: ...
 
     def beside(self, suffix: str) -> Path | None:
-        """A place for a file that belongs to this database, unless nothing may be on the disk."""
+        """Give a path for a file of this database, or None if nothing may be on the disk."""
 
     def close(self) -> None: ...

@@ -1,4 +1,16 @@
-"""Compares a load with a snapshot. All checks happen here, before any store writes anything."""
+"""Compares a load with a snapshot. All checks happen here, before any store writes anything.
+
+Say that the store has the Person 1, and a load has the Persons 1 and 2 with a link between them:
+
+    changes = plan_changes(snapshot, load)
+    people = changes.nodes["Person"]
+    links = changes.edges[0].added
+    people.keys                 # [1, 2]: the stored keys, then the added ones
+    people.added[people.key]    # [2]
+    links.source, links.target  # [0], [1]: positions in `people.keys`
+
+`merge_nodes` plans each label, and then `merge_edges` plans each relationship table.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,15 +18,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cliquescope.graph import tasks
-from cliquescope.graph.errors import LoadError, suggest
-from cliquescope.graph.reports import REJECTS, Guess, LoadReport, Notes, TableReport, by_cause
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import EdgeTable, Load, NodeTable
+from cliquescope.core.errors import LoadError, suggest
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.reports import REJECTS, Guess, LoadReport, Notes, TableReport, by_cause
+from cliquescope.core.loads.tables import EdgeTable, Load, NodeTable
+from cliquescope.core.runtime import tasks
 from cliquescope.stores.doubts import counts_from_zero, first_stranger, is_same_graph
 from cliquescope.stores.dropping import count_severed, plan_node_removal
 from cliquescope.stores.edge_rows import Resolved, create_missing, resolve
-from cliquescope.stores.ends import by_attribute, by_id, through_path
+from cliquescope.stores.endpoints import by_attribute, by_id, through_path
 from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.merge_edges import EdgeChanges, merge_edges
 from cliquescope.stores.merge_labels import in_their_tables, refuse_twins
@@ -23,6 +35,8 @@ from cliquescope.stores.merge_nodes import NodeChanges, merge_nodes, unchanged_l
 
 @dataclass(frozen=True)
 class Changes:
+    """All that a store has to write for one load."""
+
     nodes: dict[str, NodeChanges]
     edges: list[EdgeChanges]
     log: list[LogStep]
@@ -33,6 +47,7 @@ class Changes:
 
 
 def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
+    """Work out what a load adds, updates and deletes, or refuse it with a `LoadError`."""
     notes = list(load.notes)
     node_tables = list(in_their_tables(snapshot, load.nodes))
     node_parts: dict[str, list[NodeTable]] = {}
@@ -46,24 +61,25 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
         _settle_absent(snapshot, load, changes, notes)
     edges = _plan_edges(snapshot, load, edge_tables, labels)
     _require_same_nodes(load, labels, edges)
-    notes += [
-        f"{each.report.table}: {each.report.absent:,} stored relationships are not in the source "
-        "and were kept. To delete them, load with replace=True (--replace)."
-        for each in edges
-        if each.report.absent and not load.mode.append
-    ]
+    for links in edges:
+        if links.report.absent and not load.mode.append:
+            notes.append(
+                f"{links.report.table}: {links.report.absent:,} stored relationships are not in "
+                "the source and were kept. To delete them, load with replace=True (--replace)."
+            )
     node_reports = [
-        each.report
-        for each in labels.values()
-        if each.report.read or each.removal or each.label in node_parts
+        changes.report
+        for changes in labels.values()
+        if changes.report.read or changes.removal or changes.label in node_parts
     ]
     edge_reports = _with_severed(snapshot, labels, edges)
     guesses = [note for note in notes if isinstance(note, Guess)]
     report = LoadReport(
         node_reports, edge_reports, list(map(str, notes)), guesses, _skipped_rows(load, edges)
     )
-    log = [*(_log_step(snapshot, each) for each in labels.values()), *(each.log for each in edges)]
-    filled = [*node_parts, *(each.report.table for each in edges)]
+    log = [_log_step(snapshot, changes) for changes in labels.values()]
+    log += [links.log for links in edges]
+    filled = [*node_parts, *(links.report.table for links in edges)]
     return Changes(labels, edges, [step for step in log if step], report, filled)
 
 
@@ -80,7 +96,7 @@ def _add_named_labels(
     lists = [table for table in tables if table.lists_nodes]
     if len(lists) == 1 and lists[0].source.label == lists[0].target.label:  # Several are parts.
         _note_numbered_list(snapshot, lists[0], labels[lists[0].source.label])
-    on_paths = {each for path in load.paths for each in (path.source, path.through, path.target)}
+    on_paths = {label for path in load.paths for label in (path.source, path.through, path.target)}
     for label in sorted(on_paths - labels.keys()):
         if label not in snapshot.table_number:
             raise LoadError(
@@ -91,14 +107,18 @@ def _add_named_labels(
 
 
 def _note_numbered_list(snapshot: Snapshot, table: EdgeTable, changes: NodeChanges) -> None:
-    """An edge list that counts its nodes from 0, as the stored one did, is a graph of its own."""
+    """Note a node of an edge list that may only share its number with a stored one.
+
+    An edge list that counts its nodes from 0, as the stored one did, is a graph of its own.
+    """
     named = pl.concat([changes.stored_keys.filter(changes.is_named), changes.added[changes.key]])
     if not (
         table.origin.location and counts_from_zero(changes.stored_keys) and counts_from_zero(named)
     ):
         return
     rows = np.flatnonzero(changes.is_named).astype(np.int32)
-    lineage, sources = changes.lineage(snapshot)[0], table.origin.places().sources_used()
+    lineage, _ = changes.lineage(snapshot)
+    sources = table.origin.places().sources_used()
     node = first_stranger(sources, lineage, rows, {}, np.zeros(len(rows), np.bool_))
     if node is not None:
         changes.stranger = f"{table.origin.source}: {changes.label} {named[node]!r}"
@@ -133,18 +153,19 @@ def _plan_edges(
     edges: dict[tuple[str, str, str], EdgeChanges] = {}
 
     def merge(tables: list[EdgeTable], may_doubt: bool) -> None:
-        names = [(each.type, each.source.label, each.target.label) for each in tables]
+        names = [(table.type, table.source.label, table.target.label) for table in tables]
         resolved = tasks.run(lambda table: resolve(table, labels), tables)
         for name, part in zip(names, resolved, strict=True):
             parts.setdefault(name, []).append(part)
         for name in dict.fromkeys(names):
+            _, source, target = name
             # A doubt about the nodes is the greater one, and stops the load if it adds anything.
-            knows_ends = not any(labels[label].stranger for label in name[1:])
+            knows_ends = not (labels[source].stranger or labels[target].stranger)
             edges[name] = merge_edges(
                 snapshot, parts[name], labels, load.mode, may_doubt and knows_ends
             )
 
-    merge([by_attribute(each, labels, snapshot) for each in tables], may_doubt=True)
+    merge([by_attribute(table, labels, snapshot) for table in tables], may_doubt=True)
     for path in load.paths:  # Their links follow from others, so none corrects a stored one.
         merge([through_path(path, labels, list(edges.values()), snapshot)], may_doubt=False)
     return list(edges.values())
@@ -157,8 +178,8 @@ def _require_same_nodes(
     if load.mode.replace or load.mode.append:
         return
     for label, changes in labels.items():
-        links = [each.report for each in edges if label in each.name[1:]]
-        is_changed = any(each.added or each.updated for each in (changes.report, *links))
+        links = [table.report for table in edges if label in table.ends]
+        is_changed = any(report.added or report.updated for report in (changes.report, *links))
         if changes.stranger and is_changed and not is_same_graph(changes.report, links):
             raise LoadError(
                 f"{changes.stranger} is only a number, which another source gave to a stored node",
@@ -171,20 +192,21 @@ def _require_same_nodes(
 def _with_severed(
     snapshot: Snapshot, labels: Mapping[str, NodeChanges], edges: list[EdgeChanges]
 ) -> list[TableReport]:
-    """The reports on relationships, with those that go because their nodes are removed."""
-    deleted = {label: each.removal.deleted for label, each in labels.items() if each.removal}
-    replaced = {each.name for each in edges}
+    """List the reports on relationships, with those that go because their nodes are removed."""
+    deleted = {label: nodes.removal.deleted for label, nodes in labels.items() if nodes.removal}
+    replaced = {links.name for links in edges}
     tables = [
         table
         for table in snapshot.edge_tables
-        if deleted.keys() & {table.source, table.target} and table.name not in replaced
+        if deleted.keys() & set(table.ends) and table.name not in replaced
     ]
     counts = count_severed(snapshot, tables, deleted)
-    return [each.report for each in edges] + [
+    severed = [
         TableReport(str(table), deleted=count)
         for table, count in zip(tables, counts, strict=True)
         if count
     ]
+    return [links.report for links in edges] + severed
 
 
 def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
@@ -195,8 +217,8 @@ def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
 
 
 def _skipped_rows(load: Load, edges: list[EdgeChanges]) -> pl.DataFrame:
-    rejects = [(each.label, rows) for each in load.nodes for rows in each.rejects]
-    rejects += [(each.report.table, rows) for each in edges for rows in each.rejects]
+    rejects = [(nodes.label, rows) for nodes in load.nodes for rows in nodes.rejects]
+    rejects += [(links.report.table, rows) for links in edges for rows in links.rejects]
     frames = [
         rows.with_columns(table=pl.lit(name)).select(REJECTS.names()) for name, rows in rejects
     ]

@@ -5,33 +5,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cliquescope.graph.columns import Kind, kind_of_value
-from cliquescope.graph.derived import Derived
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import Detail, EdgeSchema, NodeSchema, Reader
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.cache.memory import Derived
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import Detail, EdgeSchema, NodeSchema, Reader
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.values.columns import Kind, kind_of_value
 from cliquescope.stores.conform import is_usable_key
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
+    """One problem that a check found, and where it is."""
+
     place: str
     problem: str
     is_fault: bool = True
     """False for what costs only time."""
 
 
-def check_data(reader: Reader) -> Iterator[Finding]:
+def check_data(reader: Reader) -> Iterator[CheckResult]:
+    """Yield the unfinished work and each table's problems, without using the cache."""
     snapshot = Snapshot(reader, Derived(None))
     for work in reader.unfinished():
-        yield Finding(work, "It is unfinished. Unless it is still running, run it again.")
+        yield CheckResult(work, "It is unfinished. Unless it is still running, run it again.")
     tables: list[NodeSchema | EdgeSchema] = [*snapshot.tables, *snapshot.edge_tables]
     for table in tables:
         place = table.label if isinstance(table, NodeSchema) else str(table)
         try:
-            yield from (Finding(place, each) for each in _problems(snapshot, table))
+            yield from (CheckResult(place, problem) for problem in _problems(snapshot, table))
         except StoreError as error:
-            yield Finding(place, error.problem)
+            yield CheckResult(place, error.problem)
 
 
 def _problems(snapshot: Snapshot, table: NodeSchema | EdgeSchema) -> Iterator[str]:
@@ -49,6 +52,6 @@ def _problems(snapshot: Snapshot, table: NodeSchema | EdgeSchema) -> Iterator[st
     for name, column in columns.items():
         if (kind := declared[name].kind) in (None, Kind.OTHER, Kind.of(column)):
             continue
-        values = (each for each in column.to_list() if each is not None)
-        if misfits := [each for each in values if kind_of_value(each) != kind]:
+        values = (value for value in column.to_list() if value is not None)
+        if misfits := [value for value in values if kind_of_value(value) != kind]:
             yield f"{len(misfits):,} values of `{name}` are no {kind}, such as {misfits[0]!r}."

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cliquescope.graph.arrays import Bools
-from cliquescope.graph.columns import Kind, flags, nulls
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import Origin
+from cliquescope.core.arrays import Bools
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import Origin
+from cliquescope.core.values.columns import Kind, flags, nulls
 
 _NUMBERS = {Kind.INTEGER, Kind.FLOAT}
 
 
 def is_blank(column: pl.Series) -> bool:
+    """Whether a column has only nulls, or no rows."""
     return column.null_count() == len(column)
 
 
 def is_usable_key(keys: pl.Series) -> bool:
+    """Whether keys are all text or all integers, with none missing or repeated."""
     return (
         Kind.of(keys) in (Kind.TEXT, Kind.INTEGER)
         and not keys.has_nulls()
@@ -25,14 +27,17 @@ def is_usable_key(keys: pl.Series) -> bool:
 
 
 def _lossless(column: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Which values come back unchanged from another type."""
+    """Mark the values that come back unchanged from another type."""
     return column.cast(dtype, strict=False).cast(column.dtype, strict=False).eq_missing(column)
 
 
 def conform_keys(
     keys: pl.Series, dtype: pl.DataType, label: str, origin: Origin | None
 ) -> pl.Series:
-    """A key that cannot be converted is refused at its `origin`, or else becomes null."""
+    """Convert keys to the type of a label's stored ones.
+
+    A key that cannot be converted is refused at its `origin`, or else becomes null.
+    """
     if keys.dtype == dtype:
         return keys
     if dtype not in (pl.String, pl.Int64):
@@ -52,7 +57,7 @@ def conform_keys(
 def common_kind(
     name: str, stored: pl.Series, parts: Sequence[tuple[pl.Series, Origin]]
 ) -> Kind | None:
-    """The kind that holds an attribute's stored and incoming values, or None if it has none."""
+    """Find the kind that holds an attribute's stored and incoming values, or None without any."""
     kind = None if is_blank(stored) else _binding_kind(stored)
     if kind is Kind.OTHER:
         kind, stored = None, nulls(0)
@@ -71,14 +76,19 @@ def common_kind(
             continue
         else:
             _refuse(name, kind, column, origin)
-    integers = [each for each in (stored, *(part for part, _ in parts)) if each.dtype == pl.Int64]
-    if kind is Kind.FLOAT and not all(_lossless(each, kind.dtype).all() for each in integers):
-        raise LoadError(f"{parts[0][1].source}: `{name}` mixes fractions with integers above 2^53")
+    columns = [stored, *(column for column, _ in parts)]
+    integers = [column for column in columns if column.dtype == pl.Int64]
+    if kind is Kind.FLOAT and not all(_lossless(column, kind.dtype).all() for column in integers):
+        _, first_origin = parts[0]
+        raise LoadError(f"{first_origin.source}: `{name}` mixes fractions with integers above 2^53")
     return kind
 
 
 def _binding_kind(column: pl.Series) -> Kind:
-    """Moments with offsets go together with those in UTC, as a mixed column does with anything."""
+    """Give the kind that a column demands of the others, or OTHER if it demands none.
+
+    Moments with offsets go together with those in UTC, as a mixed column does with anything.
+    """
     kind = Kind.of(column)
     return Kind.OTHER if kind is Kind.ZONED_DATETIME else kind
 
@@ -93,6 +103,7 @@ def _refuse(name: str, kind: Kind, column: pl.Series, origin: Origin) -> None:
 
 
 def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
+    """Cast a column to a kind. Values are not converted from or to Python objects."""
     if is_blank(column) and kind and kind.dtype == pl.Object:
         return pl.Series([None] * len(column), dtype=pl.Object)
     if is_blank(column):
@@ -103,7 +114,7 @@ def as_kind(column: pl.Series, kind: Kind | None) -> pl.Series:
 
 
 def differs(first: pl.Series, second: pl.Series) -> Bools:
-    """Where two columns hold other values, or the same value as another type."""
+    """Mark the rows where two columns hold other values, or the same value as another type."""
     if is_blank(first) or is_blank(second):
         return flags(first.is_not_null() | second.is_not_null())
     first, second = comparable(first, second)
@@ -111,8 +122,10 @@ def differs(first: pl.Series, second: pl.Series) -> Bools:
 
 
 def comparable(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Two columns in a form in which polars can tell equal values, even if one is mixed."""
+    """Put two columns in a form in which polars can tell equal values, even if one is mixed."""
     if first.dtype == second.dtype != pl.Object:
         return first, second
-    spelt = [pl.Series(map(repr, each.to_list()), dtype=pl.String) for each in (first, second)]
-    return spelt[0], spelt[1]
+    first_text, second_text = (
+        pl.Series(map(repr, column.to_list()), dtype=pl.String) for column in (first, second)
+    )
+    return first_text, second_text

@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int32s
-from cliquescope.graph.columns import Kind, flags, pair_up, take
-from cliquescope.graph.digests import among, combined, row_digests
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.origins import Places, Source
-from cliquescope.graph.reports import TableReport
-from cliquescope.graph.schema import Edges
+from cliquescope.core.arrays import Bools, Int32s
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.schema import Edges
+from cliquescope.core.loads.origins import Places, Source
+from cliquescope.core.loads.reports import TableReport
+from cliquescope.core.values.columns import Kind, flags, pair_up, take
+from cliquescope.core.values.digests import among, combined, row_digests
 from cliquescope.stores.lineage import Lineage
 
 _TIMES = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
@@ -25,6 +25,7 @@ _CHOICES = (
 
 
 def _ends(edges: Edges) -> np.ndarray:
+    """Pack each relationship's source and target into one integer."""
     return edges.source.astype(np.int64) << 32 | edges.target
 
 
@@ -88,7 +89,8 @@ def _groups(places: Places) -> Int32s:
 
 
 def _from_version_of(places: Places, sources: list[Source]) -> Bools:
-    marked = [any(each.is_version_of(source) for each in sources) for source in places.sources]
+    """Mark the rows that came from a version of one of the sources."""
+    marked = [any(given.is_version_of(source) for given in sources) for source in places.sources]
     return np.array([*marked, False])[places.source]
 
 
@@ -104,7 +106,7 @@ def _are_further_events(incoming: Edges, stored: Edges, is_absent: Bools) -> boo
     for name, column in incoming.properties.items():
         if Kind.of(column) in _TIMES and earlier[name].dtype == column.dtype and column.count():
             new, old = (
-                each.to_physical().drop_nulls().to_numpy() for each in (column, earlier[name])
+                times.to_physical().drop_nulls().to_numpy() for times in (column, earlier[name])
             )
             # One date on every row may only say when the source was exported.
             is_stamp = has_all_ends and len(old) > 1 and not (np.ptp(old) or np.ptp(new))
@@ -114,7 +116,8 @@ def _are_further_events(incoming: Edges, stored: Edges, is_absent: Bools) -> boo
 
 
 def _differ_in_one_end(incoming: Edges, stored: Edges, candidates: Bools) -> Bools:
-    new, old = (row_digests(each.properties, len(each.source)) for each in (incoming, stored))
+    """Mark the rows that equal a stored candidate but for one end, or for their direction."""
+    new, old = (row_digests(edges.properties, len(edges.source)) for edges in (incoming, stored))
     found = np.zeros(len(new), np.bool_)
     turned = stored._replace(source=stored.target, target=stored.source)
     for new_end, old_end in (
@@ -134,7 +137,7 @@ def first_stranger(
     before: Mapping[str, pl.Series],
     is_changed: Bools,
 ) -> int | None:
-    """The first numbered node whose number another source gave, unless it is plainly the same.
+    """Find the first node whose number another source gave, unless it is plainly the same node.
 
     It is if most such nodes are unchanged, in attributes that tell nodes apart. `before` has
     the stored values of the load's attributes for each of its nodes.
@@ -164,5 +167,5 @@ def counts_from_zero(keys: pl.Series) -> bool:
 
 def is_same_graph(nodes: TableReport, links: list[TableReport]) -> bool:
     """Whether a load only extends a graph: it repeats all the stored links, and those are many."""
-    repeats_all = not any(each.absent or each.updated for each in (nodes, *links))
-    return repeats_all and sum(each.unchanged for each in links) >= _LINKS_THAT_IDENTIFY
+    repeats_all = not any(report.absent or report.updated for report in (nodes, *links))
+    return repeats_all and sum(report.unchanged for report in links) >= _LINKS_THAT_IDENTIFY

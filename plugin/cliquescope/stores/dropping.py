@@ -5,17 +5,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cliquescope.graph.arrays import Bools
-from cliquescope.graph.errors import StoreError, suggest
-from cliquescope.graph.nodes import node_ids
-from cliquescope.graph.schema import EdgeSchema, NodeSchema
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Bools
+from cliquescope.core.errors import StoreError, suggest
+from cliquescope.core.graph.nodes import node_ids
+from cliquescope.core.graph.schema import EdgeSchema, NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
 
 Droppable = Literal["label", "type"]
 
 
 class Removal(NamedTuple):
-    """Takes some nodes out of their table."""
+    """A plan to take some nodes out of their table."""
 
     table: NodeSchema
     deleted: Bools
@@ -25,6 +25,8 @@ class Removal(NamedTuple):
 
 
 class Drop(NamedTuple):
+    """A plan to drop a label or a relationship type."""
+
     what: Droppable
     name: str
     removal: Removal | None
@@ -35,7 +37,10 @@ class Drop(NamedTuple):
 
 
 def plan_node_removal(snapshot: Snapshot, table: NodeSchema, leaving: Bools) -> Removal:
-    """A node that someone else made, and that has another label, is more than a row of ours."""
+    """Decide which of the `leaving` nodes are deleted, and which only lose the table's label.
+
+    A node that someone else made, and that has another label, is more than a row of ours. It stays.
+    """
     everyone = node_ids(snapshot.table_number[table.label], np.arange(len(leaving)))
     has_other_label = snapshot.nodes(table.further_labels).number(everyone) >= 0
     stays = has_other_label & ~snapshot.reader.was_loaded(table, snapshot.keys(table))
@@ -45,7 +50,7 @@ def plan_node_removal(snapshot: Snapshot, table: NodeSchema, leaving: Bools) -> 
 def count_severed(
     snapshot: Snapshot, tables: Sequence[EdgeSchema], deleted: Mapping[str, Bools]
 ) -> list[int]:
-    """How many relationships of each table end at a node that is deleted."""
+    """Count each table's relationships that end at a node that is deleted."""
     counts = []
     for table, edges in zip(tables, snapshot.edges(tables), strict=True):
         severed = np.zeros(len(edges.source), np.bool_)
@@ -57,12 +62,12 @@ def count_severed(
 
 
 def name_of_drop(what: Droppable, name: str) -> str:
-    """How a store lists a drop that is unfinished."""
+    """Give the name under which a store lists a drop that is unfinished."""
     return f"drop of the {what} {name}"
 
 
 def plan_drop(snapshot: Snapshot, what: Droppable, name: str) -> Drop:
-    """An interrupted drop can be completed even if only its records are left."""
+    """Plan a drop. An interrupted one can be completed even if only its records are left."""
     known, noun = snapshot.labels, "label"
     if what == "type":
         known, noun = snapshot.types, "relationship type"
@@ -78,7 +83,7 @@ def _plan_type(snapshot: Snapshot, name: str) -> Drop:
 
 
 def _plan_label(snapshot: Snapshot, name: str) -> Drop:
-    tables = [table for table in snapshot.edge_tables if name in (table.source, table.target)]
+    tables = [table for table in snapshot.edge_tables if name in table.ends]
     removal, nodes, relationships = None, 0, 0
     if name in snapshot.table_number:
         everyone = np.ones(len(snapshot.handles(name)), np.bool_)

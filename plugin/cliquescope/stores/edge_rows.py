@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int32s, Int64s
-from cliquescope.graph.columns import (
+from cliquescope.core.arrays import Bools, Int32s
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.schema import Edges
+from cliquescope.core.loads.origins import Places, joined
+from cliquescope.core.loads.tables import EdgeTable, End
+from cliquescope.core.values.columns import (
     Kind,
     flags,
     nulls,
     stack,
     take,
 )
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.origins import Places, joined
-from cliquescope.graph.schema import Edges
-from cliquescope.graph.tables import EdgeTable
-from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys
+from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys, is_blank
 from cliquescope.stores.merge_nodes import NodeChanges
 
 
@@ -26,24 +26,34 @@ class Resolved(NamedTuple):
     """The rows of one source that are to be stored."""
 
     table: EdgeTable
-    rows: Int64s
+    rows: Int32s
     source: Int32s
     target: Int32s
     rejects: list[pl.DataFrame]
 
 
 def create_missing(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> None:
-    for end in (each for each in (table.source, table.target) if each.by is None):
+    """Add a node without attributes for each key that only the relationships name."""
+    for end in (table.source, table.target):
+        if end.by is not None:
+            continue
         nodes = labels[end.label]
-        keys = conform_keys(end.keys, nodes.stored_keys.dtype, end.label, table.origin)
-        firsts = keys.arg_unique()
-        nodes.add_bare(keys.gather(firsts), table.origin.take(firsts).places())
+        firsts = (end.keys if end.codes is None else pl.Series(end.codes)).arg_unique()
+        origin = table.origin.take(firsts)
+        keys = conform_keys(end.of_rows(firsts), nodes.stored_keys.dtype, end.label, origin)
+        nodes.add_bare(keys, origin.places())
         nodes.is_listed |= table.lists_nodes
+
+
+def _positions(end: End, nodes: NodeChanges) -> Int32s:
+    """Find the position of each row's node."""
+    positions = nodes.find(end.keys)
+    return positions if end.codes is None else positions[end.codes]
 
 
 def resolve(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> Resolved:
     """Find each row's ends among the nodes that there will be."""
-    source, target = (labels[end.label].find(end.keys) for end in (table.source, table.target))
+    source, target = (_positions(end, labels[end.label]) for end in (table.source, table.target))
     missing = (source < 0) | (target < 0)
     if table.on_missing == "error" and missing.any():
         row = int(missing.argmax())
@@ -54,26 +64,32 @@ def resolve(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> Resolved:
                 f"{table.origin.place(row)}: there are no {end.label} nodes",
                 "check the label's spelling, load the nodes first, or set on_missing to 'create'.",
             )
+        key = end.of_rows(pl.Series([row])).item()
         raise LoadError(
-            f"{table.origin.place(row)}: there is no {end.label} {end.keys[row]!r}{others}",
+            f"{table.origin.place(row)}: there is no {end.label} {key!r}{others}",
             "load the nodes first, or set on_missing to 'create' or 'skip'.",
         )
     rejects = list(table.rejects)
     for end, unknown in ((table.source, source < 0), (table.target, missing & (source >= 0))):
         if unknown.any():
-            reasons = f"there is no {end.label} " + end.keys.filter(unknown).cast(
-                pl.String
-            ).fill_null("without an id")
+            ids = (
+                end.of_rows(pl.Series(unknown).arg_true())
+                .cast(pl.String)
+                .fill_null("without an id")
+            )
+            reasons = f"there is no {end.label} " + ids
             rejects.append(
                 table.origin.rejects(pl.Series(unknown), f"there is no such {end.label}", reasons)
             )
-    rows = np.flatnonzero(~missing)
+    rows = np.arange(len(missing), dtype=np.int32)
     if missing.any():
+        rows = rows[~missing]
         source, target = source[rows], target[rows]
     return Resolved(table, rows, source, target, rejects)
 
 
 def some_edges(edges: Edges, chosen: Bools) -> Edges:
+    """Keep the chosen relationships, with their properties and handles."""
     if chosen.all():
         return edges
     rows = np.flatnonzero(chosen)
@@ -82,42 +98,43 @@ def some_edges(edges: Edges, chosen: Bools) -> Edges:
     return Edges(edges.source[rows], edges.target[rows], properties, handles)
 
 
+def _in_one(arrays: list[Int32s]) -> Int32s:
+    """Concatenate arrays, without copying a single one."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
 class EdgeRows:
     """The rows that one load has for one table, from all its sources."""
 
     def __init__(self, parts: Sequence[Resolved], stored: Edges, replace: bool) -> None:
-        self._parts, self._labels = (
-            parts,
-            (parts[0].table.source.label, parts[0].table.target.label),
-        )
+        self._parts = parts
+
         self.widened: list[str] = []
         properties = {}
         for name in dict.fromkeys(name for part in parts for name in part.table.properties):
             old = nulls(0) if replace else stored.properties.get(name, nulls(0))
             tables = [part.table for part in parts if name in part.table.properties]
-            kind = common_kind(name, old, [(each.properties[name], each.origin) for each in tables])
+            given = [(table.properties[name], table.origin) for table in tables]
+            kind = common_kind(name, old, given)
             if kind is Kind.FLOAT and old.dtype == pl.Int64:
                 self.widened.append(name)
             if kind is not None:
                 columns = [as_kind(self._column(part, name), kind) for part in parts]
                 properties[name] = as_kind(stack(columns), kind)
-        self.edges = Edges(
-            np.concatenate([part.source for part in parts]),
-            np.concatenate([part.target for part in parts]),
-            properties,
-        )
-        self.places: Places = joined(
-            [
-                part.table.origin.places()
-                if len(part.rows) == len(part.table.origin.numbers)
-                else part.table.origin.places().take(part.rows)
-                for part in parts
-            ]
-        )
-        self._numbers = np.arange(len(self.edges.source))
+        sources, targets = [part.source for part in parts], [part.target for part in parts]
+        self.edges = Edges(_in_one(sources), _in_one(targets), properties)
+        self.places: Places = joined([self._places(part) for part in parts])
+        self._numbers = np.arange(len(self.edges.source), dtype=np.int32)
 
     def __len__(self) -> int:
         return len(self._numbers)
+
+    @staticmethod
+    def _places(part: Resolved) -> Places:
+        origin = part.table.origin
+        if len(part.rows) == len(origin.numbers):
+            return origin.places()
+        return origin.places().take(part.rows)
 
     @staticmethod
     def _column(part: Resolved, name: str) -> pl.Series:
@@ -125,7 +142,7 @@ class EdgeRows:
         return nulls(len(part.rows)) if column is None else take(column, part.rows)
 
     def omitted(self, name: str) -> Bools:
-        """The rows that do not mention a property."""
+        """Mark the rows that do not mention a property."""
         marks = [
             flags(take(part.table.omitted[name], part.rows))
             if name in part.table.omitted
@@ -139,18 +156,24 @@ class EdgeRows:
         self.places = self.places.take(np.flatnonzero(chosen))
 
     def describe(self, row: int) -> str:
-        """A row's place and ends, to start a message."""
+        """Name a row's place and ends, to start a message."""
         number = int(self._numbers[row])
         for part in self._parts:
             if number < len(part.rows):
                 break
             number -= len(part.rows)
         table, own = part.table, int(part.rows[number])
-        ends = f"from {table.source.keys[own]!r} to {table.target.keys[own]!r}"
+        source, target = (
+            end.of_rows(pl.Series([own])).item() for end in (table.source, table.target)
+        )
+        ends = f"from {source!r} to {target!r}"
         return f"{table.origin.place(own)}: the relationship {ends}"
 
     def merge_distinct(self) -> None:
-        """Rows that only say which nodes are linked add nothing to a row with the same ends."""
+        """Drop each row of a `distinct` source that repeats the ends of an earlier row.
+
+        Rows that only say which nodes are linked add nothing to a row with the same ends.
+        """
         marks = [part.table.distinct for part in self._parts]
         if any(marks):
             is_distinct = np.repeat(marks, [len(part.rows) for part in self._parts])
@@ -158,7 +181,7 @@ class EdgeRows:
             self.keep(~is_distinct | flags(ends.to_struct().is_first_distinct()))
 
     def merge_by_key(self, key: Sequence[str]) -> None:
-        """Equal rows are one relationship. Unequal ones with one key contradict each other."""
+        """Merge equal rows into one relationship, and refuse unequal ones that have one key."""
         everything = joinable(self.edges, self.edges, list(self.edges.properties))[0]
         self.keep(flags(everything.to_struct().is_first_distinct()))
         keys = joinable(self.edges, self.edges, key)[0].to_struct()
@@ -173,15 +196,13 @@ class EdgeRows:
 
 
 def joinable(first: Edges, second: Edges, names: Sequence[str]) -> list[pl.DataFrame]:
-    """The ends and some properties of two sets of relationships, in a form that joins."""
-    columns = [{"source": each.source, "target": each.target} for each in (first, second)]
+    """Put the ends and some properties of two sets of relationships in frames that join."""
+    columns = [{"source": edges.source, "target": edges.target} for edges in (first, second)]
     for number, name in enumerate(names):
-        pair = [each.properties.get(name, nulls(len(each.source))) for each in (first, second)]
-        kinds = [Kind.of(each) for each in pair if each.null_count() < len(each)]
+        pair = [edges.properties.get(name, nulls(len(edges.source))) for edges in (first, second)]
+        kinds = [Kind.of(column) for column in pair if not is_blank(column)]
         blank_kind = kinds[0] if kinds else Kind.INTEGER
-        pair = [
-            each if each.null_count() < len(each) else as_kind(each, blank_kind) for each in pair
-        ]
+        pair = [as_kind(column, blank_kind) if is_blank(column) else column for column in pair]
         for own, column in zip(columns, comparable(*pair), strict=True):
             own[str(number)] = column  # type: ignore[assignment]
     return [pl.DataFrame(own) for own in columns]

@@ -1,19 +1,20 @@
-"""A whole snapshot as tables to load, for copies and exports."""
+"""Turns a whole snapshot into tables to load, for copies and exports."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import Kind, kind_of_value
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.nodes import node_ids
-from cliquescope.graph.origins import Places
-from cliquescope.graph.reports import Notes
-from cliquescope.graph.schema import NodeSchema
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import EdgeTable, End, Load, NodeTable, Origin, Role
-from cliquescope.graph.values import Unsupported
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.nodes import node_ids
+from cliquescope.core.graph.schema import NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import Places
+from cliquescope.core.loads.reports import Notes
+from cliquescope.core.loads.tables import EdgeTable, End, Load, NodeTable, Origin, Role
+from cliquescope.core.names import unused_name
+from cliquescope.core.values.columns import Kind, kind_of_value
+from cliquescope.core.values.objects import Unsupported
 from cliquescope.stores.conform import is_usable_key
 from cliquescope.stores.lineage import node_places, relationship_places
 from cliquescope.stores.ownership import written_rows
@@ -21,7 +22,7 @@ from cliquescope.stores.ownership import written_rows
 
 def extract(snapshot: Snapshot) -> Load:
     load = Load()
-    tables = {each.label: _nodes(snapshot, each, load.notes) for each in snapshot.tables}
+    tables = {table.label: _nodes(snapshot, table, load.notes) for table in snapshot.tables}
     load.nodes += tables.values()
     for table, edges in zip(
         snapshot.edge_tables, snapshot.edges(snapshot.edge_tables, properties=True), strict=True
@@ -48,14 +49,16 @@ def extract(snapshot: Snapshot) -> Load:
 
 
 def _inherited(places: Places) -> Places:
-    """A copy keeps each record's file and line, and counts as the load that added it."""
+    """Clear the load numbers: a copy keeps each file and line, but counts as the adding load."""
     return places._replace(sources=[source._replace(load=0) for source in places.sources])
 
 
 def _note_losses(columns: dict[str, pl.Series], owner: str, keys: pl.Series, notes: Notes) -> None:
     """Refuse a value that nothing else can hold, and name those that a file holds as text."""
     for name, column in columns.items():
-        for row, value in enumerate(column.to_list()) if column.dtype == pl.Object else ():
+        if column.dtype != pl.Object:
+            continue
+        for row, value in enumerate(column.to_list()):
             members = value if isinstance(value, list) else [value]
             if any(isinstance(member, Unsupported) for member in members):
                 raise StoreError(
@@ -71,32 +74,28 @@ def _note_losses(columns: dict[str, pl.Series], owner: str, keys: pl.Series, not
 
 
 def _filled(columns: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    """NaN is a missing value here, as it is in a frame."""
+    """Keep the columns that have a value. NaN is a missing value here, as it is in a frame."""
     columns = {
-        name: each.fill_nan(None) if each.dtype == pl.Float64 else each
-        for name, each in columns.items()
+        name: column.fill_nan(None) if column.dtype == pl.Float64 else column
+        for name, column in columns.items()
     }
-    return {name: each for name, each in columns.items() if each.null_count() < len(each)}
-
-
-def _unused(name: str, taken: set[str]) -> str:
-    return name if name not in taken else _unused(f"_{name}", taken)
+    return {name: column for name, column in columns.items() if column.null_count() < len(column)}
 
 
 def _nodes(snapshot: Snapshot, table: NodeSchema, notes: Notes) -> NodeTable:
     names, keys = list(snapshot.reader.properties(table)), snapshot.keys(table)
-    label, key = table.label or _unused("Unlabelled", snapshot.labels), table.key
+    label, key = table.label or unused_name("Unlabelled", snapshot.labels), table.key
     if keys.is_empty() and keys.dtype != pl.Int64:
         keys = keys.cast(pl.String)
     places = node_places(snapshot, table)
     numbered = any(source.is_numbered for source in places.sources_used())
     if key is None or not is_usable_key(keys):
         numbered = True
-        key, keys = _unused("neo4j_id", set(names)), snapshot.handles(table.label)
+        key, keys = unused_name("neo4j_id", set(names)), snapshot.handles(table.label)
         notes.append(
             f"{label} has no key that every node has once, so Neo4j's ids serve as `{key}`."
         )
-    names = [each for each in names if each != key]
+    names = [name for name in names if name != key]
     attributes = _filled(dict(zip(names, snapshot.columns(table, names), strict=True)))
     roles: dict[str, Role] = dict.fromkeys(snapshot.reader.unscored(table), "unscored")
     written = {
@@ -107,8 +106,8 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: Notes) -> NodeTable:
     if table.further_labels:
         ids = node_ids(snapshot.table_number[table.label], np.arange(len(keys)))
         carried = (
-            pl.when(pl.Series(snapshot.nodes([each]).number(ids) >= 0)).then(pl.lit(each))
-            for each in table.further_labels
+            pl.when(pl.Series(snapshot.nodes([further]).number(ids) >= 0)).then(pl.lit(further))
+            for further in table.further_labels
         )
         labels = pl.select(pl.concat_list(carried).list.drop_nulls()).to_series()
     origin = Origin.numbered(f"the stored {label} nodes", len(keys), "row")

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int32s
-from cliquescope.graph.digests import digests_of
-from cliquescope.graph.origins import (
+from cliquescope.core.arrays import Bools, Int32s
+from cliquescope.core.graph.schema import Edges, EdgeSchema, NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import (
     Entries,
     Places,
     Source,
@@ -16,21 +17,18 @@ from cliquescope.graph.origins import (
     node_marks,
     relationship_marks,
 )
-from cliquescope.graph.schema import Edges, EdgeSchema, NodeSchema
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.values.digests import digests_of
 
 
 def node_places(snapshot: Snapshot, table: NodeSchema) -> Places:
-    """Where each node of a table came from, in row order."""
+    """Look up where each node of a table came from, in row order."""
     marks = node_marks(digests_of(snapshot.keys(table)))
     return snapshot.reader.origins.entries(table.label).places_of(marks)
 
 
 def relationship_places(snapshot: Snapshot, table: EdgeSchema, edges: Edges) -> Places:
-    """The same for all relationships of a table, which were read with their properties."""
-    sources, targets = (
-        digests_of(snapshot.keys(snapshot.table(label))) for label in (table.source, table.target)
-    )
+    """Look up where a table's relationships came from. `edges` has all, with their properties."""
+    sources, targets = (digests_of(snapshot.keys(snapshot.table(label))) for label in table.ends)
     marks = relationship_marks(sources[edges.source], targets[edges.target], edges.properties)
     return snapshot.reader.origins.entries(table.name).places_of(marks)
 
@@ -61,7 +59,10 @@ class Lineage:
     def __init__(
         self, snapshot: Snapshot, table: TableName, marks: pl.DataFrame, stored_rows: Int32s
     ) -> None:
-        """`marks` are the stored records', and `stored_rows` are those that the load names."""
+        """Match a load's rows with the stored records.
+
+        `marks` are the stored records', and `stored_rows` are those that the load names.
+        """
         self.table, self._log, self._marks = table, snapshot.reader.origins, marks
         self._named = stored_rows[stored_rows >= 0]
         self.is_absent = np.ones(len(marks), np.bool_)
@@ -69,10 +70,11 @@ class Lineage:
         self._places: Places | None = None
 
     def has_version_of(self, source: Source) -> bool:
+        """Whether the table's log names an earlier reading of this source."""
         return any(map(source.is_version_of, self._log.sources(self.table)))
 
     def places(self) -> Places:
-        """One for each stored record."""
+        """Look up where each stored record came from."""
         if self._places is None:
             # In the source's order, an unchanged file equals its log and needs no search.
             order = np.concatenate([self._named, np.flatnonzero(self.is_absent)])
@@ -82,20 +84,19 @@ class Lineage:
         return self._places
 
     def revise(self, incoming: Incoming, is_deleted: Bools) -> LogStep | None:
-        """A record belongs to the load that added or last changed it.
+        """Plan what a load changes in the table's log, or give None if it changes nothing.
 
-        One that is unchanged keeps its load, but follows its row to another line of the same file.
-        `is_deleted` marks the stored ones that go.
+        A record belongs to the load that added or last changed it. One that is unchanged keeps its
+        load, but follows its row to another line of the same file. `is_deleted` marks the stored
+        ones that go.
         """
         is_new, loses = incoming.stored_rows < 0, is_deleted.any()
         if is_new.all() and not loses:
             entries = Entries.of(incoming.marks, incoming.places)
             return LogStep(self.table, entries, replaces=False) if len(is_new) else None
         both = joined([incoming.places, self.places()])
-        given, stored = (
-            both.take(np.arange(len(is_new))),
-            both.take(np.arange(len(is_new), len(both.line))),
-        )
+        given = both.take(np.arange(len(is_new)))
+        stored = both.take(np.arange(len(is_new), len(both.line)))
         old_source = np.append(stored.source, np.int32(-1))[incoming.stored_rows]
         old_line = np.append(stored.line, 0)[incoming.stored_rows]
         takes_over = (incoming.is_changed | (old_source < 0)) & (is_new | (given.source >= 0))
@@ -111,7 +112,8 @@ class Lineage:
             return LogStep(self.table, entries, replaces=False) if len(rows) else None
         kept = np.flatnonzero(self.is_absent & ~is_deleted)
         marks = pl.concat([incoming.marks, self._marks[kept]])
-        return LogStep(self.table, Entries.of(marks, joined([places, stored.take(kept)])), True)
+        entries = Entries.of(marks, joined([places, stored.take(kept)]))
+        return LogStep(self.table, entries, replaces=True)
 
 
 def _same_source(places: Places, first: Int32s, second: Int32s) -> Bools:

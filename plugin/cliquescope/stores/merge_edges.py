@@ -6,26 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools
-from cliquescope.graph.columns import (
+from cliquescope.core.arrays import Bools
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.schema import Detail, Edges, EdgeSchema, edge_table_title
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import relationship_marks
+from cliquescope.core.loads.reports import TableReport
+from cliquescope.core.loads.tables import LoadMode
+from cliquescope.core.values.columns import (
     flags,
     nulls,
     pair_up,
     take_or_null,
     where,
 )
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.origins import relationship_marks
-from cliquescope.graph.reports import TableReport
-from cliquescope.graph.schema import Detail, Edges, EdgeSchema, edge_table_title
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import LoadMode
 from cliquescope.stores.conform import differs
 from cliquescope.stores.doubts import require_no_corrections
 from cliquescope.stores.edge_rows import EdgeRows, Resolved, joinable, some_edges
 from cliquescope.stores.lineage import Incoming, Lineage, LogStep
 from cliquescope.stores.merge_nodes import NodeChanges
 
+_ROWS_PER_PART = 250_000
 _NO_ROWS = np.empty(0, np.int32)
 _NO_EDGES = Edges(_NO_ROWS, _NO_ROWS, {}, np.empty(0, np.int64))
 
@@ -52,6 +53,12 @@ class EdgeChanges:
     report: TableReport
     rejects: list[pl.DataFrame]
 
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The labels of the source and the target."""
+        _, source, target = self.name
+        return source, target
+
 
 def _key_of(parts: Sequence[Resolved], title: str) -> tuple[str, ...] | None:
     keys = {None if part.table.key is None else tuple(sorted(part.table.key)) for part in parts}
@@ -61,10 +68,13 @@ def _key_of(parts: Sequence[Resolved], title: str) -> tuple[str, ...] | None:
 
 
 def _read_stored(snapshot: Snapshot, table: EdgeSchema, labels: Mapping[str, NodeChanges]) -> Edges:
-    """The stored relationships with their handles, which no cache holds."""
+    """Read the stored relationships with their handles, which no cache holds."""
 
     def handles(label: str) -> pl.Series:
-        """A relationship whose node was deleted counts again once the load brings that back."""
+        """Give the handles among which a relationship's ends are looked up.
+
+        A relationship whose node was deleted counts again once the load brings that back.
+        """
         return labels[label].keys if snapshot.reader.links_by_key else snapshot.handles(label)
 
     (edges,) = snapshot.reader.read_edges([table], handles, Detail.HANDLES)
@@ -78,15 +88,19 @@ def merge_edges(
     mode: LoadMode,
     may_doubt: bool,
 ) -> EdgeChanges:
-    """Without a key, a row that the load has n times is stored n times, counting those there."""
-    name = (parts[0].table.type, parts[0].table.source.label, parts[0].table.target.label)
-    table = next((each for each in snapshot.edge_tables if each.name == name), None)
+    """Plan the changes to one relationship table, from all that a load has for it.
+
+    Without a key, a row that the load has n times is stored n times, counting those there.
+    """
+    first = parts[0].table
+    name = first.type, first.source.label, first.target.label
+    table = next((stored for stored in snapshot.edge_tables if stored.name == name), None)
     found = _NO_EDGES
     if table:
         (found,) = snapshot.edges([table], properties=bool(snapshot.reader.properties(table)))
     if table and snapshot.orphan_count(table):
         found = _read_stored(snapshot, table, labels)
-    ends = labels[name[1]], labels[name[2]]
+    ends = labels[first.source.label], labels[first.target.label]
     is_foreign = _from_other_sources(snapshot, name, parts, found, ends) if mode.append else None
     comparison = _Comparison(parts, found, mode, is_foreign)
     is_rewritten = mode.replace and snapshot.reader.rewrites_tables
@@ -102,20 +116,21 @@ def _from_other_sources(
     found: Edges,
     ends: tuple[NodeChanges, NodeChanges],
 ) -> Bools | None:
-    """The stored events that an equal row does not repeat, since it comes from another file.
+    """Mark the stored events that an equal row does not repeat, since it is from another file.
 
     Links without values, or of a graph whose nodes are stored already, are no events.
     """
     tables = [part.table for part in parts]
-    are_events = all(each.properties and each.key is None and not each.distinct for each in tables)
-    if not are_events or any(each.stranger for each in ends):
+    are_events = all(
+        table.properties and table.key is None and not table.distinct for table in tables
+    )
+    if not are_events or any(nodes.stranger for nodes in ends):
         return None
     stored = some_edges(found, (found.source >= 0) & (found.target >= 0))
     places = snapshot.reader.origins.entries(name).places_of(_marks(stored, ends))
     names = {source.name for table in tables for source in table.origin.places().sources}
-    return np.array([*(source.name not in names for source in places.sources), False])[
-        places.source
-    ]
+    is_other = [source.name not in names for source in places.sources]
+    return np.array([*is_other, False])[places.source]
 
 
 class _Comparison:
@@ -136,7 +151,7 @@ class _Comparison:
         self._is_whole = (found.source >= 0) & (found.target >= 0)
         self._stored = stored = some_edges(found, self._is_whole)
         self._rows = rows = EdgeRows(parts, stored, mode.replace)
-        self._rejects = [each for part in parts for each in part.rejects]
+        self._rejects = [rejected for part in parts for rejected in part.rejects]
         report.skipped = sum(map(len, self._rejects))
         report.read = report.skipped + len(rows)
         rows.merge_distinct()
@@ -162,14 +177,15 @@ class _Comparison:
 
         self._changed: dict[str, Bools] = {}
         self._is_updated = np.zeros(len(rows), np.bool_)
-        for name, column in new.properties.items() if key is not None else ():
-            before = take_or_null(self._old.properties[name], self._stored_rows)
-            if not mode.replace:
-                new.properties[name] = column = where(rows.omitted(name), before, column)
-            if (changed := differs(column, before) & ~self._is_new).any():
-                self._changed[name] = changed
-                self._is_updated |= changed
-                report.cleared += int((changed & flags(column.is_null())).sum())
+        if key is not None:  # Otherwise rows were paired by all their values, and none differs.
+            for name, column in new.properties.items():
+                before = take_or_null(self._old.properties[name], self._stored_rows)
+                if not mode.replace:
+                    new.properties[name] = column = where(rows.omitted(name), before, column)
+                if (changed := differs(column, before) & ~self._is_new).any():
+                    self._changed[name] = changed
+                    self._is_updated |= changed
+                    report.cleared += int((changed & flags(column.is_null())).sum())
         self._is_deleted = np.full(len(found.source), mode.replace)
         self._is_deleted[self._is_whole] &= self._is_absent
 
@@ -218,7 +234,7 @@ class _Comparison:
 
 
 def _as_loaded(stored: Edges, new: Edges, widened: list[str]) -> dict[str, pl.Series]:
-    """The stored values of the load's properties, once integers that are to be floats are."""
+    """Give the stored values of the load's properties, with the `widened` ones as floats."""
     columns = {
         name: stored.properties.get(name, nulls(len(stored.source))) for name in new.properties
     }
@@ -226,9 +242,16 @@ def _as_loaded(stored: Edges, new: Edges, widened: list[str]) -> dict[str, pl.Se
 
 
 def _marks(edges: Edges, ends: tuple[NodeChanges, NodeChanges]) -> pl.DataFrame:
-    return relationship_marks(
-        ends[0].key_digests()[edges.source], ends[1].key_digests()[edges.target], edges.properties
-    )
+    """Digest relationships for the log, a part at a time, to bound the temporary arrays."""
+    sources, targets = (nodes.key_digests() for nodes in ends)
+    parts = []
+    for start in range(0, max(1, len(edges.source)), _ROWS_PER_PART):
+        rows = slice(start, start + _ROWS_PER_PART)
+        properties = {name: column[rows] for name, column in edges.properties.items()}
+        parts.append(
+            relationship_marks(sources[edges.source[rows]], targets[edges.target[rows]], properties)
+        )
+    return pl.concat(parts)
 
 
 def _require_one_match(rows: EdgeRows, keys: pl.DataFrame, unmatched: pl.DataFrame) -> None:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools
-from cliquescope.graph.columns import flags, locate
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.nodes import table_of
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import NodeTable
+from cliquescope.core.arrays import Bools
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.nodes import table_of
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.tables import NodeTable
+from cliquescope.core.values.columns import flags, locate
 from cliquescope.stores.conform import conform_keys
 
 _MAX_FURTHER_LABELS = 2000
@@ -50,6 +50,8 @@ def in_their_tables(snapshot: Snapshot, tables: Sequence[NodeTable]) -> Iterator
 
 
 class Memberships(NamedTuple):
+    """How a load's further labels compare with the stored ones."""
+
     gained: dict[str, pl.Series]
     """For each further label, the keys of the nodes that gain it."""
     has_others: Bools
@@ -59,25 +61,24 @@ class Memberships(NamedTuple):
 def plan_memberships(
     snapshot: Snapshot, stored_keys: pl.Series, parts: list[NodeTable]
 ) -> Memberships:
-    given, number = (
-        _labels_given(parts, stored_keys.dtype),
-        snapshot.table_number.get(parts[0].label),
-    )
+    """Find the further labels that the nodes of one table gain from a load."""
+    given = _labels_given(parts, stored_keys.dtype)
+    number = snapshot.table_number.get(parts[0].label)
     gained, has_others = dict(given), np.zeros(len(stored_keys), np.bool_)
-    for label in () if number is None else snapshot.tables[number].further_labels:
-        assert number is not None
-        carries = snapshot.nodes([label]).members[number]
-        keys = given.get(label, stored_keys.clear())
-        has_others |= carries & (locate(stored_keys, keys) < 0)
-        gained[label] = keys.filter(locate(keys, stored_keys.filter(carries)) < 0)
+    if number is not None:
+        for label in snapshot.tables[number].further_labels:
+            carries = snapshot.nodes([label]).members[number]
+            keys = given.get(label, stored_keys.clear())
+            has_others |= carries & (locate(stored_keys, keys) < 0)
+            gained[label] = keys.filter(locate(keys, stored_keys.filter(carries)) < 0)
     return Memberships({label: keys for label, keys in gained.items() if len(keys)}, has_others)
 
 
 def _labels_given(parts: list[NodeTable], dtype: pl.DataType) -> dict[str, pl.Series]:
     frames = [
-        pl.DataFrame({"key": each.keys.cast(dtype), "label": each.labels})
-        for each in parts
-        if each.labels is not None
+        pl.DataFrame({"key": part.keys.cast(dtype), "label": part.labels})
+        for part in parts
+        if part.labels is not None
     ]
     if not frames:
         return {}
@@ -98,7 +99,7 @@ def _labels_given(parts: list[NodeTable], dtype: pl.DataType) -> dict[str, pl.Se
 
 
 def refuse_twins(snapshot: Snapshot, label: str, key: str, added: pl.Series) -> None:
-    """A node that carries the label beside another primary one must not be made again."""
+    """Refuse to make a node again that carries the label beside another primary one."""
     carriers = snapshot.nodes([label])
     others = carriers.ids[table_of(carriers.ids) != snapshot.table_number.get(label, -1)]
     if len(others) and (

@@ -1,12 +1,19 @@
 """Works out which nodes of a load are new and which update stored ones."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int32s, Int64s, Ints
-from cliquescope.graph.columns import (
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.schema import Written
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import Places, joined, node_marks
+from cliquescope.core.loads.reports import Notes, TableReport
+from cliquescope.core.loads.tables import NodeTable, Role
+from cliquescope.core.values.columns import (
     Kind,
     column_of,
     filtered,
@@ -18,19 +25,22 @@ from cliquescope.graph.columns import (
     take_or_null,
     where,
 )
-from cliquescope.graph.digests import digests_of
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.origins import Places, joined, node_marks
-from cliquescope.graph.reports import Notes, TableReport
-from cliquescope.graph.schema import Written
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import NodeTable, Role
+from cliquescope.core.values.digests import digests_of
 from cliquescope.stores.conform import as_kind, common_kind, conform_keys, differs, is_blank
 from cliquescope.stores.doubts import first_stranger
 from cliquescope.stores.dropping import Removal
 from cliquescope.stores.lineage import Incoming, Lineage
 from cliquescope.stores.merge_labels import plan_memberships
 from cliquescope.stores.ownership import is_recorded, record_by_key, users_values, written_rows
+
+
+class _Arrival(NamedTuple):
+    """Some nodes of a load, and where they come from."""
+
+    rows: Int32s
+    """Positions in `NodeChanges.keys`."""
+    places: Places
+    is_changed: Bools
 
 
 @dataclass
@@ -63,7 +73,7 @@ class NodeChanges:
         """Which stored nodes the load has."""
         self.is_described = self.is_named.copy()
         """Those that it lists with all their labels, which therefore count as loaded."""
-        self._arrivals: list[tuple[Int32s, Places, Bools]] = []
+        self._arrivals: list[_Arrival] = []
         self._key_digests = np.empty(0, np.int64)
 
     @property
@@ -77,21 +87,21 @@ class NodeChanges:
         return self._key_digests
 
     def find(self, keys: pl.Series) -> Int32s:
-        """The position of each key in `keys`, or -1 if there will be no such node."""
+        """Find the position of each key in `self.keys`, or -1 if there will be no such node."""
         rows = locate(conform_keys(keys, self.stored_keys.dtype, self.label, None), self.keys)
         if self.removal:
             rows[self.is_removed(rows)] = -1
         return rows
 
     def is_removed(self, rows: Ints) -> Bools:
-        """Which of some positions in `keys` are of nodes that the load takes out of the table."""
+        """Mark which of some positions in `keys` are of nodes that leave the table in this load."""
         if not self.removal:
             return np.zeros(len(rows), np.bool_)
         return np.isin(rows, np.flatnonzero(~self.is_named))
 
     def note_rows(self, rows: Int32s, places: Places, is_changed: Bools) -> None:
         """Remember where the nodes at these positions in `keys` come from."""
-        self._arrivals.append((rows, places, is_changed))
+        self._arrivals.append(_Arrival(rows, places, is_changed))
 
     def add_bare(self, keys: pl.Series, places: Places) -> None:
         """Add those of some distinct keys that only a relationship names."""
@@ -108,10 +118,13 @@ class NodeChanges:
         self.report.added += len(new)
 
     def lineage(self, snapshot: Snapshot) -> tuple[Lineage, Incoming]:
-        """The stored nodes' origins, and the load's rows that may change them."""
-        rows = np.concatenate([np.empty(0, np.int32), *(each[0] for each in self._arrivals)])
-        is_changed = np.concatenate([np.empty(0, np.bool_), *(each[2] for each in self._arrivals)])
-        places = joined([each[1] for each in self._arrivals])
+        """Give the stored nodes' origins, and the load's rows that may change them."""
+        arrivals = self._arrivals
+        rows = np.concatenate([np.empty(0, np.int32), *(arrival.rows for arrival in arrivals)])
+        is_changed = np.concatenate(
+            [np.empty(0, np.bool_), *(arrival.is_changed for arrival in arrivals)]
+        )
+        places = joined([arrival.places for arrival in arrivals])
         digests, count = self.key_digests(), len(self.stored_keys)
         stored_rows = np.where(rows < count, rows, np.int32(-1))
         return (
@@ -121,7 +134,7 @@ class NodeChanges:
 
 
 def unchanged_label(snapshot: Snapshot, label: str, key: str, dtype: pl.DataType) -> NodeChanges:
-    """A label as it is stored. The given key name and type apply if it is new."""
+    """Start a label's changes from what is stored. `key` and `dtype` apply if the label is new."""
     keys = pl.Series(dtype=dtype)
     if label in snapshot.table_number:
         table = snapshot.table(label)
@@ -152,12 +165,12 @@ class _Rows:
         self._owners = np.repeat(np.arange(len(parts)), [len(part.keys) for part in parts])
 
     def column(self, name: str, kind: Kind | None) -> pl.Series:
-        """An attribute's value in each row."""
+        """Give an attribute's value in each row."""
         columns = [part.attributes.get(name, nulls(len(part.keys))) for part in self.parts]
         return as_kind(stack([as_kind(column, kind) for column in columns]), kind)
 
     def written(self, name: str) -> Bools:
-        """The rows whose value of an attribute a procedure wrote."""
+        """Mark the rows whose value of an attribute a procedure wrote."""
         return np.concatenate(
             [
                 flags(part.written[name])
@@ -168,7 +181,7 @@ class _Rows:
         )
 
     def choose(self, name: str, values: pl.Series) -> Int64s:
-        """The row that gives each node an attribute, or -1 if none does."""
+        """Choose the row that gives each node an attribute, or -1 if none does."""
         mentions = np.concatenate(
             [
                 ~flags(part.omitted[name])
@@ -183,9 +196,8 @@ class _Rows:
         nodes, chosen = self._nodes[rows], np.full(len(self.keys), len(values))
         np.minimum.at(chosen, nodes, rows)
         policies = np.array([part.on_conflict for part in self.parts])[self._owners[rows]]
-        clashing = differs(values.gather(chosen[nodes]), values.gather(rows)) & (
-            policies == "error"
-        )
+        disagrees = differs(values.gather(chosen[nodes]), values.gather(rows))
+        clashing = disagrees & (policies == "error")
         if clashing.any():
             row = int(rows[clashing.argmax()])
             first = self._describe(name, int(chosen[self._nodes[row]]))
@@ -198,7 +210,7 @@ class _Rows:
         return np.where(chosen == len(values), -1, chosen)
 
     def main_rows(self) -> Int64s:
-        """The row that stands for each node: the one that counts, in its fullest source."""
+        """Choose the row that stands for each node: the one that counts, in its fullest source."""
         if self.is_one_each:
             return self._nodes
         rows = np.arange(len(self._nodes))
@@ -210,7 +222,7 @@ class _Rows:
         return worst_first[ranks]
 
     def find_row(self, row: int) -> tuple[NodeTable, int]:
-        """A row's source, and its position there."""
+        """Find a row's source, and its position there."""
         owner = int(self._owners[row])
         return self.parts[owner], row - sum(len(part.keys) for part in self.parts[:owner])
 
@@ -259,7 +271,7 @@ def merge_nodes(snapshot: Snapshot, parts: list[NodeTable], notes: Notes) -> Nod
         if node is not None:
             part, own = rows.find_row(int(main_rows[node]))
             changes.stranger = f"{part.origin.place(own)}: {part.label} {rows.keys[node]!r}"
-    report.skipped = sum(len(each) for part in parts for each in part.rejects)
+    report.skipped = sum(len(rejected) for part in parts for rejected in part.rejects)
     report.read = len(rows.row_keys) + report.skipped
     report.merged = len(rows.row_keys) - len(rows.keys)
     report.added, report.updated = int(is_new.sum()), int(is_updated.sum())
@@ -271,7 +283,8 @@ def _places(part: NodeTable) -> Places:
     places = part.origin.places()
     if not part.numbered or part.origin.inherited:
         return places
-    return places._replace(sources=[each._replace(is_numbered=True) for each in places.sources])
+    sources = [source._replace(is_numbered=True) for source in places.sources]
+    return places._replace(sources=sources)
 
 
 def _merge_attribute(
@@ -283,19 +296,20 @@ def _merge_attribute(
     stored_rows: Int32s,
     notes: Notes,
 ) -> tuple[pl.Series, pl.Series] | None:
-    """An attribute of the load's nodes before and after, or None if it never had a value.
+    """Give an attribute of the load's nodes before and after, or None if it never had a value.
 
     What a load gives is the user's from then on, unless a procedure wrote it in another store.
     Such a value never takes the place of a user's, nor changes the kind of any.
     """
     given = [(part.attributes[name], part.origin) for part in rows.parts if name in part.attributes]
     brings_written = any(name in part.written for part in rows.parts)
+    first_column, first_origin = given[0]
     if (
         changes.stored_keys.is_empty()
         and rows.is_one_each
-        and not (brings_written or is_blank(given[0][0]))
+        and not (brings_written or is_blank(first_column))
     ):
-        return old, given[0][0]  # The usual first load, which has nothing to merge.
+        return old, first_column  # The usual first load, which has nothing to merge.
     table = snapshot.table(changes.label) if len(old) else None
     stored_ours = written_rows(snapshot, table, name) if table else np.empty(0, np.bool_)
     # Only the user's own values say what kind the attribute has.
@@ -303,7 +317,7 @@ def _merge_attribute(
     kind = common_kind(name, users, given)
     if kind is None and is_blank(old):
         if len(rows.keys):
-            notes.append(f"{given[0][1].source}: `{name}` has no values and was left out.")
+            notes.append(f"{first_origin.source}: `{name}` has no values and was left out.")
         return None
     if kind is Kind.FLOAT and users.dtype == pl.Int64 and not is_blank(users):
         changes.widened.append(name)
@@ -346,12 +360,13 @@ def _merge_attribute(
 def _as_floats(column: pl.Series) -> pl.Series:
     if column.dtype != pl.Object:
         return column.cast(pl.Float64)
-    return column_of([float(each) if type(each) is int else each for each in column])
+    return column_of([float(value) if type(value) is int else value for value in column])
 
 
 def _stored_columns(
     snapshot: Snapshot, changes: NodeChanges, parts: list[NodeTable], names: list[str]
 ) -> list[pl.Series]:
+    """Read the stored values of some attributes. Refuse a source that has another key."""
     number = snapshot.table_number.get(changes.label)
     others = snapshot.properties([] if number is None else [number]).keys() - {changes.key}
     for part in parts:

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import stack, take, take_or_null
-from cliquescope.graph.errors import StoreError, suggest
-from cliquescope.graph.origins import Places, joined
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.errors import StoreError, suggest
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import Places, joined
+from cliquescope.core.values.columns import stack, take, take_or_null
 from cliquescope.stores.lineage import node_places, relationship_places
 
-Columns = dict[str, pl.Series]
+SourceColumns = dict[str, pl.Series]
 
 
-def node_sources(snapshot: Snapshot, label: str) -> Columns:
+def node_sources(snapshot: Snapshot, label: str) -> SourceColumns:
+    """List a label's nodes, each with the file, line and load that it came from."""
     if label not in snapshot.labels:
         raise StoreError(f"There is no label `{label}`", suggest(label, snapshot.labels, "labels"))
     nodes, parts, places = snapshot.nodes([label]), [], []
@@ -25,11 +26,13 @@ def node_sources(snapshot: Snapshot, label: str) -> Columns:
     return _stacked(parts) | _described(snapshot, joined(places))
 
 
-def relationship_sources(snapshot: Snapshot, type: str) -> Columns:
+def relationship_sources(snapshot: Snapshot, type: str) -> SourceColumns:
+    """List a type's relationships, each with the file, line and load that it came from."""
     if type not in snapshot.types:
         hint = suggest(type, snapshot.types, "relationship types")
         raise StoreError(f"There is no relationship type `{type}`", hint)
-    tables, parts, places = [each for each in snapshot.edge_tables if each.type == type], [], []
+    tables = [table for table in snapshot.edge_tables if table.type == type]
+    parts, places = [], []
     for table, edges in zip(tables, snapshot.edges(tables, properties=True), strict=True):
         part = {}
         for end, label, rows in (
@@ -48,8 +51,8 @@ def _repeated(text: str, count: int) -> pl.Series:
     return pl.repeat(text, count, dtype=pl.String, eager=True)
 
 
-def _as_maps(columns: Columns, count: int) -> pl.Series:
-    """They tell parallel relationships apart."""
+def _as_maps(columns: SourceColumns, count: int) -> pl.Series:
+    """Make a map of each row's properties, which tells parallel relationships apart."""
     maps: list[dict[str, object]] = [{} for _ in range(count)]
     for name, column in columns.items():
         for entries, value in zip(maps, column.to_list(), strict=True):
@@ -58,11 +61,11 @@ def _as_maps(columns: Columns, count: int) -> pl.Series:
     return pl.Series(maps, dtype=pl.Object)
 
 
-def _stacked(parts: Sequence[Columns]) -> Columns:
+def _stacked(parts: Sequence[SourceColumns]) -> SourceColumns:
     return {name: stack([part[name] for part in parts]) for name in parts[0]}
 
 
-def _described(snapshot: Snapshot, places: Places) -> Columns:
+def _described(snapshot: Snapshot, places: Places) -> SourceColumns:
     times, sources = snapshot.reader.origins.load_times(), places.sources
     files = pl.Series([source.name for source in sources], dtype=pl.String)
     loads = pl.Series([source.load for source in sources], dtype=pl.Int64)

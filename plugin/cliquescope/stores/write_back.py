@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.columns import Kind, flags, narrowed, take, take_or_null, where
-from cliquescope.graph.errors import StoreError, suggest
-from cliquescope.graph.nodes import row_of, table_of
-from cliquescope.graph.schema import NodeSchema, Written
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import StoreError, suggest
+from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.schema import NodeSchema, Written
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.values.columns import Kind, flags, narrowed, take, take_or_null, where
 from cliquescope.stores.conform import differs
 from cliquescope.stores.ownership import is_recorded, record_for, written_rows
 
 
 class WriteBack(NamedTuple):
+    """A procedure's result, to be stored as the node property `name`."""
+
     name: str
     values: pl.Series
     """One for each node that the procedure ran on. A node that is not in the result has null."""
@@ -55,6 +57,8 @@ class ColumnSteps(NamedTuple):
 
 
 class WritePlan(NamedTuple):
+    """The steps that a store takes to write or remove one property."""
+
     name: str
     tables: list[ColumnSteps]
     """Only those in which a value or the record changes."""
@@ -73,6 +77,7 @@ class WritePlan(NamedTuple):
 
 
 def plan_write(snapshot: Snapshot, write: WriteBack) -> WritePlan:
+    """Plan a write-back, table by table. It refuses to write to a key."""
     ids, tables = write.find_nodes(snapshot), []
     for number in snapshot.tables_with(write.labels):
         table, inside = snapshot.tables[number], np.flatnonzero(table_of(ids) == number)
@@ -91,11 +96,11 @@ def plan_write(snapshot: Snapshot, write: WriteBack) -> WritePlan:
 
 
 def plan_removal(snapshot: Snapshot, name: str) -> WritePlan:
-    """Clear what procedures wrote to a property. The user's values under that name stay."""
+    """Plan to clear what procedures wrote to a property. The user's values in it stay."""
     reader = snapshot.reader
     tables = [table for table in snapshot.tables if name in reader.written(table)]
     if not tables:
-        written = {each for table in snapshot.tables for each in reader.written(table)}
+        written = {known for table in snapshot.tables for known in reader.written(table)}
         raise StoreError(
             f"No procedure wrote a property `{name}`", suggest(name, written, "written properties")
         )
@@ -111,7 +116,10 @@ def plan_removal(snapshot: Snapshot, name: str) -> WritePlan:
 def _plan_column(
     snapshot: Snapshot, table: NodeSchema, write: WriteBack, places: Int64s
 ) -> ColumnSteps:
-    """`places` has each node's position in the write's values, or -1 if it was not chosen."""
+    """Plan which of one table's values are set, and which are cleared.
+
+    `places` has each node's position in the write's values, or -1 if it was not chosen.
+    """
     (old,) = snapshot.columns(table, [write.name])
     new = take_or_null(write.values, places)
     in_result, filled = flags(new.is_not_null()), flags(old.is_not_null())

@@ -1,4 +1,14 @@
-"""Serves the jar's calls, one at a time, until standard input closes."""
+"""Serves the jar's calls, one at a time, until standard input closes.
+
+`CALL cliquescope.coreness.stream()` in Neo4j leads to this exchange:
+
+    jar:     ["procedure", "coreness", "stream", {}]
+    worker:  ("scan",)          # The jar answers with the ids of all nodes and relationships.
+    worker:  ("rows", columns)  # Once for each batch of rows.
+    worker:  ("end", None)      # After an error, its message takes the place of None.
+
+Between the scan and the rows, the worker asks for whatever else it needs, such as properties.
+"""
 
 import logging
 import os
@@ -8,8 +18,8 @@ import traceback
 from contextlib import suppress
 from importlib.metadata import version
 
-from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.progress import log
+from cliquescope.core.errors import CliquescopeError
+from cliquescope.core.runtime.progress import log
 from cliquescope.worker.calls import CALLS
 from cliquescope.worker.channel import Channel, decoded
 from cliquescope.worker.java import fingerprint

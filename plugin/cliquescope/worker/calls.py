@@ -1,6 +1,5 @@
 """Runs what the jar asks for, and gives the rows as columns."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,30 +7,34 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-from cliquescope.graph.options import read_map
-from cliquescope.graph.tasks import thread_count
-from cliquescope.procedures.registry import PROCEDURES, Procedure
+from cliquescope.core.names import in_backticks
+from cliquescope.core.options import read_map
+from cliquescope.core.runtime.tasks import thread_count
+from cliquescope.procedures.context import ProcedureContext
+from cliquescope.procedures.declaration import Procedure
+from cliquescope.procedures.registry import PROCEDURES
 from cliquescope.query.engine import run_query
 from cliquescope.query.parser import parse
-from cliquescope.query.procedures import OnSnapshot
 from cliquescope.query.scope import Context
-from cliquescope.results.procedure import NODE_COLUMNS, series
-from cliquescope.stores.neo4j.cypher import quote
+from cliquescope.results.procedure import series
 from cliquescope.worker.channel import Channel, ServerNodes
-from cliquescope.worker.store import ROWS_PER_FRAME, Memory, Needs, TransactionStore, sendable
+from cliquescope.worker.store import Memory, Needs, TransactionStore
+from cliquescope.worker.transport import ROWS_PER_FRAME, sendable
 from cliquescope.worker.watchdog import memory_limit_mb
 
-Columns = Iterator[list[Any]]
+Frames = Iterator[list[Any]]
 
 _QUERY_ROWS_PER_FRAME = 2000
 
 
-def status(channel: Channel, memory: Memory) -> Columns:
+def status(channel: Channel, memory: Memory) -> Frames:
+    """Say in one row which version runs, where, and within what limits."""
     limits = f"{thread_count()} threads and up to {memory_limit_mb():,} MB per worker"
     yield [[f"cliquescope {version('cliquescope')} runs in {sys.executable}, with {limits}."]]
 
 
-def query(channel: Channel, memory: Memory, text: str | None, parameters: Any) -> Columns:
+def query(channel: Channel, memory: Memory, text: str | None, parameters: Any) -> Frames:
+    """Run a read-only query in the caller's transaction. Its one column has each row as a map."""
     parsed = parse(text or "")
     with closing(TransactionStore(channel, memory, Needs())) as store:
         given = store.with_node_ids(parameters or {})
@@ -43,19 +46,20 @@ def query(channel: Channel, memory: Memory, text: str | None, parameters: Any) -
         yield [part]
 
 
-def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any) -> Columns:
+def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any) -> Frames:
+    """Run a procedure in the caller's transaction, and give its rows or its statistics."""
     declared = PROCEDURES[name]
     options = read_map(declared.options(mode), given or {})
     written, overwrite = options.pop("write_property", None), options.pop("overwrite", False)
-    reads = declared.reads_attributes or any(
-        value and each.endswith(("_property", "properties")) for each, value in options.items()
-    )
+    reads = declared.reads_properties(options)
     # The record of a write knows nodes by their keys.
-    needs = Needs(reads, bool(written) or not declared.order_free, options.get("node_labels"))
-    with closing(
-        TransactionStore(channel, memory, needs, written and _if_too_large(declared, written))
-    ) as store:
-        result = declared.method(OnSnapshot(store.current, store), **store.with_node_ids(options))
+    needs_keys = bool(written) or not declared.order_free
+    needs = Needs(properties=reads, keys=needs_keys, labels=options.get("node_labels"))
+    if_too_large = _if_too_large(declared, written) if written else None
+    with closing(TransactionStore(channel, memory, needs, if_too_large)) as store:
+        result = declared.run(
+            ProcedureContext.on(store.current, store), **store.with_node_ids(options)
+        )
         if mode != "stream":
             stats = result.write(written, overwrite=overwrite) if written else result.stats
             yield [[stats[column]] for column in declared.columns(mode)]
@@ -66,26 +70,27 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
             part = {
                 column: values[start : start + ROWS_PER_FRAME] for column, values in batch.items()
             }
-            sent = {
-                column: ServerNodes(handles[values])
-                if column in NODE_COLUMNS
-                else sendable(series(values))
-                for column, values in part.items()
-            }
+            sent = {}
+            for column, values in part.items():
+                if column in result.node_columns:
+                    sent[column] = ServerNodes(handles[values])
+                else:
+                    sent[column] = sendable(series(values))
             absent = [None] * len(next(iter(part.values())))
             yield [sent.get(column, absent) for column in declared.yields]
 
 
-def _if_too_large(declared: Procedure, written: str) -> str:
+def _if_too_large(declared: Procedure[...], written: str) -> str:
+    """Word the error for a write that outgrows the transaction's memory."""
     problem = "The write does not fit in the transaction's memory, so nothing was changed\nHint: "
-    nodes, value = list(declared.yields)[:2]
-    if nodes != "node" or not re.match("the (?!list)", declared.writes or ""):  # No column has it.
+    value = declared.writes and declared.writes.column
+    if not value:
         return problem + "write it with the Python client or the command line, which use batches."
     return (
         f"{problem}write in batches, with the same options (in Browser, after `:auto`):\n"
         f"CALL cliquescope.{declared.name}.stream() YIELD node, {value} "
-        f"CALL (node, {value}) {{ SET node.{quote(written)} = {value} }} IN TRANSACTIONS"
+        f"CALL (node, {value}) {{ SET node.{in_backticks(written)} = {value} }} IN TRANSACTIONS"
     )
 
 
-CALLS: dict[str, Any] = {each.__name__: each for each in (status, query, procedure)}
+CALLS: dict[str, Any] = {call.__name__: call for call in (status, query, procedure)}

@@ -10,9 +10,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.durations import Duration, duration_of, parts_of
-from cliquescope.graph.values import Point, Unsupported
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.values.durations import Duration, duration_of, parts_of
+from cliquescope.core.values.objects import Point, Unsupported
 from cliquescope.results.entities import Node, Path, Relationship
 
 _SIZE = struct.Struct(">i")
@@ -27,12 +27,14 @@ class ServerNodes:
 
 
 class Channel:
+    """The worker's end of the pipes. A frame is its size in four bytes, and then its content."""
+
     def __init__(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         self._incoming, self._outgoing = incoming, outgoing
         self._sending = threading.Lock()
 
     def frame(self) -> bytes:
-        """Leaves the process once the server has gone."""
+        """Read the next frame, or leave the process once the server has gone."""
         header = self._incoming.read(_SIZE.size)
         if len(header) == _SIZE.size:
             (size,) = _SIZE.unpack(header)
@@ -53,6 +55,7 @@ class Channel:
 
 
 def decoded(frame: bytes) -> Any:
+    """Read a frame of JSON, in which each object is one value under the name of its kind."""
     return json.loads(frame, object_hook=_untagged)
 
 
@@ -63,7 +66,8 @@ def _untagged(tagged: dict[str, Any]) -> Any:
     if kind == "node":
         return ServerNodes(np.array(content, np.int64))
     if kind == "point":
-        return Point(content[0], tuple(content[1]))
+        srid, coordinates = content
+        return Point(srid, tuple(coordinates))
     if kind == "duration":
         months, days, seconds, nanoseconds = content
         return duration_of(months, days, seconds * 1_000_000 + nanoseconds // 1000)
@@ -93,12 +97,10 @@ def _encoded(value: Any) -> Iterator[bytes]:
             yield struct.pack(">cq", b"i", value)
         case float():
             yield struct.pack(">cd", b"f", value)
+        case np.ndarray() if value.dtype.kind == "f":
+            yield _array(b"F", value, ">f8")
         case np.ndarray():
-            yield (
-                _array(b"F", value, ">f8")
-                if value.dtype.kind == "f"
-                else _array(b"I", value, ">i8")
-            )
+            yield _array(b"I", value, ">i8")
         case ServerNodes():
             yield _array(b"N", value.ids, ">i8")
         case Node():
@@ -114,20 +116,19 @@ def _encoded(value: Any) -> Iterator[bytes]:
             yield struct.pack(">c4q", b"p", months, days, seconds, rest * 1000)
         case dict():
             yield b"m" + _SIZE.pack(len(value))
-            for name, each in value.items():
+            for name, item in value.items():
                 yield _text(b"s", name)
-                yield from _encoded(each)
+                yield from _encoded(item)
         case list() | tuple():
             yield b"l" + _SIZE.pack(len(value))
-            for each in value:
-                yield from _encoded(each)
+            for item in value:
+                yield from _encoded(item)
         case dt.datetime():
             yield _text(b"z" if value.tzinfo else b"w", value.isoformat())
         case Point():
             yield b"g"
-            yield from _encoded(
-                {"srid": value.srid, **dict(zip("xyz", value.coordinates, strict=False))}
-            )
+            coordinates = dict(zip("xyz", value.coordinates, strict=False))
+            yield from _encoded({"srid": value.srid, **coordinates})
         case dt.time() if value.tzinfo:
             yield _text(b"o", value.isoformat())
         case dt.date() | dt.time():

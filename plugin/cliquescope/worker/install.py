@@ -9,8 +9,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from cliquescope.graph.errors import CliquescopeError
-from cliquescope.graph.paths import drafting
+from cliquescope.core.errors import CliquescopeError
+from cliquescope.core.paths import drafting
 from cliquescope.worker.java import sources
 
 JAR, SETTINGS = "cliquescope.jar", "cliquescope.conf"
@@ -22,15 +22,15 @@ _FIRST_SETTINGS = """# Read at every call.
 
 
 def build(libraries: Path, jar: Path) -> None:
+    """Compile the jar against the folder of Neo4j's libraries."""
     if not all(any(libraries.glob(f"{name}-*.jar")) for name in _API):
         raise CliquescopeError(
             f"{libraries} does not hold Neo4j's libraries", "name the folder that does with --lib."
         )
     home = os.environ.get("JAVA_HOME")
-    if not (
-        compiler := (home and shutil.which("javac", path=Path(home, "bin")))
-        or shutil.which("javac")
-    ):
+    compiler = shutil.which("javac", path=Path(home, "bin")) if home else None
+    compiler = compiler or shutil.which("javac")
+    if not compiler:
         raise CliquescopeError(
             "Making the jar needs `javac`",
             "install the JDK of the Java that Neo4j runs on, or run `cliquescope plugin build` "
@@ -49,12 +49,15 @@ def build(libraries: Path, jar: Path) -> None:
                 "set JAVA_HOME to a JDK that this Neo4j runs on: 17 for 5.26, 21 for later ones.",
             )
         with drafting(jar) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-            for each in sorted(folder.rglob("*.class")):
-                archive.write(each, each.relative_to(folder))
+            for compiled in sorted(folder.rglob("*.class")):
+                archive.write(compiled, compiled.relative_to(folder))
 
 
 def install(plugins: Path, libraries: Path, jar: Path | None = None) -> None:
-    """Settings other than the interpreter are kept."""
+    """Put the jar into the plugins folder, and name this Python in its settings.
+
+    Without a `jar`, one is built. Settings other than the interpreter are kept.
+    """
     settings = plugins / SETTINGS
     # A running server keeps reading the jar that it opened, so that is replaced and not rewritten.
     with tempfile.TemporaryDirectory(dir=plugins) as scratch:
@@ -75,6 +78,7 @@ def install(plugins: Path, libraries: Path, jar: Path | None = None) -> None:
 
 
 def remove(plugins: Path) -> None:
+    """Delete the jar and its settings."""
     if not (plugins / JAR).exists():
         raise CliquescopeError(f"There is no {JAR} in {plugins}")
     for name in (JAR, SETTINGS):

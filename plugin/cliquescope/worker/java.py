@@ -4,10 +4,12 @@ import hashlib
 import json
 from pathlib import Path
 
-from cliquescope.procedures.registry import PROCEDURES, Procedure
+from cliquescope.procedures.declaration import Procedure
+from cliquescope.procedures.registry import PROCEDURES
 
 _TYPES = {
     "node": "Node",
+    "nodes": "List<Node>",
     "integer": "Long",
     "float": "Double",
     "text": "String",
@@ -47,12 +49,9 @@ _METHOD = """
 """
 
 
-def _method(declared: Procedure, mode: str) -> str:
-    types = {
-        name: "List<Node>" if name == "nodes" else _TYPES[kind]
-        for name, kind in declared.columns(mode).items()
-    }
-    options = ", ".join(each.camel_name for each in declared.options(mode))
+def _method(declared: Procedure[...], mode: str) -> str:
+    types = {name: _TYPES[kind] for name, kind in declared.columns(mode).items()}
+    options = ", ".join(option.camel_name for option in declared.options(mode))
     return _METHOD.format(
         name=declared.name,
         mode=mode,
@@ -66,23 +65,26 @@ def _method(declared: Procedure, mode: str) -> str:
 
 def _methods() -> str:
     return "".join(
-        _method(each, mode) for _, each in sorted(PROCEDURES.items()) for mode in each.modes
+        _method(declared, mode)
+        for _, declared in sorted(PROCEDURES.items())
+        for mode in declared.modes
     )
 
 
 def _fixed_classes() -> dict[str, str]:
-    """A checkout has them beside the package, and a wheel inside it."""
+    """Read the fixed classes. A checkout has them beside the package, and a wheel inside it."""
     package = Path(__file__).parents[1]
     folder = package / "jar" if (package / "jar").is_dir() else package.parent / "jar"
-    return {each.name: each.read_text("utf-8") for each in sorted(folder.rglob("*.java"))}
+    return {file.name: file.read_text("utf-8") for file in sorted(folder.rglob("*.java"))}
 
 
 def fingerprint() -> str:
-    """A jar works with every package that would make the same one."""
+    """Digest the jar's source. A jar works with every package that would make the same one."""
     return hashlib.sha256(repr((_fixed_classes(), _methods())).encode()).hexdigest()[:32]
 
 
 def sources() -> dict[str, str]:
+    """Give the text of each Java file, by its name."""
     return _fixed_classes() | {
         "Procedures.java": _CLASS.format(fingerprint=fingerprint(), methods=_methods())
     }

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int32s, Int64s, kernel
-from cliquescope.graph.columns import locate
-from cliquescope.graph.schema import Edges
+from cliquescope.core.arrays import Int32s, Int64s, kernel
+from cliquescope.core.graph.schema import Edges
+from cliquescope.core.values.columns import locate
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL
 from cliquescope.stores.neo4j.layout import Layout
 from cliquescope.stores.neo4j.primary_labels import LabelSet, Share
@@ -21,7 +21,10 @@ _TABLE_SPREAD = 16
 
 
 class Scan:
-    """Receiving and hashing is all that happens at first, since an equal scan may be at hand."""
+    """One reading of the graph's ids from the jar.
+
+    Receiving and hashing is all that happens at first, since an equal scan may be at hand.
+    """
 
     def __init__(self, channel: Channel) -> None:
         digest = hashlib.sha256()
@@ -33,6 +36,7 @@ class Scan:
 
         channel.send("scan")
         self._labels: list[str] = decoded(frame())
+        # The ids of all nodes, then those of each label's nodes, and last the relationships.
         self._frames = [list(iter(frame, b"")) for _ in range(len(self._labels) + 2)]
         self._types, unique = decoded(frame())
         self.unique: list[tuple[str, str]] = sorted(map(tuple, unique), reverse=True)
@@ -42,6 +46,7 @@ class Scan:
         self.property_names: list[str] = decoded(channel.frame())
 
     def _take(self, place: int) -> Int64s:
+        """Decode one list of ids, and let go of its frames."""
         frames, self._frames[place] = self._frames[place], []
         return np.frombuffer(b"".join(frames), "<i8")
 
@@ -51,6 +56,7 @@ class Scan:
 
     @cached_property
     def members(self) -> dict[str, pl.Series]:
+        """The ids of the nodes that carry each label, for the labels that have any."""
         lists = {label: self._take(place) for place, label in enumerate(self._labels, 1)}
         return {label: pl.Series(ids) for label, ids in lists.items() if len(ids)}
 
@@ -64,8 +70,8 @@ class Scan:
             places = places[places >= 0]
             met = np.bincount(codes[places], minlength=len(sets)) > 0
             codes[places] = (np.cumsum(met) + len(sets) - 1)[codes[places]]
-            sets += [[*sets[each], label] for each in np.flatnonzero(met)]
-        return [tuple(sorted(each)) for each in sets], codes
+            sets += [[*sets[code], label] for code in np.flatnonzero(met)]
+        return [tuple(sorted(labels)) for labels in sets], codes
 
     @cached_property
     def counts(self) -> dict[LabelSet, int]:
@@ -75,6 +81,7 @@ class Scan:
         return {labels: size for labels, size in sizes if size and RESERVED_LABEL not in labels}
 
     def stamp_for(self, shares: list[Share]) -> str:
+        """Give the stamp that the scan would have if it were divided into these shares."""
         return self.digest + hashlib.sha256(repr(shares).encode()).hexdigest()[:16]
 
     def divide(self, shares: list[Share]) -> None:
@@ -90,7 +97,9 @@ class Scan:
         """Each node's table, or -1."""
         sets, codes = self._label_sets
         numbers = {label: number for number, label in enumerate(self._primary)}
-        whole = {each.labels: numbers[each.primary] for each in self._shares if each.ids is None}
+        whole = {
+            share.labels: numbers[share.primary] for share in self._shares if share.ids is None
+        }
         owners = np.array([whole.get(labels, -1) for labels in sets], np.int32)[codes]
         for share in self._shares:
             if share.ids is not None:
@@ -127,9 +136,8 @@ class Scan:
                 start,
             )
         keys, starts, ends = _grouped(keys, places)
-        names = (
-            np.unravel_index(key, (len(self._types), *[len(self._primary)] * 2)) for key in keys
-        )
+        shape = len(self._types), len(self._primary), len(self._primary)
+        names = (np.unravel_index(key, shape) for key in keys)
         return {
             (self._types[kind], self._primary[source], self._primary[target]): ends[start:stop]
             for (kind, source, target), start, stop in zip(names, starts, starts[1:], strict=False)
@@ -142,8 +150,9 @@ class Scan:
     def edges(
         self, names: list[tuple[str, str, str]], handles: Callable[[str], pl.Series]
     ) -> list[Edges]:
+        """Give the named tables' relationships. `handles` gives a label's ids in row order."""
         rows = np.zeros(len(self._ids), np.int32)
-        for label in {label for name in names for label in name[1:]}:
+        for label in {label for _, source, target in names for label in (source, target)}:
             rows[locate(handles(label), self._ids)] = np.arange(len(self.tables[label]))
         return [
             Edges(rows.take(self._links[name][:, 0]), rows.take(self._links[name][:, 1]), {})

@@ -7,7 +7,7 @@ import time
 
 import psutil
 
-from cliquescope.graph.limits import setting
+from cliquescope.core.runtime.limits import setting
 
 _IDLE_SECONDS = 600
 _SECONDS_PER_LOOK = 0.05
@@ -18,12 +18,19 @@ def memory_limit_mb() -> int:
 
 
 def _has_parent(own: psutil.Process, server: int) -> bool:
-    """An orphan is adopted on Unix, and keeps its dead parent's id on Windows."""
+    """Say whether the server still runs.
+
+    An orphan is adopted on Unix, and keeps its dead parent's id on Windows.
+    """
     return own.ppid() == server and psutil.pid_exists(server)
 
 
 def watch(busy: threading.Event) -> None:
-    """A limit on address space would also count what allocators and threads only reserve."""
+    """Start the thread that ends the worker.
+
+    It polls the resident memory, since a limit on address space would also count what allocators
+    and threads only reserve.
+    """
     own, limit = psutil.Process(), memory_limit_mb()
     server = os.getppid()
 

@@ -1,1 +1,1 @@
-"""A reader for each format. Those of tables give a sheet, and those of graphs give its parts."""
+"""A reader for each format. Those of tables give a raw table, and those of graphs their parts."""

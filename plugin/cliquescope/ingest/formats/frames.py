@@ -4,14 +4,15 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, kind_of_value, objects
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import Origin
+from cliquescope.core.values.columns import Kind, kind_of_value, objects
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet, checked_names
+from cliquescope.ingest.raw_table import RawTable, checked_names
 
 
 def frame_columns(frame: Any) -> list[pl.Series]:
+    """Give a frame's columns as polars series, with those of a named pandas index."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return frame.lazy().collect().get_columns()
     if not type(frame).__module__.startswith("pandas") or not hasattr(frame, "columns"):
@@ -19,21 +20,18 @@ def frame_columns(frame: Any) -> list[pl.Series]:
             f"Cannot load a {type(frame).__name__}", "pass a path, a data frame or a graph."
         )
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return [
-        _from_pandas(each).alias(str(name))
-        for name, each in (frame.reset_index(named) if named else frame).items()
-    ]
+    if named:
+        frame = frame.reset_index(named)
+    return [_from_pandas(column).alias(str(name)) for name, column in frame.items()]
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """A column that polars cannot take is refused only if it is to be loaded."""
+    """Convert a pandas column. One that polars cannot take is refused only if it gets loaded."""
     try:
         zoned = getattr(column.dtype, "tz", None)
         first = column.dropna().head(1).tolist() if column.dtype == object else []
-        if first and kind_of_value(first[0]) in (
-            Kind.POINT,
-            Kind.ZONED_TIME,
-        ):  # Arrow drops offsets.
+        # Arrow drops offsets.
+        if first and kind_of_value(first[0]) in (Kind.POINT, Kind.ZONED_TIME):
             return objects(column.where(column.notna(), None).tolist())
         return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
     except ImportError:
@@ -42,20 +40,22 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.tolist(), dtype=pl.Object)
 
 
-def typed_sheet(columns: list[pl.Series], name: str, options: ReadOptions) -> Sheet:
+def typed_table(columns: list[pl.Series], name: str, options: ReadOptions) -> RawTable:
+    """Make a raw table of columns that have their types already."""
     names = checked_names([column.name for column in columns], name)
     # Polars reads some names, such as `*`, as patterns, so no series carries a user's name.
     cleaned = [_blank(column.alias(""), options.get("null", [])) for column in columns]
-    return Sheet(
+    return RawTable(
         dict(zip(names, cleaned, strict=True)),
         Origin.numbered(name, len(columns[0]) if columns else 0, "row"),
         options,
     )
 
 
-def _blank(column: pl.Series, spellings: list[str]) -> pl.Series:
-    if not spellings or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
+def _blank(column: pl.Series, null_texts: list[str]) -> pl.Series:
+    """Set the cells to null whose text is one of `null_texts`."""
+    if not null_texts or column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         return column
     spelt = column.cast(pl.String)
     spelt = spelt.str.strip_suffix(".0") if column.dtype.is_float() else spelt
-    return pl.select(pl.when(~spelt.is_in(spellings)).then(column)).to_series().alias("")
+    return pl.select(pl.when(~spelt.is_in(null_texts)).then(column)).to_series().alias("")

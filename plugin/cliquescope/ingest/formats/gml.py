@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import Origin
 from cliquescope.ingest.files import File
-from cliquescope.ingest.graph_parts import Part, loose_links, loose_nodes
-from cliquescope.ingest.loose import MAX_DEPTH
+from cliquescope.ingest.graph_parts import GraphPart, links_of_objects, nodes_of_objects
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.python_values import MAX_DEPTH
 from cliquescope.ingest.text import decode
 
 _TOKEN = re.compile(r'\n|[\[\]]|"[^"]*"?|#.*|[^\s\[\]"]+')
@@ -32,11 +32,8 @@ def _value(token: str) -> Any:
         try:
             return int(token)
         except ValueError:
-            return (
-                float(token)
-                if token[0] in "+-.0123456789" or token.upper() in ("INF", "NAN")
-                else token
-            )
+            is_float = token[0] in "+-.0123456789" or token.upper() in ("INF", "NAN")
+            return float(token) if is_float else token
     if len(token) < 2 or token[-1] != '"':
         raise ValueError(token)
     if token in ('"[]"', '"()"'):
@@ -46,7 +43,10 @@ def _value(token: str) -> Any:
 
 
 def _character(entity: re.Match[str]) -> str:
-    """HTML would drop a control character, or take it for one of Windows-1252."""
+    """Decode an entity such as `&amp;` or `&#10;`.
+
+    HTML would drop a control character, or take it for one of Windows-1252.
+    """
     number = entity[0][2:-1]
     is_control = entity[0][1] == "#" and number.isdecimal() and 0 < int(number) < 160
     return chr(int(number)) if is_control else html.unescape(entity[0])
@@ -105,7 +105,7 @@ def _parse(text: str, name: str) -> _Block:
     return block
 
 
-def read_gml(file: File, options: ReadOptions) -> list[Part]:
+def read_gml(file: File, options: ReadOptions) -> list[GraphPart]:
     graph = _parse(decode(file, options.get("encoding")), file.name).get("graph")
     if not isinstance(graph, _Block):
         raise LoadError(f"{file.name} is not valid GML: it has to hold one `graph [ ... ]`")
@@ -113,16 +113,17 @@ def read_gml(file: File, options: ReadOptions) -> list[Part]:
     def blocks(key: str) -> tuple[list[_Block], Origin]:
         found = graph.get(key, [])
         found = found if isinstance(found, list) else [found]
-        if not all(isinstance(each, _Block) for each in found):
+        if not all(isinstance(block, _Block) for block in found):
             raise LoadError(f"{file.name} is not valid GML: a `{key}` has no brackets")
-        return found, Origin(file.name, pl.Series([each.line for each in found], dtype=pl.Int64))
+        return found, Origin(file.name, pl.Series([block.line for block in found], dtype=pl.Int64))
 
     def taken(found: list[_Block], key: str) -> list[str | None]:
-        return [str(each.pop(key)) if key in each else None for each in found]
+        return [str(block.pop(key)) if key in block else None for block in found]
 
     (nodes, node_origin), (edges, edge_origin) = blocks("node"), blocks("edge")
     ids = taken(nodes, "id")
-    for id, count in Counter(ids).most_common(1):
+    if ids:
+        [(id, count)] = Counter(ids).most_common(1)
         if count > 1 and id is not None:
             second = ids.index(id, ids.index(id) + 1)
             raise LoadError(f"{node_origin.place(second)}: the node id {id} is duplicated")
@@ -132,6 +133,6 @@ def read_gml(file: File, options: ReadOptions) -> list[Part]:
                 del edge["key"]
     sources, targets = taken(edges, "source"), taken(edges, "target")
     return [
-        loose_nodes(ids, None, nodes, node_origin, options),
-        loose_links(sources, targets, None, edges, edge_origin, options),
+        nodes_of_objects(ids, None, nodes, node_origin, options),
+        links_of_objects(sources, targets, None, edges, edge_origin, options),
     ]

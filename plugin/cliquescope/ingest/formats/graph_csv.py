@@ -11,21 +11,22 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, column_of, objects
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.object_text import read_each
-from cliquescope.graph.values import Point
-from cliquescope.ingest import spellings
-from cliquescope.ingest.delimited import text_sheet
+from cliquescope.core.errors import LoadError
+from cliquescope.core.values.columns import Kind, column_of, objects
+from cliquescope.core.values.object_text import read_each
+from cliquescope.core.values.objects import Point
+from cliquescope.ingest import parsers
+from cliquescope.ingest.delimited import text_table
 from cliquescope.ingest.files import File
-from cliquescope.ingest.graph_parts import KINDS, Field, Links, Nodes, Part
+from cliquescope.ingest.graph_parts import KINDS, Field, GraphPart, Links, Nodes
 from cliquescope.ingest.kinds import Misfits, key_column, refusal
 from cliquescope.ingest.options import ReadOptions
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.records import find_separator, leading_rows, split_records
-from cliquescope.ingest.sheet import Sheet
 from cliquescope.ingest.text import encoding_of, pieces
 
 _MARK = re.compile(r'(?i):(START_)?ID\b|(^|\W)~(id|from)\b|^"?_id"?\W"?_labels\b')
+_ADMIN_HEADER = re.compile(r"(?m)^[^#%\n]*:(START_)?ID(\(\w*\))?[,;\t].*:(LABEL|END_ID)\b")
 _CELL = re.compile(
     r"(?P<name>.*?)(:(?P<type>\w+)(?P<list>\[\])?(\((?P<space>[^)]*)\))?(?P<list2>\[\])?"
     r"(?P<options>\{[^{}]*\})?)?",
@@ -41,6 +42,7 @@ _APOC_ROLES = {
     "_type": "type",
 }
 _NEO4J_KINDS = {"localdatetime": Kind.DATETIME, "localtime": Kind.TIME}
+_APOC_TYPES = (*KINDS, *_NEO4J_KINDS, "date", "datetime", "time", "point", "duration")
 _HAS_ZONE = r":\d\d[\d.]*([Z\[]|[+-]\d)"
 _HEAD_CHARACTERS = 1 << 12
 
@@ -53,10 +55,17 @@ class Header(NamedTuple):
 
 
 def find_header(file: File, options: ReadOptions) -> Header | None:
+    """Give a file's header if it assigns roles, as `:ID` or `~from` do, and otherwise None."""
     encoding = options.get("encoding") or encoding_of(file)
     head = next(pieces(io.BytesIO(file.data), file.name, encoding, _HEAD_CHARACTERS), "")
     line, _, rest = head.lstrip().partition("\n")
     if not _MARK.search(line) or line.startswith(("#", "%")):
+        if below := _ADMIN_HEADER.search(rest):
+            number = head.count("\n") - rest.count("\n", below.start()) + 1
+            raise LoadError(
+                f"{file.name}, line {number}: this header is not the file's first line",
+                "remove the lines above it.",
+            )
         return None
     separator = find_separator(line, ".csv", options)
     (cells,) = leading_rows(next(split_records([line], separator, file.name)), 1)
@@ -78,40 +87,37 @@ class _Column(NamedTuple):
     def of(cls, cell: str, is_apoc: bool) -> "_Column":
         found = _CELL.fullmatch(_TYPED_ID.sub(r"\1{id-type:\2}", cell.rstrip("\0")))
         assert found
-        name, role = found["name"], (found["type"] or ("" if is_apoc else "string")).lower()
+        default_role = "" if is_apoc else "string"
+        name, role = found["name"], (found["type"] or default_role).lower()
         if special := (_APOC_ROLES if is_apoc else _ROLES).get(name):
             name, role = "", special
-        elif is_apoc and role not in (
-            *KINDS,
-            *_NEO4J_KINDS,
-            "date",
-            "datetime",
-            "time",
-            "point",
-            "duration",
-        ):
+        elif is_apoc and role not in _APOC_TYPES:
             name, role = found[0], ""
-        pairs = (each.partition(":") for each in (found["options"] or "{}")[1:-1].split(","))
+        pairs = (option.partition(":") for option in (found["options"] or "{}")[1:-1].split(","))
         options = {key.strip().lower(): value.strip(" '\"") for key, _, value in pairs if value}
         is_list = bool(found["list"] or found["list2"]) or found["space"] == "set"
         return cls(cell, name, role, is_list, found["space"], options)
 
-    def ids(self, sheet: Sheet) -> pl.Series:
+    def ids(self, raw: RawTable) -> pl.Series:
         is_whole = self.options.get("id-type", "").lower() in ("int", "long")
-        return key_column(sheet, self.cell, Kind.INTEGER if is_whole else None)
+        return key_column(raw, self.cell, Kind.INTEGER if is_whole else None)
 
 
 def read_graph_csv(
     file: File, header: Header, has_header: bool, options: ReadOptions
-) -> list[Part]:
+) -> list[GraphPart]:
+    """Read a file's nodes or links, or both if APOC wrote it.
+
+    Without `has_header`, the header came from an earlier file.
+    """
     names = [cell + "\0" * header.cells[:at].count(cell) for at, cell in enumerate(header.cells)]
     fixed: ReadOptions = {"columns": names, "header": has_header, "separator": header.separator}
-    sheet = text_sheet(file, {"decimal": ".", **options, **fixed, "verbatim": True}, names[:1])
+    raw = text_table(file, {"decimal": ".", **options, **fixed, "verbatim": True}, names[:1])
     is_apoc = any(name in ("_labels", "_labels:label") for name in names)
     is_gremlin = bool({"~id", "~from"} & {*names})
     roles: dict[str, list[_Column]] = {}
     fields = []
-    for column in (_Column.of(name, is_apoc) for name in sheet.columns):
+    for column in (_Column.of(name, is_apoc) for name in raw.columns):
         if column.role in ("id", "start_id", "end_id", "label", "type"):
             roles.setdefault(column.role, []).append(column)
             if len(roles[column.role]) > 1 and column.role != "label":
@@ -120,41 +126,42 @@ def read_graph_csv(
                     "use a manifest, with a composite `key`.",
                 )
         elif column.role != "ignore":
-            values, kind = _read_typed(sheet, column, is_apoc, is_gremlin)
-            sheet = replace(sheet, columns=sheet.columns | {column.cell: values})
+            values, kind = _read_typed(raw, column, is_apoc, is_gremlin)
+            raw = replace(raw, columns=raw.columns | {column.cell: values})
             fields.append(Field(column.name, column.cell, kind))
-    parts: list[Part] = []
+    parts: list[GraphPart] = []
     if "start_id" in roles and "end_id" in roles:
         (start,), (end,) = roles["start_id"], roles["end_id"]
-        is_link = sheet.columns[start.cell].is_not_null() | (not is_apoc)
-        own, named = sheet.filter(is_link), roles.get("type") or roles.get("label")
+        is_link = raw.columns[start.cell].is_not_null() | (not is_apoc)
+        own, named = raw.filter(is_link), roles.get("type") or roles.get("label")
         types = own.columns[named[0].cell] if named else None
         parts.append(
             Links(own, fields, start.ids(own), end.ids(own), types, start.space, end.space)
         )
         if not is_apoc:
             return parts
-        sheet = sheet.filter(~is_link)
+        raw = raw.filter(~is_link)
     if "id" not in roles:
         raise LoadError(f"{file.name} has neither an id column nor a start and an end")
-    (key,), separator = roles["id"], ":" if is_apoc else options.get("set_separator", ";")
-    cells = [sheet.columns[each.cell].fill_null("") for each in roles.get("label", ())]
+    (key,) = roles["id"]
+    separator = ":" if is_apoc else options.get("set_separator", ";")
+    cells = [raw.columns[column.cell].fill_null("") for column in roles.get("label", ())]
     if "label" in key.options:
-        cells.insert(0, pl.repeat(key.options["label"], len(sheet.origin.numbers), eager=True))
+        cells.insert(0, pl.repeat(key.options["label"], len(raw.origin.numbers), eager=True))
     labels = pl.select(pl.concat_str(cells, separator=separator)).to_series() if cells else None
     lists = None if labels is None else labels.str.split(separator)
     main = key.options.get("label")
-    return [Nodes(sheet, fields, key.ids(sheet), lists, key.space, key.name, main), *parts]
+    return [Nodes(raw, fields, key.ids(raw), lists, key.space, key.name, main), *parts]
 
 
 def _read_typed(
-    sheet: Sheet, column: _Column, is_apoc: bool, is_gremlin: bool
+    raw: RawTable, column: _Column, is_apoc: bool, is_gremlin: bool
 ) -> tuple[pl.Series, Kind | None]:
     """A property's cells, read as far as the header's type and options say, and their kind."""
-    cells, kind = sheet.columns[column.cell], KINDS.get(column.role)
+    cells, kind = raw.columns[column.cell], KINDS.get(column.role)
     if is_apoc and (column.is_list or kind is None):  # It writes lists and points as JSON.
         return cells, None
-    separator = sheet.options.get("set_separator", ";")
+    separator = raw.options.get("set_separator", ";")
     read: Callable[[str], Any]
     if column.is_list and kind in (Kind.INTEGER, Kind.FLOAT):
         number = int if kind is Kind.INTEGER else float
@@ -163,34 +170,33 @@ def _read_typed(
             Kind.NUMBERS,
         )
     elif column.is_list:
-        return spellings.sets(cells, separator, escaped=is_gremlin), Kind.SET
+        return parsers.sets(cells, separator, escaped=is_gremlin), Kind.SET
     elif column.role == "point":
-        system = {name: each for name, each in column.options.items() if name in ("crs", "srid")}
+        system = {name: value for name, value in column.options.items() if name in ("crs", "srid")}
         read, kind = partial(Point.parse, system=system), Kind.POINT
     elif column.role in ("datetime", "time") and not is_gremlin:
         if "timezone" not in column.options and not cells.str.contains(_HAS_ZONE).any():
             return cells, None
         kind = Kind.INSTANT if column.role == "datetime" else Kind.ZONED_TIME
-        zone = _zone(column.options.get("timezone", "Z"), sheet)
+        zone = _zone(column.options.get("timezone", "Z"), raw)
         zoned = read_each(cells, partial(_with_offset, kind=kind, zone=zone))
         return pl.Series(zoned, dtype=pl.String).fill_null(cells), kind
     else:
         return cells, kind or _NEO4J_KINDS.get(column.role)
     values = read_each(cells, read)
-    if (
-        misfits := cells.is_not_null()
-        & pl.Series([each is None for each in values], dtype=pl.Boolean)
-    ).any():
-        raise refusal(sheet, [Misfits(column.cell, misfits, kind)], may_skip=False)
+    is_unread = pl.Series([value is None for value in values], dtype=pl.Boolean)
+    misfits = cells.is_not_null() & is_unread
+    if misfits.any():
+        raise refusal(raw, [Misfits(column.cell, misfits, kind)], may_skip=False)
     return (objects(values) if kind is Kind.NUMBERS else column_of(values)), None
 
 
-def _zone(name: str, sheet: Sheet) -> dt.tzinfo:
+def _zone(name: str, raw: RawTable) -> dt.tzinfo:
     try:
         is_offset = name.startswith(("+", "-")) or name == "Z"
         zone = dt.time.fromisoformat(f"00:00{name}").tzinfo if is_offset else ZoneInfo(name)
     except (ValueError, OSError, ZoneInfoNotFoundError):
-        raise LoadError(f"{sheet.origin.source}: there is no time zone {name!r}") from None
+        raise LoadError(f"{raw.origin.source}: there is no time zone {name!r}") from None
     assert zone
     return zone
 

@@ -5,13 +5,13 @@ from xml.parsers import expat
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import Origin
+from cliquescope.core.values.columns import Kind
 from cliquescope.ingest.files import File
-from cliquescope.ingest.graph_parts import KINDS, Field, Links, Nodes, Part
+from cliquescope.ingest.graph_parts import KINDS, Field, GraphPart, Links, Nodes
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet, require_size
+from cliquescope.ingest.raw_table import RawTable, require_size
 
 _MAX_DEPTH = 200
 _DRAWN_LABEL = "\0label"
@@ -30,7 +30,7 @@ class _Elements:
         """For each key, the text that each element has for it."""
 
     def attribute(self, name: str) -> pl.Series:
-        return pl.Series([each.get(name) for each in self.attributes], dtype=pl.String)
+        return pl.Series([attributes.get(name) for attributes in self.attributes], dtype=pl.String)
 
 
 def _parse(file: File) -> dict[str, _Elements]:
@@ -89,9 +89,9 @@ def _parse(file: File) -> dict[str, _Elements]:
     return found
 
 
-def _sheet(
+def _raw(
     file: File, tag: str, found: dict[str, _Elements], options: ReadOptions
-) -> tuple[Sheet, list[Field], pl.Series | None]:
+) -> tuple[RawTable, list[Field], pl.Series | None]:
     """The properties of the nodes or the edges, and the labels or types that a key gives them."""
     elements, keys = found[tag], found["key"]
     declared = {
@@ -106,10 +106,8 @@ def _sheet(
     fields: dict[str, Field] = {}
     labels = None
     for key in used:
-        about, default = declared.get(key) or (
-            {"attr.name": "label"} if key == _DRAWN_LABEL else {},
-            None,
-        )
+        undeclared = {"attr.name": "label"} if key == _DRAWN_LABEL else {}
+        about, default = declared.get(key, (undeclared, None))
         name = column = about.get("attr.name") or key or "unnamed"
         given = elements.data[key]
         values = pl.Series([given.get(row, default) for row in range(count)], dtype=pl.String)
@@ -129,15 +127,15 @@ def _sheet(
         columns[column], fields[column] = values, Field(name, column, kind)
     origin = Origin(file.name, pl.Series(elements.lines, dtype=pl.Int64))
     omitted = {name: column.is_null() for name, column in columns.items() if column.has_nulls()}
-    sheet = Sheet(columns, origin, {"decimal": ".", **options}, ",", omitted=omitted)
-    return sheet, list(fields.values()), labels
+    raw = RawTable(columns, origin, {"decimal": ".", **options}, ",", omitted=omitted)
+    return raw, list(fields.values()), labels
 
 
-def read_graphml(file: File, options: ReadOptions) -> list[Part]:
+def read_graphml(file: File, options: ReadOptions) -> list[GraphPart]:
     found = _parse(file)
     nodes, edges = found["node"], found["edge"]
-    node_sheet, node_fields, own_labels = _sheet(file, "node", found, options)
-    link_sheet, link_fields, own_types = _sheet(file, "edge", found, options)
+    raw_nodes, node_fields, own_labels = _raw(file, "node", found, options)
+    raw_links, link_fields, own_types = _raw(file, "edge", found, options)
     labels, types = nodes.attribute("labels"), edges.attribute("label")
     # APOC gives labels and types twice.
     if labels.count():
@@ -147,6 +145,6 @@ def read_graphml(file: File, options: ReadOptions) -> list[Part]:
     labels = labels.str.split(":") if own_labels is None else own_labels.str.split("::")
     ends = edges.attribute("source"), edges.attribute("target")
     return [
-        Nodes(node_sheet, node_fields, nodes.attribute("id"), labels),
-        Links(link_sheet, link_fields, *ends, types if own_types is None else own_types),
+        Nodes(raw_nodes, node_fields, nodes.attribute("id"), labels),
+        Links(raw_links, link_fields, *ends, types if own_types is None else own_types),
     ]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.tables import Origin
+from cliquescope.core.errors import LoadError
+from cliquescope.core.loads.tables import Origin
 from cliquescope.ingest.files import File
-from cliquescope.ingest.graph_parts import Field, Links, Nodes, Part
+from cliquescope.ingest.graph_parts import Field, GraphPart, Links, Nodes
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet
+from cliquescope.ingest.raw_table import RawTable
 from cliquescope.ingest.text import decode
 
 _MAX_NODES = 50_000_000
@@ -25,9 +25,10 @@ def from_matrix(
     once: bool | None = None,
     names: pl.Series | None = None,
     weighted: bool = True,
-) -> list[Part]:
-    """`once` keeps one triangle, which by default a symmetric matrix does.
+) -> list[GraphPart]:
+    """Make a node of each row and column, and a link of each entry that is not zero.
 
+    `once` keeps one triangle, which by default a symmetric matrix does.
     `names` has the id for each number of a row or column. By default it is that number.
     """
     from scipy.sparse import coo_array
@@ -35,8 +36,9 @@ def from_matrix(
     entries: Any = coo_array(matrix)
     if entries.ndim != 2 or entries.dtype.kind == "c":
         raise LoadError(f"{name} is no matrix of real numbers")
-    _require_nodes(name, *entries.shape)
-    square = entries.shape[0] == entries.shape[1]
+    row_count, column_count = entries.shape
+    _require_nodes(name, row_count, column_count)
+    square = row_count == column_count
     if once is None:
         once = square and not (entries != entries.T).count_nonzero()
     listed = entries.row >= entries.col if once else np.ones(len(entries.data), np.bool_)
@@ -45,24 +47,21 @@ def from_matrix(
     def ids(numbers: Any) -> pl.Series:
         return pl.Series(numbers, dtype=pl.Int64) if names is None else names.gather(numbers)
 
-    labels = ["Node", "Node"] if square else ["Row", "Column"]
-    parts: list[Part] = [
-        Nodes(
-            Sheet({}, Origin.numbered(name, size, "row"), {}), [], ids(np.arange(size)), None, label
-        )
-        for label, size in dict(zip(labels, entries.shape, strict=True)).items()
-    ]
+    row_label, column_label = ("Node", "Node") if square else ("Row", "Column")
+    sizes = {row_label: row_count, column_label: column_count}
+    parts: list[GraphPart] = []
+    for label, size in sizes.items():
+        no_columns = RawTable({}, Origin.numbered(name, size, "row"), {})
+        parts.append(Nodes(no_columns, [], ids(np.arange(size)), labels=None, space=label))
     values = pl.Series(entries.data[kept])
-    sheet = Sheet(
+    raw = RawTable(
         {"weight": values}, Origin(name, pl.Series(np.flatnonzero(kept) + 1), "entry"), {}
     )
     if zeros := int(listed.sum() - kept.sum()):
-        sheet.guess(
-            None, "zeros", zeros, f"{zeros:,} entries are zero, and were taken for no link."
-        )
+        raw.guess(None, "zeros", zeros, f"{zeros:,} entries are zero, and were taken for no link.")
     fields = [Field("weight", "weight")] if weighted and values.dtype != pl.Boolean else []
     sources, targets = ids(entries.row[kept]), ids(entries.col[kept])
-    return [*parts, Links(sheet, fields, sources, targets, None, labels[0], labels[1])]
+    return [*parts, Links(raw, fields, sources, targets, None, row_label, column_label)]
 
 
 def _require_nodes(name: str, *sizes: int) -> None:
@@ -92,7 +91,7 @@ def _standard_text(file: File, options: ReadOptions) -> bytes:
     return f"{banner}\n{lines.str.join(chr(10)).item()}\n".encode()
 
 
-def read_matrix_market(file: File, options: ReadOptions) -> list[Part]:
+def read_matrix_market(file: File, options: ReadOptions) -> list[GraphPart]:
     from scipy.io import mminfo, mmread
 
     data = _standard_text(file, options)

@@ -4,15 +4,18 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from cliquescope.graph.errors import LoadError, file_errors
-from cliquescope.graph.tables import Origin
-from cliquescope.ingest.loose import loose_sheet
+from cliquescope.core.errors import LoadError, file_errors
+from cliquescope.core.loads.tables import Origin
 from cliquescope.ingest.options import ReadOptions
-from cliquescope.ingest.sheet import Sheet, checked_names
+from cliquescope.ingest.python_values import table_of_objects
+from cliquescope.ingest.raw_table import RawTable, checked_names
 
 
-def sql_sheet(text: str, options: ReadOptions) -> Sheet:
-    """The transaction is never committed, and messages leave the password out."""
+def sql_table(text: str, options: ReadOptions) -> RawTable:
+    """Read a table or a query from the database at a URL.
+
+    The transaction is never committed, and messages leave the password out.
+    """
     import sqlalchemy as sql
     from sqlalchemy.exc import SQLAlchemyError
 
@@ -55,4 +58,4 @@ def sql_sheet(text: str, options: ReadOptions) -> Sheet:
     # A query may hold private values, and the store remembers what tells it from another.
     query = hashlib.sha256(options.get("query", "").encode()).hexdigest()[:16]
     origin = replace(origin, location=origin.source, selection=query)
-    return loose_sheet(rows, origin, options, names)
+    return table_of_objects(rows, origin, options, names)

@@ -6,7 +6,7 @@ import zipfile
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from cliquescope.graph.errors import LoadError
+from cliquescope.core.errors import LoadError
 from cliquescope.ingest.files import File
 
 _CELL = re.compile(rb"<(?:\w+:)?c ([^>]*?)(?<!/)>(.*?)</(?:\w+:)?c>", re.DOTALL)
@@ -15,7 +15,7 @@ _LONGEST_HOURS_IN_DAYS = 1000
 _ATTRIBUTE = re.compile(rb'(\w+)="([^"]*)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
-_FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|(.)')
+_FORMAT_PART = re.compile(r'"(?P<quoted>[^"]*)"|\\(?P<escaped>.)|(?P<sign>.)')
 _BUILT_IN_CLOCKS = {
     "18": "h:mm AM/PM",
     "19": "h:mm:ss AM/PM",
@@ -39,11 +39,14 @@ def _layout(format: str) -> str:
 
 def _signs(format: str) -> str:
     """A format without the text that it shows literally."""
-    return "".join(part[3] or "" for part in _FORMAT_PART.finditer(format))
+    return "".join(part["sign"] or "" for part in _FORMAT_PART.finditer(format))
 
 
 def _is_code(format: str) -> bool:
-    """Formats such as 00000, 000-00-0000 and "A"0000, but no fraction or groups of thousands."""
+    """Whether a format is one of codes, such as 00000, 000-00-0000 and "A"0000.
+
+    One with a fraction or with groups of thousands is not.
+    """
     signs, is_grouped = _signs(format), re.fullmatch(r"[0#]{1,2}(\\? [0#]{3})+", format)
     return signs.count("0") > 1 and not signs.strip("0#- ()") and not is_grouped
 
@@ -53,9 +56,12 @@ def _is_clock(format: str) -> bool:
 
 
 def _as_code(number: int, format: str) -> str:
-    """Digits fill the format's places from the right, and any more go before the first."""
+    """Write a number in a code's format.
+
+    Digits fill the format's places from the right, and any more go before the first.
+    """
     parts = [
-        (found[3], found[1] or found[2] or found[3] or "")
+        (found["sign"], found["quoted"] or found["escaped"] or found["sign"] or "")
         for found in _FORMAT_PART.finditer(format)
     ]
     places = [at for at, (sign, _) in enumerate(parts) if sign in ("0", "#")]
@@ -77,19 +83,23 @@ def _telling_formats(archive: zipfile.ZipFile) -> dict[bytes, str]:
         return {}
     styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
     formats = _BUILT_IN_CLOCKS | {
-        each.get("numFmtId", ""): each.get("formatCode", "")
-        for each in styles.iterfind("{*}numFmts/{*}numFmt")
+        declared.get("numFmtId", ""): declared.get("formatCode", "")
+        for declared in styles.iterfind("{*}numFmts/{*}numFmt")
     }
     used = (
-        _layout(formats.get(each.get("numFmtId", ""), ""))
-        for each in styles.iterfind("{*}cellXfs/{*}xf")
+        _layout(formats.get(style.get("numFmtId", ""), ""))
+        for style in styles.iterfind("{*}cellXfs/{*}xf")
     )
-    return {b"%d" % at: each for at, each in enumerate(used) if _is_code(each) or _is_clock(each)}
+    return {
+        b"%d" % at: format
+        for at, format in enumerate(used)
+        if _is_code(format) or _is_clock(format)
+    }
 
 
 def _sheet_xml(archive: zipfile.ZipFile, book: ElementTree.Element, name: str) -> bytes:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    targets = {each.get("Id"): each.get("Target", "") for each in links}
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
     for sheet in book.iterfind("{*}sheets/{*}sheet"):
         if sheet.get("name") == name:
             target = next(targets.get(id, "") for key, id in sheet.items() if key.endswith("}id"))
@@ -99,13 +109,17 @@ def _sheet_xml(archive: zipfile.ZipFile, book: ElementTree.Element, name: str) -
 
 
 def _position(reference: str) -> tuple[int, int]:
+    """Turn a reference such as B3 into its row and column, counted from 0."""
     letters = reference.rstrip("0123456789")
     column = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(reversed(letters)))
     return int(reference[len(letters) :]) - 1, column - 1
 
 
 def shown_cells(file: File, name: str, place: str) -> Shown:
-    """Also refuses a formula that has no saved result, which would pass for an empty cell or 0."""
+    """Find the cells of a sheet that show a code or a number of hours, and what they show.
+
+    Also refuse a formula that has no saved result, which would pass for an empty cell or 0.
+    """
     shown = Shown({}, set())
     if not zipfile.is_zipfile(io.BytesIO(file.data)):
         return shown
@@ -114,12 +128,15 @@ def shown_cells(file: File, name: str, place: str) -> Shown:
             return shown
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
         xml, formats = _sheet_xml(archive, book, name), _telling_formats(archive)
+    if not formats and not _FORMULA.search(xml):
+        return shown
     results: dict[str, bytes] = {}
     measured = set()  # A column with fractions or negative numbers holds no codes.
-    for cell in _CELL.finditer(xml) if formats or _FORMULA.search(xml) else ():
-        about, value = dict(_ATTRIBUTE.findall(cell[1])), _VALUE.search(cell[2])
+    for cell in _CELL.finditer(xml):
+        attributes, content = cell.groups()
+        about, value = dict(_ATTRIBUTE.findall(attributes)), _VALUE.search(content)
         reference, is_number = about.get(b"r", b"").decode(), about.get(b"t", b"n") == b"n"
-        if _FORMULA.search(cell[2]):
+        if _FORMULA.search(content):
             if value is None and about.get(b"t") not in (b"str", b"inlineStr"):
                 raise _uncalculated(place, reference)
             results[reference] = value[1] if value else b""
@@ -131,12 +148,15 @@ def shown_cells(file: File, name: str, place: str) -> Shown:
                 shown.texts[position] = _as_code(int(number), format)
                 shown.codes.add(position)
             elif _is_code(format):
-                measured.add(position[1])
+                _, column = position
+                measured.add(column)
     for position in [(row, column) for row, column in shown.codes if column in measured]:
         shown.codes.remove(position)
         del shown.texts[position]
     # A program that cannot calculate saves 0 for every formula, and asks for a calculation.
-    asks = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+    asks = any(
+        setting.get("fullCalcOnLoad") in ("1", "true") for setting in book.iterfind("{*}calcPr")
+    )
     if asks and set(results.values()) == {b"0"}:
         raise _uncalculated(place, next(iter(results)))
     return shown

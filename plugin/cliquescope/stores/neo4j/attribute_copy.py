@@ -33,7 +33,10 @@ def refresh(
     keyed: bool,
 ) -> None:
     """Bring some columns of a label up to date. If it is `keyed`, the key comes first."""
-    identity = _digest(ids) + "".join(map(_digest, list(columns.values())[:keyed]))
+    identity = _digest(ids)
+    if keyed and columns:
+        keys = next(iter(columns.values()))
+        identity += _digest(keys)
     table = _table_for(connection, label, identity)
     known = connection.execute(
         "SELECT property, column_name, digest FROM cliquescope_copy WHERE label = ?", [label]
@@ -41,10 +44,10 @@ def refresh(
     names = {name: (column, digest) for name, column, digest in known.fetchall()}
     changed = {}
     for name, values in columns.items():
-        column, old = names.get(name) or (
-            free_name(name, (each for each, _ in names.values())),
-            None,
-        )
+        if name in names:
+            column, old = names[name]
+        else:
+            column, old = free_name(name, (taken for taken, _ in names.values())), None
         if (digest := _digest(values)) == old or (old is None and len(names) > _MAX_COLUMNS):
             continue
         if old is None:
@@ -55,9 +58,9 @@ def refresh(
             [label, name, table, column, digest],
         )
     if changed:
-        settings = ", ".join(f"{each} = excluded.{each}" for each in map(quote, changed))
+        settings = ", ".join(f"{quoted} = excluded.{quoted}" for quoted in map(quote, changed))
         order = ids.arg_sort()
-        cells = [Cells(name, each[order]) for name, each in {_ID: ids, **changed}.items()]
+        cells = [Cells(name, values[order]) for name, values in {_ID: ids, **changed}.items()]
         insert_rows(connection, table, cells, f"ON CONFLICT DO UPDATE SET {settings}")
 
 
@@ -67,7 +70,10 @@ def _drop_table(connection: sqlite3.Connection, label: str, table: str) -> None:
 
 
 def drop_vanished(connection: sqlite3.Connection, schema: Mapping[str, set[str] | None]) -> None:
-    """`schema` has the labels that are to stay and, where known, their properties."""
+    """Drop the copies of labels and properties that are gone.
+
+    `schema` has the labels that are to stay and, where known, their properties.
+    """
     present = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
     for label, name, table, column, _ in connection.execute(
         "SELECT * FROM cliquescope_copy"
@@ -82,15 +88,17 @@ def drop_vanished(connection: sqlite3.Connection, schema: Mapping[str, set[str] 
 
 
 def _table_for(connection: sqlite3.Connection, label: str, identity: str) -> str:
-    """Once a label has other nodes, its old rows cannot be matched with the new ones."""
+    """Find a label's table, or make a new one if the label's nodes have changed.
+
+    Once a label has other nodes, its old rows cannot be matched with the new ones.
+    """
     select = "SELECT table_name, digest FROM cliquescope_copy WHERE label = ? AND property IS NULL"
     for table, digest in connection.execute(select, [label]).fetchall():
         if digest == identity:
             return str(table)
         _drop_table(connection, label, table)
-    name = free_table_name(
-        label, (each for (each,) in connection.execute("SELECT name FROM sqlite_master").fetchall())
-    )
+    rows = connection.execute("SELECT name FROM sqlite_master").fetchall()
+    name = free_table_name(label, (taken for (taken,) in rows))
     connection.execute(f"CREATE TABLE {quote(name)} ({_ID} INTEGER PRIMARY KEY)")
     connection.execute(
         "INSERT INTO cliquescope_copy VALUES (?, NULL, ?, ?, ?)", [label, name, _ID, identity]

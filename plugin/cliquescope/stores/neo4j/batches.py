@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.errors import StoreError
+from cliquescope.core.errors import StoreError
+from cliquescope.core.names import in_backticks
 from cliquescope.stores.neo4j.bolt import TooLargeError
-from cliquescope.stores.neo4j.cypher import Run, quote
+from cliquescope.stores.neo4j.cypher import Run
 from cliquescope.stores.neo4j.values import to_driver
 
 Transact = Callable[[Callable[[Run], Any]], Any]
@@ -19,15 +20,16 @@ _BATCH_VALUES = 400_000
 
 
 def assignments(variable: str, names: list[str], columns: list[pl.Series]) -> str:
-    """A SET clause that takes each property from the parameter that `parameters` gives it."""
-    parts = [
-        f"{variable}.{quote(name)} = {to_driver(column.clear(), f'$p{at}[i]')[1]}"
-        for at, (name, column) in enumerate(zip(names, columns, strict=True))
-    ]
+    """Write a SET clause that takes each property from the parameter that `parameters` gives it."""
+    parts = []
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+        _, expression = to_driver(column.clear(), f"$p{at}[i]")
+        parts.append(f"{variable}.{in_backticks(name)} = {expression}")
     return f"SET {', '.join(parts)}" if parts else ""
 
 
 def parameters(columns: list[pl.Series]) -> dict[str, pl.Series]:
+    """Name columns as the parameters that `assignments` refers to."""
     return {f"p{at}": column for at, column in enumerate(columns)}
 
 
@@ -49,11 +51,10 @@ def send(
     def batch(start: int, rows: int, run: Run) -> Any:
         text = statement() if callable(statement) else statement
         used = set(re.findall(r"\$(\w+)", text))
-        values = {
-            name: to_driver(each.slice(start, rows), "")[0]
-            for name, each in columns.items()
-            if name in used
-        }
+        values = {}
+        for name, column in columns.items():
+            if name in used:
+                values[name], _ = to_driver(column.slice(start, rows), "")
         full = f"UNWIND range(0, $rows - 1) AS i {text} RETURN count(*), {collected}"
         ((count, returned),) = run(full, rows=rows, **values)
         if count != rows:
@@ -79,18 +80,22 @@ def send(
 def find_node(
     variable: str, pattern: str, key: str | None, ids: str, keys: str, condition: str = "true"
 ) -> str:
-    """Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide.
+    """Write a clause that binds `variable` to the node of row `i`.
 
+    Neo4j reuses ids, so an id only finds the node quickly. Its label and key decide.
     CASE hides them from the planner, which might otherwise scan the label once per row.
     """
-    keyed = f" AND {variable}.{quote(key)} = ${keys}[i]" if key else ""
+    keyed = f" AND {variable}.{in_backticks(key)} = ${keys}[i]" if key else ""
     check = f"CASE WHEN {variable}:{pattern}{keyed} AND {condition} THEN true ELSE false END"
     return f"MATCH ({variable}) WHERE id({variable}) = ${ids}[i] AND {check}"
 
 
 def find_relationship(type: str) -> str:
-    """Binds `r` by its id in `$ids`, if it still has its type and the ends `$a_ids`, `$b_ids`."""
-    check = f"r:{quote(type)} AND id(a) = $a_ids[i] AND id(b) = $b_ids[i]"
+    """Write a clause that binds `r` by its id in `$ids`.
+
+    It has to still have its type, and the ends `$a_ids` and `$b_ids`.
+    """
+    check = f"r:{in_backticks(type)} AND id(a) = $a_ids[i] AND id(b) = $b_ids[i]"
     return (
         f"MATCH (a)-[r]->(b) WHERE id(r) = $ids[i] AND CASE WHEN {check} THEN true ELSE false END"
     )

@@ -19,8 +19,8 @@ from neo4j.exceptions import (
     Neo4jError,
 )
 
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import VOLATILE
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import VOLATILE
 from cliquescope.stores.neo4j.cypher import Run
 
 Value = TypeVar("Value")
@@ -49,11 +49,15 @@ class TooLargeError(StoreError):
 
 
 class Revision(NamedTuple):
+    """A state of the database: its stamp, and the bookmarks that make a read see at least it."""
+
     stamp: str
     bookmarks: neo4j.Bookmarks
 
 
 def runner(transaction: neo4j.ManagedTransaction | neo4j.Transaction | neo4j.Session) -> Run:
+    """Make a `Run` that sends its statements through a transaction or a session."""
+
     def run(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
         try:
             return [tuple(record) for record in transaction.run(statement, parameters)]
@@ -65,7 +69,7 @@ def runner(transaction: neo4j.ManagedTransaction | neo4j.Transaction | neo4j.Ses
 
 
 def _raise_if_too_large(error: Neo4jError) -> None:
-    """The driver would send the same transaction again."""
+    """Raise our own error for a lack of memory, since the driver would send the same again."""
     if "Memory" in (error.code or ""):
         raise TooLargeError(f"Neo4j ran out of memory: {_first_line(error)}") from None
 
@@ -107,6 +111,7 @@ class Bolt:
 
     @contextmanager
     def session(self, bookmarks: neo4j.Bookmarks | None = None) -> Iterator[neo4j.Session]:
+        """Open a session, and turn the driver's errors into a `StoreError`."""
         try:
             with self.driver.session(database=self.database, bookmarks=bookmarks) as session:
                 yield session
@@ -127,12 +132,15 @@ class Bolt:
             raise StoreError(f"Cannot reach Neo4j at {self.address}: {cause}") from None
 
     def once(self, statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
-        """Without retries, so that a wrong address or a read-only database shows at once."""
+        """Run a statement without retries.
+
+        A wrong address or a read-only database then shows at once.
+        """
         with self.session() as session:
             return runner(session)(statement, **parameters)
 
     def write(self, work: Callable[[Run], Value]) -> Value:
-        """One transaction, which is run again after a passing fault such as a deadlock.
+        """Run some work in one transaction, and again after a passing fault such as a deadlock.
 
         The driver's own retries would also repeat a commit that is too large.
         """
@@ -149,7 +157,7 @@ class Bolt:
             return _commit(session, work)
 
     def reader(self, revision: Revision) -> Run:
-        """Runs each statement in a transaction of its own, which sees at least `revision`."""
+        """Make a `Run` whose statements each have a transaction that sees at least `revision`."""
 
         def run(statement: str, /, **parameters: Any) -> list[tuple[Any, ...]]:
             attempts = _READ_ATTEMPTS
@@ -157,7 +165,7 @@ class Bolt:
                 while True:
                     try:
                         return session.execute_read(
-                            lambda each: runner(each)(statement, **parameters)
+                            lambda transaction: runner(transaction)(statement, **parameters)
                         )
                     except Neo4jError as error:  # Another client deleted a node under the scan.
                         attempts -= 1
@@ -167,7 +175,10 @@ class Bolt:
         return run
 
     def revision(self) -> Revision:
-        """A bookmark holds the last committed transaction, even after a read, if none was sent."""
+        """Ask the server which state its data is in.
+
+        A bookmark holds the last committed transaction, even after a read, if none was sent.
+        """
         with self.session() as session:
             run = runner(session)
             try:

@@ -1,4 +1,4 @@
-"""Writes names into Cypher so that they stay names."""
+"""What all code that sends Cypher shares."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +8,3 @@ Run = Callable[..., list[tuple[Any, ...]]]
 
 RESERVED_LABEL = "_Cliquescope"
 """Its nodes are our locks and records. Snapshots leave them out."""
-
-
-def quote(name: str) -> str:
-    r"""Neo4j reads `\u0060` as a backtick even inside backticks, so backslashes are escaped too."""
-    return "`" + name.replace("\\", "\\u005C").replace("`", "``") + "`"

@@ -16,9 +16,11 @@ from typing import TypeVar
 from neo4j import Transaction
 from neo4j.exceptions import DriverError, Neo4jError
 
-from cliquescope.graph.errors import StoreError
+from cliquescope.core.errors import StoreError
 from cliquescope.stores.neo4j.bolt import Bolt, runner
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
+from cliquescope.stores.neo4j.cypher_transport import CypherTransport
+from cliquescope.stores.neo4j.transport import Transport
 
 Value = TypeVar("Value")
 
@@ -35,13 +37,16 @@ class Lease:
         self.met_others = False
         self._holder: Transaction | None = None
         self._holder_in_use = threading.Lock()
-        self._roles = ["hold", *(f"batch {each}" for each in range(BATCH_WRITERS))]
+        self._roles = ["hold", *(f"batch {number}" for number in range(BATCH_WRITERS))]
         self._free: SimpleQueue[str] = SimpleQueue()
         for role in self._roles[1:]:
             self._free.put(role)
 
     def ids_hold(self) -> bool:
-        """Neo4j reuses no id that was freed during a transaction while that is still open."""
+        """Whether ids are safe to use alone, since the lease's transaction is still open.
+
+        Neo4j reuses no id that was freed during a transaction while that is still open.
+        """
         with self._holder_in_use:
             try:
                 return bool(self._holder and self._holder.run("RETURN 1").single())
@@ -50,6 +55,8 @@ class Lease:
                 return False
 
     def transact(self, work: Callable[[Run], Value]) -> Value:
+        """Run some work in one transaction, which fails if another writer has taken over."""
+
         def fenced(run: Run) -> Value:
             if not self._lock(run, role):
                 raise StoreError("Another writer took over the database: run this again")
@@ -70,6 +77,7 @@ class Lease:
 
     @contextmanager
     def hold(self) -> Iterator[None]:
+        """Wait for other writers to end, and keep later ones waiting until the block ends."""
         node = f"(:{RESERVED_LABEL} {{writer: $writer, role: role}})"
         create = f"UNWIND $roles AS role MERGE {node}"
         try:
@@ -91,7 +99,10 @@ class Lease:
                 self._bolt.once(f"{_OWN} DELETE w", writer=self._writer)
 
     def _lock(self, run: Run, role: str) -> bool:
-        """False if another writer evicted this one, perhaps while it waited for the lock."""
+        """Lock this writer's node for a role, and say whether the lease is still ours.
+
+        It is not if another writer evicted this one, perhaps while it waited for the lock.
+        """
         try:
             run(f"{_OWN} AND w.role = $role SET w.role = $role", writer=self._writer, role=role)
             return run(f"{_OWN} RETURN count(*)", writer=self._writer) == [(len(self._roles),)]
@@ -99,3 +110,7 @@ class Lease:
             if (error.code or "").endswith("EntityNotFound"):
                 return False
             raise
+
+    def transport(self) -> Transport:
+        """Make a transport whose writes go through this lease."""
+        return CypherTransport(self._bolt.once, self.transact)

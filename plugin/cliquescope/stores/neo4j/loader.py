@@ -4,16 +4,18 @@ import secrets
 from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.columns import locate, nulls, stack, take, take_or_null
-from cliquescope.graph.errors import LoadError
-from cliquescope.graph.origins import TableName
-from cliquescope.graph.schema import Edges
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import LoadError
+from cliquescope.core.graph.schema import Edges
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import TableName
+from cliquescope.core.names import in_backticks
+from cliquescope.core.values.columns import locate, nulls, stack, take, take_or_null
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.merge_edges import EdgeChanges
 from cliquescope.stores.merge_nodes import NodeChanges
@@ -24,24 +26,29 @@ from cliquescope.stores.neo4j.batches import (
     parameters,
     send,
 )
-from cliquescope.stores.neo4j.cypher import quote
 from cliquescope.stores.neo4j.lease import BATCH_WRITERS, Lease
 from cliquescope.stores.neo4j.reader import Neo4jReader
 from cliquescope.stores.neo4j.records import Staged
 from cliquescope.stores.neo4j.writer import Neo4jWriter
 
 
-def _side_by_side(jobs: list[tuple[set[str], Callable[[], None]]]) -> None:
+class _Job(NamedTuple):
+    labels: set[str]
+    """The labels whose nodes it locks."""
+    run: Callable[[], None]
+
+
+def _side_by_side(jobs: list[_Job]) -> None:
     """Overlap one job's commits with another's work. Jobs that share a label would deadlock."""
     running: dict[Future[None], set[str]] = {}
     pool = ThreadPoolExecutor(BATCH_WRITERS)
     try:
         while jobs or running:
             busy = set[str]().union(*running.values())
-            ready = next((job for job in jobs if not job[0] & busy), None)
+            ready = next((job for job in jobs if not job.labels & busy), None)
             if ready and len(running) < BATCH_WRITERS:
                 jobs.remove(ready)
-                running[pool.submit(ready[1])] = ready[0]
+                running[pool.submit(ready.run)] = ready.labels
                 continue
             for done in wait(running, return_when=FIRST_COMPLETED).done:
                 del running[done]
@@ -51,7 +58,10 @@ def _side_by_side(jobs: list[tuple[set[str], Callable[[], None]]]) -> None:
 
 
 def refuse_shared_keys(snapshot: Snapshot, changes: Changes, keys: Mapping[str, str]) -> None:
-    """Neo4j keeps a key unique among all nodes with its label, also those of other tables."""
+    """Refuse a load whose further labels would give two nodes the same label and key.
+
+    Neo4j keeps a key unique among all nodes with its label, also those of other tables.
+    """
     keys = {**keys, **{label: nodes.key for label, nodes in changes.nodes.items()}}
     gained = {label for nodes in changes.nodes.values() for label in nodes.memberships}
     for label in sorted(gained & keys.keys()):
@@ -75,7 +85,7 @@ def refuse_shared_keys(snapshot: Snapshot, changes: Changes, keys: Mapping[str, 
 
 
 def _values_of(snapshot: Snapshot, nodes: NodeChanges, name: str) -> pl.Series:
-    """A property of the stored nodes and then the added ones."""
+    """Give a property of the stored nodes, and then of the added ones."""
     stored = nulls(0)
     if nodes.label in snapshot.table_number:
         (stored,) = snapshot.columns(snapshot.table(nodes.label), [name])
@@ -84,33 +94,36 @@ def _values_of(snapshot: Snapshot, nodes: NodeChanges, name: str) -> pl.Series:
 
 class Neo4jLoader(Neo4jWriter):
     def __init__(self, lease: Lease, snapshot: Snapshot, reader: Neo4jReader) -> None:
-        super().__init__(lease.transact, snapshot, reader.layout)
+        super().__init__(lease.transport(), snapshot, reader.layout)
         self._lease, self._reader = lease, reader
         self.identity = reader.layout.identity or secrets.token_hex(12)
         self.ids: dict[str, pl.Series] = {}
         """The ids of each label's nodes, in the order of its `keys`."""
 
     def load(self, changes: Changes) -> None:
-        """A record per table says that it is unfinished. A load that covers the table clears it.
+        """Store a load's changes. Nothing is deleted until all that is new has arrived.
 
-        Nothing is deleted until all that is new has arrived.
+        A record per table says that it is unfinished. A load that covers the table clears it.
         """
         self._migrate()
-        work = [f"load of {each}" for each in changes.tables]
-        self._records.add_all([{"unfinished": each} for each in work])
+        work = [f"load of {table}" for table in changes.tables]
+        self._records.add_all([{"unfinished": name} for name in work])
         if not self._layout.identity:
             self._records.add(identity=self.identity)
-        staged = [each for nodes in changes.nodes.values() for each in self._stage(nodes, changes)]
-        _side_by_side(
-            [({label}, partial(self._load_nodes, each)) for label, each in changes.nodes.items()]
-        )
-        largest_first = sorted(changes.edges, key=lambda each: -len(each.added.source))
-        _side_by_side(
-            [
-                (set(each.name[1:]), partial(self._load_edges, each, changes))
-                for each in largest_first
-            ]
-        )
+        staged: list[Staged] = []
+        for nodes in changes.nodes.values():
+            staged += self._stage(nodes, changes)
+        node_jobs = [
+            _Job({label}, partial(self._load_nodes, nodes))
+            for label, nodes in changes.nodes.items()
+        ]
+        _side_by_side(node_jobs)
+        largest_first = sorted(changes.edges, key=lambda edges: -len(edges.added.source))
+        edge_jobs = [
+            _Job(set(edges.ends), partial(self._load_edges, edges, changes))
+            for edges in largest_first
+        ]
+        _side_by_side(edge_jobs)
         for edges in changes.edges:
             self._delete_edges(edges)
         for nodes in changes.nodes.values():
@@ -120,7 +133,10 @@ class Neo4jLoader(Neo4jWriter):
         self._records.delete(unfinished=work)
 
     def _stage(self, nodes: NodeChanges, changes: Changes) -> list[Staged]:
-        staged = [self._records.stage_written(name, each) for name, each in nodes.written.items()]
+        """Record which of a label's values procedures wrote, and which of its nodes loads made."""
+        staged = [
+            self._records.stage_written(name, record) for name, record in nodes.written.items()
+        ]
         is_filled = nodes.label in changes.tables or len(nodes.added[nodes.key])
         if not is_filled:
             return staged
@@ -140,7 +156,7 @@ class Neo4jLoader(Neo4jWriter):
 
     def _widen(self, table: TableName, names: list[str]) -> None:
         match = self._layout.match(table)
-        for name in map(quote, names):
+        for name in map(in_backticks, names):
             self._until_done(
                 f"{match.text} AND n.{name} IS :: INTEGER NOT NULL",
                 f"SET n.{name} = toFloat(n.{name})",
@@ -148,13 +164,14 @@ class Neo4jLoader(Neo4jWriter):
             )
 
     def _load_nodes(self, nodes: NodeChanges) -> None:
-        label, stored = quote(nodes.label), nodes.label in self._snapshot.table_number
+        label, stored = in_backticks(nodes.label), nodes.label in self._snapshot.table_number
         ids = self._snapshot.handles(nodes.label) if stored else pl.Series(dtype=pl.Int64)
         self._widen(nodes.label, nodes.widened)
         # An unchanged value is not sent again: Neo4j's own may be finer than the one read from it.
         match = find_node("n", label, nodes.key, "ids", "keys")
         for name, changed in nodes.changed.items():
-            keys, values = (nodes.updated[each].filter(changed) for each in (nodes.key, name))
+            keys = nodes.updated[nodes.key].filter(changed)
+            values = nodes.updated[name].filter(changed)
             found = {"ids": take(ids, locate(keys, nodes.stored_keys)), "keys": keys}
             send(
                 self._transact,
@@ -167,7 +184,7 @@ class Neo4jLoader(Neo4jWriter):
         self.ids[nodes.label] = ids = pl.concat([ids, pl.Series(created, dtype=pl.Int64)])
         for further, keys in nodes.memberships.items():
             found = {"ids": take(ids, locate(keys, nodes.keys)), "keys": keys}
-            send(self._transact, f"{match} SET n:{quote(further)}", found)
+            send(self._transact, f"{match} SET n:{in_backticks(further)}", found)
         unscored = [name for name, role in nodes.roles.items() if role == "unscored"]
         self._records.add_all([{"label": nodes.label, "unscored": name} for name in unscored])
         if scored := sorted(nodes.roles.keys() - unscored):
@@ -187,16 +204,18 @@ class Neo4jLoader(Neo4jWriter):
         # Relationships of one node go in together, which spares the server page reads.
         added = edges.added
         order = pl.Series(added.source.astype(np.int64) << 32 | added.target).arg_sort().to_numpy()
-        columns = [take(each, order) for each in added.properties.values()]
+        columns = [take(column, order) for column in added.properties.values()]
         values, by_key, by_id = parameters(columns), [], []
         for end, label, ends in (("a", source, added.source), ("b", target, added.target)):
             nodes = changes.nodes[label]
             values[f"{end}_ids"] = take(self.ids[label], ends[order])
             values[f"{end}_keys"] = take(nodes.keys, ends[order])
-            by_key.append(find_node(end, quote(label), nodes.key, f"{end}_ids", f"{end}_keys"))
+            by_key.append(
+                find_node(end, in_backticks(label), nodes.key, f"{end}_ids", f"{end}_keys")
+            )
             by_id.append(f"MATCH ({end}) WHERE id({end}) = ${end}_ids[i]")
         settings = assignments("r", list(added.properties), columns)
-        create = f"CREATE (a)-[r:{quote(type)}]->(b) {settings}"
+        create = f"CREATE (a)-[r:{in_backticks(type)}]->(b) {settings}"
 
         def statement() -> str:
             return " ".join([*(by_id if self._lease.ids_hold() else by_key), create])
@@ -205,13 +224,14 @@ class Neo4jLoader(Neo4jWriter):
 
     def _delete_edges(self, edges: EdgeChanges) -> None:
         if count := len(edges.deleted.source):
+            type, _, _ = edges.name
             found = self._stored_ids(edges.name, edges.deleted, np.arange(count))
-            send(self._transact, f"{find_relationship(edges.name[0])} DELETE r", found)
+            send(self._transact, f"{find_relationship(type)} DELETE r", found)
 
     def _stored_ids(
         self, name: tuple[str, str, str], edges: Edges, rows: Int64s
     ) -> dict[str, pl.Series]:
-        """What `find_relationship` needs of some stored relationships."""
+        """Give what `find_relationship` needs of some stored relationships."""
         assert edges.handles is not None
         _, source, target = name
         return {

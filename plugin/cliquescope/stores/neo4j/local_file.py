@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from cliquescope.graph.errors import StoreError, file_errors
-from cliquescope.graph.origins import Entries, NoOrigins, OriginLog, Source, TableName
+from cliquescope.core.errors import StoreError, file_errors
+from cliquescope.core.loads.origins import Entries, NoOrigins, OriginLog, Source, TableName
 from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.neo4j.attribute_copy import COPY_CATALOG
 from cliquescope.stores.sqlite.file import connection_to, erasing_transaction, file_exists
@@ -23,6 +23,7 @@ class LocalFile:
         return file_exists(self.path)
 
     def check(self) -> None:
+        """Refuse an existing file that holds something else."""
         if self.exists():
             with connection_to(self.path, "mode=ro") as connection:
                 self._require_ours(connection)
@@ -37,6 +38,7 @@ class LocalFile:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        """Open one write transaction, and make the file and its tables if they are missing."""
         with file_errors(f"write {self.path}, the local file that `attributes` names"):
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():  # Closing any handle of a file drops SQLite's locks on it.

@@ -19,9 +19,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquescope.graph.columns import flags
-from cliquescope.graph.digests import among, digests_of
-from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
+from cliquescope.core.names import in_backticks
+from cliquescope.core.values.columns import flags
+from cliquescope.core.values.digests import among, digests_of
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
 from cliquescope.stores.neo4j.records import Record, read_digests
 from cliquescope.stores.neo4j.values import from_driver
 
@@ -45,7 +46,10 @@ def share_out(
     keys: Mapping[str, str],
     records: Sequence[Record],
 ) -> list[Share]:
-    """Most combinations of labels decide by themselves. Only the others' nodes are read."""
+    """Divide the nodes among their primary labels.
+
+    Most combinations of labels decide by themselves. Only the others' nodes are read.
+    """
     age = {label: number for number, label in enumerate(oldest_first)}
 
     def rank_by_age(label: str) -> int:
@@ -64,13 +68,13 @@ def share_out(
     if len(plain) == len(label_sets):
         return shares
 
-    is_format_1 = any(each.format is None for each in records)
-    homes = [each for each in records if each.key and (each.loaded or each.placed)]
+    is_format_1 = any(record.format is None for record in records)
+    homes = [record for record in records if record.key and (record.loaded or record.placed)]
     digests = {
-        each: read_digests(run, loaded=each.loaded, placed=each.placed, key=each.key)
-        for each in homes
+        home: read_digests(run, loaded=home.loaded, placed=home.placed, key=home.key)
+        for home in homes
     }
-    names = sorted({*keys.values(), *(str(each.key) for each in homes)})
+    names = sorted({*keys.values(), *(str(home.key) for home in homes)})
     for labels, ids, *columns in _read_contested(run, sorted(tables), names):
         values = dict(zip(names, map(from_driver, columns), strict=True))
         candidates = [label for label in best_first(labels) if label in tables]
@@ -92,8 +96,10 @@ def share_out(
 
 
 def _read_contested(run: Run, tables: list[str], names: list[str]) -> list[tuple[Any, ...]]:
-    """For each combination that names several tables: it, its nodes' ids, and their values."""
-    columns = "".join(f", [n IN items | n.{quote(name)}] AS c{at}" for at, name in enumerate(names))
+    """Read each combination of labels that names several tables, with its nodes' ids and values."""
+    columns = "".join(
+        f", [n IN items | n.{in_backticks(name)}] AS c{at}" for at, name in enumerate(names)
+    )
     return run(
         f"""MATCH (n:!{RESERVED_LABEL}) WITH n, labels(n) AS labels
         WHERE size([label IN labels WHERE label IN $tables]) > 1

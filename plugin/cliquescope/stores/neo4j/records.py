@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquescope.graph.arrays import Int64s
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import Written
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import Written
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
 
 FORMAT_VERSION = 2
@@ -46,6 +46,7 @@ class Record(NamedTuple):
 
 
 def read_records(run: Run) -> list[Record]:
+    """Read the records without their digests, and refuse those of an unknown format."""
     fields = ", ".join(f"r.{name}" for name in Record._fields)
     rows = run(f"{_RECORDS} WHERE r.writer IS NULL RETURN DISTINCT {fields}")
     records = sorted(map(Record._make, rows), key=repr)
@@ -60,7 +61,7 @@ def read_records(run: Run) -> list[Record]:
 
 
 def _matching(fields: Mapping[str, Any]) -> str:
-    """Finds the records that have these values. None stands for a field that they lack."""
+    """Write a clause that finds the records with these values. None is for a field they lack."""
     tests = (
         f"r.{name} IS NULL" if value is None else f"r.{name} = ${name}"
         for name, value in fields.items()
@@ -69,6 +70,7 @@ def _matching(fields: Mapping[str, Any]) -> str:
 
 
 def read_digests(run: Run, **fields: str | None) -> Int64s:
+    """Read and join the digests of the records that have these values."""
     rows = run(f"{_matching(fields)} RETURN r.digests ORDER BY r.generation, r.part", **fields)
     return np.concatenate([np.empty(0, np.int64), *(np.array(part, np.int64) for (part,) in rows)])
 
@@ -82,7 +84,10 @@ class Staged(NamedTuple):
 
 
 class RecordWriter:
-    """Each statement may be a transaction of its own, and any may be the last before a crash."""
+    """Adds, replaces and deletes records.
+
+    Each statement may be a transaction of its own, and any may be the last before a crash.
+    """
 
     def __init__(self, run: Run, is_one_transaction: bool = False) -> None:
         self._run = run
@@ -93,7 +98,7 @@ class RecordWriter:
         self.add_all([fields])
 
     def add_all(self, records: Sequence[Mapping[str, str]]) -> None:
-        """The records all have the same fields."""
+        """Add those of some records that are not there yet. They all have the same fields."""
         if records:
             pattern = ", ".join(f"{name}: each.{name}" for name in records[0])
             self._run(
@@ -105,7 +110,8 @@ class RecordWriter:
     def delete(self, **fields: str | Sequence[str]) -> None:
         """Delete the records that have these values, or one of a list."""
         lists = {
-            name: [each] if isinstance(each, str) else list(each) for name, each in fields.items()
+            name: [wanted] if isinstance(wanted, str) else list(wanted)
+            for name, wanted in fields.items()
         }
         tests = " AND ".join(f"r.{name} IN ${name}" for name in lists)
         self._run(f"{_RECORDS} WHERE {tests} DELETE r", **lists)
@@ -114,7 +120,8 @@ class RecordWriter:
         """Record digests before their values are stored. Until `settle`, the old ones hold too."""
         pattern = ", ".join(f"{name}: ${name}" for name in (*fields, "generation", "part"))
         # A label that was loaded is on record even without nodes, for the sake of its key.
-        starts = range(0, max(len(digests), int("loaded" in fields)), _DIGESTS_PER_RECORD)
+        at_least = 1 if "loaded" in fields else 0
+        starts = range(0, max(len(digests), at_least), _DIGESTS_PER_RECORD)
         for part, start in enumerate(starts):
             self._run(
                 f"MERGE (r:{RESERVED_LABEL} {{{pattern}}}) "
@@ -132,6 +139,7 @@ class RecordWriter:
         return self.stage({"label": record.label, "written": name}, record.key, record.digests)
 
     def settle(self, staged: Sequence[Staged]) -> None:
+        """Delete the digests that the staged ones replace."""
         for fields, generation, parts in staged:
             outdated = "r.generation <> $generation OR r.part >= $parts"
             self._run(

@@ -1,4 +1,15 @@
-"""Neo4j's side of the store protocol."""
+"""Neo4j's side of the store protocol.
+
+    store = Neo4jStore(uri, auth, database=None, keys={}, attributes=None, cache_bytes=0)
+    store.load(load)
+    with store.snapshot() as snapshot:
+        keys = snapshot.keys(snapshot.table("Person"))
+    snapshot.consistent  # False if another client committed meanwhile.
+    store.close()
+
+A snapshot is read in many transactions, by a `Neo4jReader`. A change is written in batches, by a
+`Neo4jLoader` or a `Neo4jWriter`, while a `Lease` keeps other cliquescope writers out.
+"""
 
 import hashlib
 import secrets
@@ -10,24 +21,26 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from cliquescope.graph.derived import Derived
-from cliquescope.graph.disk_cache import DiskCache
-from cliquescope.graph.errors import LoadError, StoreError
-from cliquescope.graph.reports import LoadReport
-from cliquescope.graph.schema import VOLATILE, NodeSchema
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load
+from cliquescope.core.cache.disk import DiskCache
+from cliquescope.core.cache.memory import Derived
+from cliquescope.core.errors import LoadError, StoreError
+from cliquescope.core.graph.schema import VOLATILE, NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.loads.tables import Load
+from cliquescope.core.names import in_backticks
 from cliquescope.stores.changes import Changes, plan_changes
-from cliquescope.stores.checks import Finding, check_data
+from cliquescope.stores.checks import CheckResult, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
 from cliquescope.stores.neo4j import attribute_copy
 from cliquescope.stores.neo4j.bolt import Bolt, Revision, TooLargeError
-from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run, quote
+from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
+from cliquescope.stores.neo4j.cypher_transport import CypherTransport
 from cliquescope.stores.neo4j.layout import unique_properties
 from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.loader import Neo4jLoader, refuse_shared_keys
 from cliquescope.stores.neo4j.local_file import LocalFile, LocalOrigins
-from cliquescope.stores.neo4j.reader import Neo4jReader
+from cliquescope.stores.neo4j.reader import Neo4jReader, open_reader
 from cliquescope.stores.neo4j.writer import Neo4jWriter, has_keys, has_work, refuse_unique
 from cliquescope.stores.write_back import (
     WriteBack,
@@ -41,7 +54,7 @@ Planner = Callable[[Snapshot], WritePlan]
 
 
 def _constraint_name(label: str) -> str:
-    """Its name is how we tell our constraint on a label from the user's."""
+    """Name our constraint on a label. The name is how we tell it from the user's."""
     return f"cliquescope_{hashlib.sha256(label.encode()).hexdigest()[:16]}"
 
 
@@ -85,13 +98,13 @@ class Neo4jStore:
             "`backup` is for database files", "use neo4j-admin, or `copy` the network to a file."
         )
 
-    def check(self) -> Iterator[Finding]:
+    def check(self) -> Iterator[CheckResult]:
         return check_data(self._open()[1])
 
     # Reading
 
     def _revision(self) -> Revision:
-        """Other keys make other tables of the same data."""
+        """Stamp the server's revision with our keys too, since other keys make other tables."""
         revision = self._bolt.revision()
         return revision._replace(stamp=f"{revision.stamp}{sorted(self._keys.items()) or ''}")
 
@@ -100,14 +113,18 @@ class Neo4jStore:
             self._file.check()
         revision = self._revision()
         self._derived = derived = self._derived.at({revision.stamp})
-        reader = Neo4jReader(self._bolt.reader(revision), revision.stamp, derived, self._keys)
+        transport = CypherTransport(self._bolt.reader(revision), self._bolt.write)
+        reader = open_reader(transport, revision.stamp, derived, self._keys)
         if self._file:
             reader.origins = LocalOrigins(self._file, reader.layout.identity)
         return Snapshot(reader, derived), reader
 
     @contextmanager
     def snapshot(self, *, pinned: bool = False) -> Iterator[Snapshot]:
-        """What is read while others commit goes under a revision that never comes back."""
+        """Open the current revision, and check after reading that it is still the latest.
+
+        What is read while others commit goes under a revision that never comes back.
+        """
         snapshot, reader = self._open()
         if pinned:  # Nothing holds the server's state still, so all of it is read now.
             snapshot.read_everything()
@@ -121,7 +138,10 @@ class Neo4jStore:
             self._settle(snapshot, reader)
 
     def _settle(self, snapshot: Snapshot, reader: Neo4jReader) -> None:
-        if not reader.statements:
+        """Check that nobody committed while a snapshot was read, and copy what was read."""
+        transport = reader.transport
+        assert isinstance(transport, CypherTransport)
+        if not transport.statements_read:
             return
         if (latest := self._revision().stamp) != reader.stamp:
             snapshot.consistent = False
@@ -129,12 +149,15 @@ class Neo4jStore:
             self._derived.sweep()
             return
         self._copy_columns(snapshot, reader, reader.columns_read)
-        reader.statements = 0
+        transport.statements_read = 0
 
     # The local copy of attributes
 
     def _copied_labels(self, reader: Neo4jReader) -> set[str]:
-        """What someone else stored goes to the disk as a table only if the user asked for it."""
+        """List the labels whose attributes are copied to the local file.
+
+        What someone else stored goes to the disk as a table only if the user asked for it.
+        """
         labels = set(reader.layout.sizes)
         return labels if self._copies_all else labels & reader.layout.loaded_labels
 
@@ -173,14 +196,11 @@ class Neo4jStore:
     # Loads and drops
 
     def load(self, load: Load) -> LoadReport:
-        labels = {end.label for each in load.edges for end in (each.source, each.target)}
-        labels |= {each.label for each in load.nodes}
-        labels |= {
-            label
-            for each in load.nodes
-            if each.labels is not None
-            for label in each.labels.explode(empty_as_null=True).unique()
-        }
+        labels = {end.label for edges in load.edges for end in (edges.source, edges.target)}
+        for table in load.nodes:
+            labels.add(table.label)
+            if table.labels is not None:
+                labels.update(table.labels.explode(empty_as_null=True).unique())
         if RESERVED_LABEL in labels:
             raise LoadError(f"The label {RESERVED_LABEL} is reserved", "choose another.")
         lease = Lease(self._bolt)
@@ -195,23 +215,24 @@ class Neo4jStore:
                 if label not in reader.layout.keys:
                     self._bolt.once(
                         f"CREATE CONSTRAINT {_constraint_name(label)} IF NOT EXISTS "
-                        f"FOR (n:{quote(label)}) REQUIRE n.{quote(nodes.key)} IS UNIQUE"
+                        f"FOR (n:{in_backticks(label)}) "
+                        f"REQUIRE n.{in_backticks(nodes.key)} IS UNIQUE"
                     )
             loader.load(changes)
         self._copy_loaded(changes, loader.ids)
         return changes.report
 
     def _copy_loaded(self, changes: Changes, ids: Mapping[str, Any]) -> None:
-        """A new label is copied from the load's own rows, and an extended one is read back."""
-        loaded = [changes.nodes[each.table] for each in changes.report.nodes]
-        if self._file and (new := [each for each in loaded if each.stored_keys.is_empty()]):
+        """Copy a new label from the load's own rows, and read an extended one back."""
+        loaded = [changes.nodes[report.table] for report in changes.report.nodes]
+        if self._file and (new := [nodes for nodes in loaded if nodes.stored_keys.is_empty()]):
             with self._file.writing() as connection:
                 for nodes in new:
                     order = nodes.keys.arg_sort()
-                    columns = {name: each[order] for name, each in nodes.added.items()}
+                    columns = {name: column[order] for name, column in nodes.added.items()}
                     own_ids = ids[nodes.label][order]
                     attribute_copy.refresh(connection, nodes.label, own_ids, columns, keyed=True)
-        if extended := [each.label for each in loaded if len(each.stored_keys)]:
+        if extended := [nodes.label for nodes in loaded if len(nodes.stored_keys)]:
             self._after_change(dict.fromkeys(extended))
         else:
             self._derived = self._derived.at(set())
@@ -225,7 +246,7 @@ class Neo4jStore:
             if self._file:
                 labels = [name] if planned.removal else []
                 self._file.forget([*labels, *(table.name for table in planned.edge_tables)])
-            Neo4jWriter(lease.transact, snapshot, reader.layout).drop(
+            Neo4jWriter(lease.transport(), snapshot, reader.layout).drop(
                 planned, lambda: self._drop_our_constraint(name)
             )
         self._after_change({})
@@ -263,14 +284,14 @@ class Neo4jStore:
                 snapshot, reader = self._open()
                 plan = plan_for(snapshot)
             if all(has_keys(snapshot, steps.table) for steps in plan.tables):
-                Neo4jWriter(lease.transact, snapshot, reader.layout).write_property(plan)
+                Neo4jWriter(lease.transport(), snapshot, reader.layout).write_property(plan)
             else:
                 plan = lease.transact(lambda run: self._write_by_id(run, plan_for, reader))
         self._after_change({steps.table.label: [plan.name] for steps in plan.tables})
         return plan.counts
 
     def _write_by_id(self, run: Run, plan_for: Planner, before: Neo4jReader) -> WritePlan:
-        """Ids hold only within a transaction, so keyless nodes are checked and written in one."""
+        """Check and write keyless nodes in one transaction, since ids hold only within one."""
 
         def transact(work: Callable[[Run], Any]) -> Any:
             try:
@@ -281,10 +302,10 @@ class Neo4jStore:
                 ) from None
 
         derived = Derived(None)
-        reader = Neo4jReader(
-            run, VOLATILE + secrets.token_hex(12), derived, before.layout.keys, in_transaction=True
-        )
+        transport = CypherTransport(run, transact, is_one_transaction=True)
+        stamp = VOLATILE + secrets.token_hex(12)
+        reader = open_reader(transport, stamp, derived, before.layout.keys)
         snapshot = Snapshot(reader, derived)
         plan = plan_for(snapshot)
-        Neo4jWriter(transact, snapshot, reader.layout, one_transaction=True).write_property(plan)
+        Neo4jWriter(transport, snapshot, reader.layout).write_property(plan)
         return plan

@@ -1,4 +1,4 @@
-"""Values between the driver and typed columns."""
+"""Converts values between the driver and typed columns."""
 
 import datetime as dt
 from typing import Any
@@ -8,10 +8,10 @@ import polars as pl
 from neo4j import spatial
 from neo4j.time import Date, DateTime, Duration, Time
 
-from cliquescope.graph import durations
-from cliquescope.graph.columns import column_of, with_fixed_offset
-from cliquescope.graph.durations import duration_of, parts_of
-from cliquescope.graph.values import Point, Unsupported
+from cliquescope.core.values import durations
+from cliquescope.core.values.columns import column_of, with_fixed_offset
+from cliquescope.core.values.durations import duration_of, parts_of
+from cliquescope.core.values.objects import Point, Unsupported
 
 _PLAIN = {int, float, str, bool, type(None)}
 
@@ -20,6 +20,7 @@ _NATIVE = dt.date, dt.time, dt.timedelta, durations.Duration, Point, Unsupported
 
 
 def _native(value: Any) -> Any:
+    """Convert one of the driver's values to a Python value, or else to `Unsupported`."""
     if type(value) in _PLAIN or isinstance(value, _NATIVE):
         return value
     if type(value) is list:
@@ -58,16 +59,16 @@ def from_driver(values: list[Any]) -> pl.Series:
 
 
 def to_driver(column: pl.Series, variable: str) -> tuple[list[Any], str]:
-    """A column as a parameter, and the Cypher that makes a property of its item `variable`.
+    """Give a column as a parameter, and the Cypher that makes a property of its item `variable`.
 
     The driver takes far longer over a date than the server does over its text.
     """
     if column.dtype == pl.Date:
         return column.dt.to_string("%Y-%m-%d").to_list(), f"date({variable})"
     values = column.to_list()
-    return (
-        list(map(_for_driver, values)) if column.dtype in (pl.Object, pl.Duration) else values
-    ), variable
+    if column.dtype in (pl.Object, pl.Duration):
+        values = list(map(_for_driver, values))
+    return values, variable
 
 
 class _Offset(dt.tzinfo):

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from cliquescope.graph.columns import Kind
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.schema import VOLATILE
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import VOLATILE
+from cliquescope.core.values.columns import Kind
 
 FORMAT_VERSION = 2
 APPLICATION_ID = 0x436C5363
@@ -37,7 +37,7 @@ LABELS = ""
 """The property name of the column that lists each node's further labels."""
 
 
-class Table(NamedTuple):
+class CatalogTable(NamedTuple):
     """A row of `cliquescope_tables`: a label with its key, or a type between two labels."""
 
     name: str
@@ -51,11 +51,10 @@ class Table(NamedTuple):
 
     @property
     def holds(self) -> str | tuple[str, str, str]:
-        return (
-            (str(self.type), str(self.source), str(self.target))
-            if self.label is None
-            else self.label
-        )
+        """The label, or the relationship type with the labels of its ends."""
+        if self.label is None:
+            return str(self.type), str(self.source), str(self.target)
+        return self.label
 
 
 class Column(NamedTuple):
@@ -72,9 +71,10 @@ class DamagedCatalogError(StoreError):
 
 
 def schema_digest(connection: sqlite3.Connection) -> int:
-    """Changes with each ALTER TABLE, which no trigger sees.
+    """Digest the schema, so as to notice each ALTER TABLE, which no trigger sees.
 
-    SQLite's own counter does too, but repeats once a backup is restored and altered in another way.
+    SQLite's own counter changes too, but repeats once a backup is restored and altered in another
+    way.
     """
     state = connection.execute(
         "SELECT schema_version, (SELECT group_concat(sql, ';') FROM sqlite_master) "
@@ -84,11 +84,12 @@ def schema_digest(connection: sqlite3.Connection) -> int:
 
 
 def quote(name: str) -> str:
-    """Backticks, because SQLite reads a double-quoted name that it cannot find as a string."""
+    """Put a name in backticks, since SQLite reads an unknown double-quoted name as a string."""
     return "`" + name.replace("`", "``") + "`"
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """Add a number to a name if it is taken, in upper or lower case."""
     used = {name.lower() for name in taken}
     name, number = wanted, 1
     while name.lower() in used:
@@ -98,16 +99,20 @@ def free_name(wanted: str, taken: Iterable[str]) -> str:
 
 
 def free_table_name(wanted: str, taken: Iterable[str]) -> str:
+    """Find a free name for a table. An empty or reserved one gets a leading underscore."""
     reserved = wanted.lower().startswith(("sqlite_", "cliquescope_")) or not wanted
-    return free_name("_" * reserved + wanted, taken)
+    return free_name(f"_{wanted}" if reserved else wanted, taken)
 
 
-def trigger_names(table: Table) -> list[str]:
-    events = ("insert", "delete", "update") + (() if table.label is None else ("rekey",))
+def trigger_names(table: CatalogTable) -> list[str]:
+    events = ["insert", "delete", "update"]
+    if table.label is not None:
+        events.append("rekey")
     return [f"cliquescope_{event}_{table.name}" for event in events]
 
 
-def create_triggers(table: Table, key_column: str | None) -> list[str]:
+def create_triggers(table: CatalogTable, key_column: str | None) -> list[str]:
+    """Write the statements for the triggers that renew a table's tokens at every edit."""
     literal = "'" + table.name.replace("'", "''") + "'"
     events = [("INSERT", "keys"), ("DELETE", "keys")]
     if key_column is None:
@@ -132,7 +137,7 @@ class Catalog:
         self.names = {name for _, name, _ in objects}
         present = {name.lower() for kind, name, _ in objects if kind == "table"}
         self._triggers = {name: table.lower() for kind, name, table in objects if kind == "trigger"}
-        rows = map(Table._make, connection.execute("SELECT * FROM cliquescope_tables"))
+        rows = map(CatalogTable._make, connection.execute("SELECT * FROM cliquescope_tables"))
         self.tables = {row.holds: row for row in rows if row.name.lower() in present}
         self.format, recorded, application = connection.execute(
             "SELECT s.format, s.schema_version, a.application_id "
@@ -145,7 +150,8 @@ class Catalog:
         self._columns: dict[str, dict[str, Column]] = {}
         self._nonce = VOLATILE + secrets.token_hex(12)
 
-    def is_watched(self, table: Table) -> bool:
+    def is_watched(self, table: CatalogTable) -> bool:
+        """Whether all of a table's triggers are in place, so that its tokens can be trusted."""
         owners = {self._triggers.get(name) for name in trigger_names(table)}
         return owners == {table.name.lower()} and not self.is_rebuilt
 
@@ -155,11 +161,13 @@ class Catalog:
         ours = {name for table in self.tables.values() for name in trigger_names(table)}
         return not self._triggers.keys() <= ours
 
-    def stamp(self, table: Table) -> str:
+    def stamp(self, table: CatalogTable) -> str:
+        """Give a table's stamp, which is volatile unless the table is watched."""
         return table.keys_token + self.epoch if self.is_watched(table) else self._nonce
 
     @cached_property
     def declared_columns(self) -> dict[str, dict[str, tuple[str, Column]]]:
+        """Each column's property name and description, by table and lower-case column name."""
         declared: dict[str, dict[str, tuple[str, Column]]] = {}
         mixed = "0" if self.format == 1 else "mixed"
         for table, name, logical, kind, role, token, is_mixed in self.connection.execute(
@@ -188,20 +196,20 @@ class Catalog:
         self._columns.clear()
         vars(self).pop("declared_columns", None)
 
-    def physical_columns(self, table: Table) -> list[str]:
+    def physical_columns(self, table: CatalogTable) -> list[str]:
         rows = self.connection.execute("SELECT name FROM pragma_table_info(?)", [table.name])
         return [name for (name,) in rows]
 
-    def row_id(self, table: Table) -> str:
-        """A name of SQLite's own row number that no property of the table hides."""
+    def row_id(self, table: CatalogTable) -> str:
+        """Find a name of SQLite's own row number that no property of the table hides."""
         taken = {name.lower() for name in self.physical_columns(table)}
         for name in ("rowid", "_rowid_", "oid"):
             if name not in taken:
                 return name
         raise StoreError(f"The columns of {table.name} hide its row numbers", "rename `oid`.")
 
-    def columns(self, table: Table) -> dict[str, Column]:
-        """A table's columns by property name, with those that another client added."""
+    def columns(self, table: CatalogTable) -> dict[str, Column]:
+        """Give a table's columns by property name, with those that another client added."""
         if table.name not in self._columns:
             declared = self.declared_columns.get(table.name, {})
             self._columns[table.name] = dict(

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cliquescope.graph.errors import StoreError, file_errors
+from cliquescope.core.errors import StoreError, file_errors
 from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
 from cliquescope.stores.sqlite.formats import create_catalog
 
@@ -24,7 +24,10 @@ _HINTS = {
 
 
 def is_sqlite(path: Path) -> bool:
-    """Not while this process has it open: closing any handle of a file drops SQLite's locks."""
+    """Whether a file starts with SQLite's header.
+
+    Do not ask while this process has it open: closing any handle of a file drops SQLite's locks.
+    """
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
@@ -32,15 +35,18 @@ def is_sqlite(path: Path) -> bool:
 
 
 def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
-    """False for an empty database. One that is not ours, or is newer than us, is refused."""
-    names = connection.execute(
+    """Whether a database holds a network, and is not empty.
+
+    One that is not ours, or is newer than us, is refused.
+    """
+    has_schema, is_ours = connection.execute(
         "SELECT EXISTS (SELECT 1 FROM sqlite_master), "
         "EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'cliquescope_state')"
     ).fetchone()
     _require_whole_pages(connection, path)
-    if not names[0]:
+    if not has_schema:
         return False
-    if not names[1]:
+    if not is_ours:
         raise StoreError(
             f"{path} is an SQLite database, but not a cliquescope one", "choose another file."
         )
@@ -55,7 +61,10 @@ def holds_network(connection: sqlite3.Connection, path: Path) -> bool:
 
 @contextmanager
 def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
-    """Nothing stays open between calls, so the file may be copied or replaced at any such time."""
+    """Connect to the file until the block ends, and turn SQLite's errors into a `StoreError`.
+
+    Nothing stays open between calls, so the file may be copied or replaced at any such time.
+    """
     try:
         with closing(
             sqlite3.connect(
@@ -74,7 +83,7 @@ def file_exists(path: Path) -> bool:
 
 
 def _log_size(path: Path) -> int | None:
-    """The bytes in the write-ahead log, or None if there is no log."""
+    """Give the bytes in the write-ahead log, or None if there is no log."""
     try:
         return Path(f"{path}-wal").stat().st_size
     except OSError:
@@ -82,7 +91,10 @@ def _log_size(path: Path) -> int | None:
 
 
 def _require_whole_pages(connection: sqlite3.Connection, path: Path) -> None:
-    """SQLite reads the missing end of a last page as zeros. A log may still hold that page."""
+    """Refuse a file that ends in the middle of a page.
+
+    SQLite reads the missing end of a last page as zeros. A log may still hold that page.
+    """
     (page_size,) = connection.execute("PRAGMA page_size").fetchone()
     with file_errors(f"use {path}"):
         is_cut = path.stat().st_size % page_size != 0
@@ -91,7 +103,7 @@ def _require_whole_pages(connection: sqlite3.Connection, path: Path) -> None:
 
 
 class FileState(NamedTuple):
-    """What the file system says of the file. Any change alters it, once it `is_settled`."""
+    """What the file system says of the file. Any change alters it, once it has settled."""
 
     inode: int
     size: int
@@ -111,15 +123,15 @@ class FileState(NamedTuple):
         return min(tick, max(0, tick - age)) / 10**9
 
 
-class Reading(NamedTuple):
+class FileReading(NamedTuple):
     connection: sqlite3.Connection
     verify: Callable[[], None]
     """Refuses if what the connection has read may mix two states."""
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[Reading]:
-    """One read transaction.
+def reading(path: Path) -> Iterator[FileReading]:
+    """Open one read transaction.
 
     SQLite's locks are in files beside the database. Whoever may not write either cannot make those
     or would leave them read-only, and so reads without locks and checks that nothing changed.
@@ -129,7 +141,7 @@ def reading(path: Path) -> Iterator[Reading]:
     if before is None or _log_size(path) is not None:
         with connection_to(path, "mode=rw") as connection:
             connection.execute("BEGIN")
-            yield Reading(connection, lambda: None)
+            yield FileReading(connection, lambda: None)
         return
 
     def verify() -> None:
@@ -142,7 +154,7 @@ def reading(path: Path) -> Iterator[Reading]:
     time.sleep(before.seconds_until_settled())
     with connection_to(path, "immutable=1") as connection:
         try:
-            yield Reading(connection, verify)
+            yield FileReading(connection, verify)
         except sqlite3.Error:
             verify()  # A change looks like damage.
             raise
@@ -161,7 +173,7 @@ def signature(path: Path, connection: sqlite3.Connection) -> FileState | None:
 
 
 def _make_logs_writable(path: Path) -> None:
-    """A client that read the file while it was read-only may have left its logs so."""
+    """Give read-only logs the file's mode, since a reader of a read-only file may leave such."""
     for log in (Path(f"{path}-wal"), Path(f"{path}-shm")):
         with suppress(OSError):
             if log.exists() and not os.access(log, os.W_OK):
@@ -170,14 +182,14 @@ def _make_logs_writable(path: Path) -> None:
 
 @contextmanager
 def writing(path: Path) -> Iterator[sqlite3.Connection]:
-    """One transaction, committed only if the block ends without an error."""
+    """Open one write transaction, which is committed only if the block ends without an error."""
     if file_exists(path) and not os.access(path, os.W_OK):
         raise StoreError(f"Cannot write {path}: it is read-only")
     _make_logs_writable(path)
     with connection_to(path, "mode=rwc") as connection:
         if not holds_network(connection, path):
             connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA cache_size = -100000")
+        connection.execute("PRAGMA cache_size = -40000")
         with erasing_transaction(connection):
             if not holds_network(connection, path):
                 create_catalog(connection)
@@ -186,7 +198,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def erasing_transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    """A write transaction after which deleted values are in neither the file nor its log."""
+    """Open a write transaction after which deleted values are in neither the file nor its log."""
     connection.execute("PRAGMA secure_delete = ON")
     connection.execute("BEGIN IMMEDIATE")
     yield
@@ -199,6 +211,7 @@ def erasing_transaction(connection: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def empty_network() -> Iterator[sqlite3.Connection]:
+    """Make a database in memory that has only the catalog."""
     with closing(sqlite3.connect(":memory:")) as connection:
         create_catalog(connection)
         yield connection

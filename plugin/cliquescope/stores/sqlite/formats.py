@@ -2,8 +2,8 @@
 
 import sqlite3
 
-from cliquescope.graph.schema import Written
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.graph.schema import Written
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.stores.ownership import records_for_format_2
 from cliquescope.stores.sqlite.catalog import CATALOG_TABLES, FORMAT_VERSION, WRITTEN_TABLE, Catalog
 from cliquescope.stores.sqlite.origins import ORIGIN_TABLES
@@ -27,7 +27,7 @@ def save_written(catalog: Catalog, name: str, record: Written) -> None:
 
 
 def migrate_format_1(catalog: Catalog, snapshot: Snapshot) -> None:
-    """Change only our own tables, inside the transaction of the first write.
+    """Bring a file to format 2, inside its first write's transaction. Only our own tables change.
 
     Format 1 marks whole columns as written, so every value in such a column stays ours.
     """

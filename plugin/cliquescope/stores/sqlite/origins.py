@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.origins import ENTRY, Entries, Places, Source, TableName, joined
+from cliquescope.core.errors import StoreError
+from cliquescope.core.loads.origins import ENTRY, Entries, Places, Source, TableName, joined
 from cliquescope.stores.lineage import LogStep
 
 ORIGIN_TABLES = (
@@ -23,7 +23,7 @@ ORIGIN_TABLES = (
         number INTEGER PRIMARY KEY, holds TEXT NOT NULL, sources TEXT NOT NULL,
         entries BLOB NOT NULL)""",
 )
-_ENTRIES_PER_ROW = 4_000_000
+_ENTRIES_PER_ROW = 500_000
 _POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
 
 
@@ -36,6 +36,7 @@ class EncodedStep(NamedTuple):
 
 
 def encode(step: LogStep) -> EncodedStep:
+    """Compress a step's entries into rows of the table. It needs no connection."""
     parts = []
     for rows in step.entries.rows.iter_slices(_ENTRIES_PER_ROW):
         sources = step.entries.sources
@@ -50,6 +51,8 @@ def encode(step: LogStep) -> EncodedStep:
 
 
 class SqliteOrigins:
+    """An `OriginLog` in the tables of one connection, which can also add to it."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -58,7 +61,7 @@ class SqliteOrigins:
         return self._connection.execute(select, [json.dumps(table)]).fetchall()
 
     def sources(self, table: TableName) -> list[Source]:
-        return [each for (text,) in self._select("sources", table) for each in _sources(text)]
+        return [source for (text,) in self._select("sources", table) for source in _sources(text)]
 
     def entries(self, table: TableName) -> Entries:
         frames, places = [], []
@@ -84,7 +87,7 @@ class SqliteOrigins:
             if replaces:
                 self.forget([table])
             for sources, content in parts:
-                described = [each._asdict() | {"load": each.load or load} for each in sources]
+                described = [source._asdict() | {"load": source.load or load} for source in sources]
                 self._connection.execute(
                     "INSERT INTO cliquescope_origins (holds, sources, entries) VALUES (?, ?, ?)",
                     [json.dumps(table), json.dumps(described), content],

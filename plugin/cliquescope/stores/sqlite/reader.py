@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.arrays import Bools, Int64s
-from cliquescope.graph.columns import Kind, locate, stack
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.limits import check_time
-from cliquescope.graph.origins import NoOrigins, OriginLog
-from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Written
-from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Catalog, Column, Table, quote
+from cliquescope.core.arrays import Bools, Int64s
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Written
+from cliquescope.core.loads.origins import NoOrigins, OriginLog
+from cliquescope.core.runtime.limits import check_time
+from cliquescope.core.values.columns import Kind, locate, stack
+from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Catalog, CatalogTable, Column, quote
 from cliquescope.stores.sqlite.origins import SqliteOrigins
 from cliquescope.stores.sqlite.values import from_mixed_sql, from_sql
 
@@ -25,7 +25,7 @@ Decoder = Callable[[Sequence[Any]], pl.Series]
 
 
 class SqliteReader:
-    """A node's handle is its key."""
+    """A `Reader` over one transaction. A node's handle is its key."""
 
     links_by_key = True
     rewrites_tables = True
@@ -33,7 +33,10 @@ class SqliteReader:
     def __init__(
         self, connection: sqlite3.Connection, verify: Callable[[], None] = lambda: None
     ) -> None:
-        """`verify` is called after each read, before anything that was read is used or kept."""
+        """List the tables that the transaction sees.
+
+        `verify` is called after each read, before anything that was read is used or kept.
+        """
         self.catalog = catalog = Catalog(connection)
         self.verify = verify
         self.node_tables: list[NodeSchema] = []
@@ -41,36 +44,34 @@ class SqliteReader:
         for holds, table in catalog.tables.items():
             if isinstance(holds, str):
                 self.node_tables.append(self._node_schema(holds, table))
-            elif holds[1] in catalog.tables and holds[2] in catalog.tables:
-                self.edge_tables.append(EdgeSchema(*holds, catalog.stamp(table)))
+                continue
+            type, source, target = holds
+            if source in catalog.tables and target in catalog.tables:
+                self.edge_tables.append(EdgeSchema(type, source, target, catalog.stamp(table)))
         verify()
 
-    def _node_schema(self, label: str, table: Table) -> NodeSchema:
-        stamp, declared = (
-            self.catalog.stamp(table),
-            self.catalog.declared_columns.get(table.name, {}),
-        )
-        if LABELS not in dict(declared.values()) or not (
-            column := self.catalog.columns(table).get(LABELS)
-        ):
+    def _node_schema(self, label: str, table: CatalogTable) -> NodeSchema:
+        stamp = self.catalog.stamp(table)
+        declared = self.catalog.declared_columns.get(table.name, {})
+        has_labels = LABELS in dict(declared.values())
+        column = self.catalog.columns(table).get(LABELS) if has_labels else None
+        if column is None:
             return NodeSchema(label, table.key, stamp)
         rows = self.catalog.connection.execute(
             f"SELECT DISTINCT {quote(column.name)} FROM {quote(table.name)}"
         )
-        lists = from_sql([each for (each,) in rows], Kind.SET).to_list()
-        further = {each for labels in lists if isinstance(labels, list) for each in labels} - {
-            label,
-            "",
-        }
+        lists = from_sql([cell for (cell,) in rows], Kind.SET).to_list()
+        carried = {name for labels in lists if isinstance(labels, list) for name in labels}
+        further = carried - {label, ""}
         return NodeSchema(
             label, table.key, stamp + table.values_token + column.token, tuple(sorted(further))
         )
 
-    def _table(self, schema: NodeSchema | EdgeSchema) -> Table:
+    def _table(self, schema: NodeSchema | EdgeSchema) -> CatalogTable:
         return self.catalog.tables[schema.label if isinstance(schema, NodeSchema) else schema.name]
 
     def through(self, connection: sqlite3.Connection, verify: Callable[[], None]) -> Self:
-        """The same reader for a later transaction that sees the same state."""
+        """Copy the reader for a later transaction that sees the same state."""
         reader = copy(self)
         reader.catalog = copy(self.catalog)
         reader.catalog.connection, reader.verify = connection, verify
@@ -78,7 +79,7 @@ class SqliteReader:
 
     @cached_property
     def stamps(self) -> set[str]:
-        stamps = {each.stamp for each in self.edge_tables}
+        stamps = {table.stamp for table in self.edge_tables}
         for schema in self.node_tables:
             table = self._table(schema)
             columns = self.catalog.declared_columns.get(table.name, {}).values()
@@ -87,7 +88,7 @@ class SqliteReader:
         return stamps
 
     def unfinished(self) -> list[str]:
-        """Every change is one transaction."""
+        """List nothing, since every change is one transaction."""
         return []
 
     @property
@@ -118,7 +119,7 @@ class SqliteReader:
         return np.frombuffer(content, "<i8", len(content) // 8).astype(np.int64, copy=False)
 
     def was_loaded(self, table: NodeSchema, keys: pl.Series) -> Bools:
-        """A row belongs to its table, whoever inserted it."""
+        """Mark all nodes, since a row belongs to its table, whoever inserted it."""
         return np.ones(len(keys), np.bool_)
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
@@ -129,19 +130,23 @@ class SqliteReader:
             if name != LABELS
         }
 
-    def _select(self, table: Table, columns: Sequence[tuple[str, Decoder]]) -> list[pl.Series]:
+    def _select(
+        self, table: CatalogTable, columns: Sequence[tuple[str, Decoder]]
+    ) -> list[pl.Series]:
         names = ", ".join(quote(name) for name, _ in columns)
         cursor = self.catalog.connection.execute(f"SELECT {names} FROM {quote(table.name)}")
         chunks = []
         while rows := cursor.fetchmany(_CELLS_PER_FETCH // len(columns)):
             check_time()
             cells = zip(*rows, strict=True)
-            chunks.append([decode(each) for (_, decode), each in zip(columns, cells, strict=True)])
+            chunks.append(
+                [decode(values) for (_, decode), values in zip(columns, cells, strict=True)]
+            )
         self.verify()
         chunks = chunks or [[decode([]) for _, decode in columns]]
         return [stack(parts) for parts in zip(*chunks, strict=True)]
 
-    def _key_column(self, table: Table) -> tuple[str, Decoder]:
+    def _key_column(self, table: CatalogTable) -> tuple[str, Decoder]:
         column = self.catalog.columns(table).get(str(table.key))
         if column is None:
             raise StoreError(
@@ -173,7 +178,7 @@ class SqliteReader:
     def read_members(self, table: NodeSchema, label: str) -> pl.Series:
         keys, (lists,) = self.read_columns(table, [LABELS])
         if lists.dtype == pl.Object:  # Another client wrote something else there.
-            return keys.filter([isinstance(each, list) and label in each for each in lists])
+            return keys.filter([isinstance(labels, list) and label in labels for labels in lists])
         return keys.filter(lists.list.contains(label))
 
     def read_edges(
@@ -181,8 +186,9 @@ class SqliteReader:
     ) -> Iterator[Edges]:
         for table in tables:
             stored = self._table(table)
-            keys = handles(table.source), handles(table.target)
-            ends = [(name, _key_decoder(each.dtype)) for name, each in zip(ENDS, keys, strict=True)]
+            source_keys, target_keys = handles(table.source), handles(table.target)
+            decoders = _key_decoder(source_keys.dtype), _key_decoder(target_keys.dtype)
+            ends = list(zip(ENDS, decoders, strict=True))
             wanted = self.catalog.columns(stored) if detail >= Detail.PROPERTIES else {}
             selected = [*ends, *map(_decoded, wanted.values())]
             if detail is Detail.HANDLES:
@@ -190,7 +196,9 @@ class SqliteReader:
             source, target, *columns = self._select(stored, selected)
             row_ids = columns.pop().to_numpy() if detail is Detail.HANDLES else None
             properties = dict(zip(wanted, columns, strict=True))
-            yield Edges(locate(source, keys[0]), locate(target, keys[1]), properties, row_ids)
+            yield Edges(
+                locate(source, source_keys), locate(target, target_keys), properties, row_ids
+            )
 
 
 def _known_kind(column: Column) -> Kind | None:
@@ -204,5 +212,8 @@ def _decoded(column: Column) -> tuple[str, Decoder]:
 
 
 def _key_decoder(dtype: pl.DataType) -> Decoder:
-    """Pandas may write a table back with text keys as numbers, or integers as floats."""
+    """Make a decoder that converts keys to their type.
+
+    Pandas may write a table back with text keys as numbers, or integers as floats.
+    """
     return lambda values: pl.Series(values, dtype=dtype, strict=False)

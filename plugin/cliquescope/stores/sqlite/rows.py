@@ -9,7 +9,7 @@ import polars as pl
 from cliquescope.stores.sqlite.catalog import quote
 from cliquescope.stores.sqlite.values import to_sql
 
-_CELLS_PER_CHUNK = 500_000
+_CELLS_PER_CHUNK = 100_000
 _VARIABLES_PER_STATEMENT = 999
 
 
@@ -31,6 +31,7 @@ def insert_rows(
 def update_rows(
     connection: sqlite3.Connection, table: str, key: Cells, columns: Sequence[Cells]
 ) -> None:
+    """Set some columns in the rows that `key` finds."""
     settings = ", ".join(
         f"{quote(column.name)} = new.column{number}" for number, column in enumerate(columns, 2)
     )
@@ -58,7 +59,10 @@ def delete_rows(connection: sqlite3.Connection, table: str, chosen: Cells) -> No
 def _for_rows(
     connection: sqlite3.Connection, before: str, columns: Sequence[Cells], after: str
 ) -> None:
-    """Many rows per statement take half the time of one each."""
+    """Run a statement for all rows, with their values between `before` and `after`.
+
+    Many rows per statement take half the time of one each.
+    """
     marks = f"({', '.join('?' * len(columns))})"
     many = max(1, _VARIABLES_PER_STATEMENT // len(columns))
     chunk = _CELLS_PER_CHUNK // len(columns)

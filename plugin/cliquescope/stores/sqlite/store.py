@@ -1,4 +1,13 @@
-"""The embedded store's side of the store protocol."""
+"""The embedded store's side of the store protocol.
+
+    store = SqliteStore(Path("films.db"), cache_bytes=100_000_000)
+    store.load(load)  # Makes the file, if there is none.
+    with store.snapshot() as snapshot:
+        keys = snapshot.keys(snapshot.table("Person"))
+
+A snapshot is one read transaction, served by an `SqliteReader`. A change is one write transaction,
+in which a `Writer` carries out the plan. What was derived is cached in `films.db-derived`.
+"""
 
 import os
 import sqlite3
@@ -10,16 +19,16 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from cliquescope.graph.columns import locate
-from cliquescope.graph.derived import Derived
-from cliquescope.graph.disk_cache import DiskCache
-from cliquescope.graph.errors import StoreError
-from cliquescope.graph.reports import LoadReport
-from cliquescope.graph.schema import Detail, Edges, EdgeSchema, NodeSchema
-from cliquescope.graph.snapshot import Snapshot
-from cliquescope.graph.tables import Load
+from cliquescope.core.cache.disk import DiskCache
+from cliquescope.core.cache.memory import Derived
+from cliquescope.core.errors import StoreError
+from cliquescope.core.graph.schema import Detail, Edges, EdgeSchema, NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.reports import LoadReport
+from cliquescope.core.loads.tables import Load
+from cliquescope.core.values.columns import locate
 from cliquescope.stores.changes import Changes, plan_changes
-from cliquescope.stores.checks import Finding, check_data
+from cliquescope.stores.checks import CheckResult, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
 from cliquescope.stores.sqlite.catalog import DamagedCatalogError
 from cliquescope.stores.sqlite.file import (
@@ -61,16 +70,18 @@ class SqliteStore:
 
     @contextmanager
     def snapshot(self, *, pinned: bool = False) -> Iterator[Snapshot]:
-        """The open transaction pins every snapshot."""
+        """Open a read transaction, which pins the snapshot whatever `pinned` says."""
         hint = "check the path, or load a network into it first."
         if not file_exists(self.path):
             raise StoreError(f"There is no database at {self.path}", hint)
         with reading(self.path) as (connection, verify):
             # Reading the catalog again would take longer than a small query does.
             now, known = signature(self.path, connection), self._known
-            if now and known and known[0] == now:
-                yield self._over(known[1].through(connection, verify))
-                return
+            if now and known:
+                known_state, known_reader = known
+                if known_state == now:
+                    yield self._over(known_reader.through(connection, verify))
+                    return
             if not holds_network(connection, self.path):
                 raise StoreError(f"{self.path} holds no network", hint)
             reader = SqliteReader(connection, verify)
@@ -83,7 +94,7 @@ class SqliteStore:
 
     @contextmanager
     def _changing(self) -> Iterator[tuple[Snapshot, Writer]]:
-        """One write transaction. What was derived from the data that it changed leaves the disk."""
+        """Open a write transaction. What was derived from data that it changes leaves the disk."""
         with writing(self.path) as connection:
             reader = SqliteReader(connection)
             if reader.catalog.format == 1:
@@ -118,17 +129,17 @@ class SqliteStore:
             writer.drop(planned := plan_drop(snapshot, what, name))
         return planned.counts
 
-    def check(self) -> Iterator[Finding]:
+    def check(self) -> Iterator[CheckResult]:
         try:
             with self.snapshot() as snapshot:
                 reader = cast(SqliteReader, snapshot.reader)
                 faults = list(check_file(reader.catalog))
                 reader.verify()
                 yield from faults
-                if not any(each.place == FILE for each in faults):
+                if not any(fault.place == FILE for fault in faults):
                     yield from check_data(reader)
         except DamagedCatalogError as error:
-            yield Finding(FILE, f"{error.problem}: {error.hint}")
+            yield CheckResult(FILE, f"{error.problem}: {error.hint}")
 
     def backup(self, target: Path) -> None:
         with self.snapshot() as snapshot:
@@ -163,7 +174,8 @@ class SqliteStore:
                 if len(added[changes.nodes[table.label].key]) < _ROWS_WORTH_DERIVING:
                     continue
                 after.columns(table, [name for name in added if added[name].dtype != pl.Object])
-        new = {each.name for each in changes.edges} - {each.name for each in before.edge_tables}
+        loaded = {edges.name for edges in changes.edges}
+        new = loaded - {table.name for table in before.edge_tables}
         after.edges([table for table in after.edge_tables if table.name in new])
 
     def close(self) -> None:
@@ -192,9 +204,9 @@ class _JustLoaded(SqliteReader):
         self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
         rows = {
-            label: locate(each.keys, handles(label)) for label, each in self.changes.nodes.items()
+            label: locate(nodes.keys, handles(label)) for label, nodes in self.changes.nodes.items()
         }
-        added = {each.name: each.added for each in self.changes.edges}
+        added = {edges.name: edges.added for edges in self.changes.edges}
         for table in tables:
             edges = added[table.name]
             yield Edges(rows[table.source][edges.source], rows[table.target][edges.target], {})

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, column_of, split_by_kind
-from cliquescope.graph.object_text import OBJECT_KINDS, read_objects, spell_objects
+from cliquescope.core.values.columns import Kind, column_of, split_by_kind
+from cliquescope.core.values.object_text import OBJECT_KINDS, read_objects, spell_objects
 
 Convert = Callable[[pl.Series], pl.Series]
 
 
 class _Spelling(NamedTuple):
+    """How one kind is stored: its column's type, and the conversions to and from its cells."""
+
     sql_type: str
     stored_as: Kind
     write: Convert = lambda column: column
@@ -24,7 +26,7 @@ class _Spelling(NamedTuple):
 def _read_moments(text: pl.Series) -> pl.Series:
     cell = pl.col("cell").str.replace("T", " ").str.replace(r"(Z|\+00:00)$", "")
     formats = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-    readings = [cell.str.to_datetime(each, time_unit="us", strict=False) for each in formats]
+    readings = [cell.str.to_datetime(form, time_unit="us", strict=False) for form in formats]
     return text.to_frame("cell").select(pl.coalesce(readings)).to_series()
 
 
@@ -95,10 +97,12 @@ _TAG = b"cliquescope:"
 
 
 def sql_type(kind: Kind) -> str:
+    """Give the SQL type for a column of this kind, or an empty text if it takes none."""
     return _SPELLINGS[kind].sql_type if kind in _SPELLINGS else ""
 
 
 def to_sql(column: pl.Series) -> list[Any]:
+    """Convert a column to the Python values that SQLite stores."""
     if spelling := _SPELLINGS.get(Kind.of(column)):
         return spelling.write(column).to_list()
     return [
@@ -112,11 +116,14 @@ def _spell(value: Any) -> str:
 
 
 def from_sql(values: Sequence[Any], kind: Kind | None) -> pl.Series:
-    """Values that another client wrote, and that do not fit the kind, stay as they are."""
+    """Convert SQLite's cells to a column of a kind.
+
+    Values that another client wrote, and that do not fit the kind, stay as they are.
+    """
     if kind is Kind.OTHER:  # Format 1 has the lists that procedures wrote under this kind.
         values = [
-            json.loads(each) if isinstance(each, str) and _NUMBER_LIST.fullmatch(each) else each
-            for each in values
+            json.loads(value) if isinstance(value, str) and _NUMBER_LIST.fullmatch(value) else value
+            for value in values
         ]
     column = column_of(values)
     if kind not in _SPELLINGS:
@@ -153,7 +160,7 @@ def _is_plain_list(cell: Any, kind: Kind, column_kind: Kind) -> bool:
 
 
 def mixed_kind(column: pl.Series) -> Kind | None:
-    """The kind for a mixed column of these Python objects, or None if they are of one kind."""
+    """Choose the kind for a mixed column of these Python values, or None if they have one kind."""
     if Kind.of(column) is not Kind.OTHER:
         return None
     groups = {kind: values for kind, _, values in split_by_kind(column)}
@@ -162,19 +169,20 @@ def mixed_kind(column: pl.Series) -> Kind | None:
 
 
 def to_mixed_sql(column: pl.Series, column_kind: Kind) -> list[Any]:
+    """Convert values to the cells of a mixed column, and tag those whose kind would be in doubt."""
     cells: list[Any] = [None] * len(column)
     for kind, rows, values in split_by_kind(column):
         is_safe = _reads_back(kind, column_kind)
         for row, cell in zip(rows.tolist(), to_sql(values), strict=True):
-            cells[row] = (
-                cell
-                if is_safe or _is_plain_list(cell, kind, column_kind)
-                else _TAG + json.dumps([kind, cell], default=str).encode()
-            )
+            if is_safe or _is_plain_list(cell, kind, column_kind):
+                cells[row] = cell
+            else:
+                cells[row] = _TAG + json.dumps([kind, cell], default=str).encode()
     return cells
 
 
 def from_mixed_sql(values: Sequence[Any], column_kind: Kind) -> pl.Series:
+    """Convert a mixed column's cells to values, each of the kind that it was stored with."""
     cells = list(values) if column_kind in _NATIVE else from_sql(values, column_kind).to_list()
     tagged: dict[str, dict[int, Any]] = {}
     for row, value in enumerate(values):

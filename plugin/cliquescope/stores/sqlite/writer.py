@@ -2,20 +2,23 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
 
 import polars as pl
 
-from cliquescope.graph.columns import Kind, nulls, take
-from cliquescope.graph.snapshot import Snapshot
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.values.columns import Kind, nulls, take
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.dropping import Drop, Removal
 from cliquescope.stores.merge_edges import EdgeChanges
 from cliquescope.stores.merge_nodes import NodeChanges
-from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Table, quote
+from cliquescope.stores.sqlite.catalog import ENDS, LABELS, CatalogTable, quote
 from cliquescope.stores.sqlite.formats import save_written
 from cliquescope.stores.sqlite.origins import SqliteOrigins, encode
 from cliquescope.stores.sqlite.rows import Cells, delete_rows, insert_rows, update_rows
 from cliquescope.stores.sqlite.tables import Tables
+from cliquescope.stores.sqlite.values import to_sql
 from cliquescope.stores.write_back import WritePlan
 
 
@@ -32,10 +35,11 @@ class Writer:
     def load(self, changes: Changes) -> None:
         with ThreadPoolExecutor(1) as spare_core:
             log = spare_core.map(encode, changes.log)
+            changes.log.clear()  # Each step is let go once it is encoded.
             for nodes in changes.nodes.values():
                 self._load_nodes(nodes)
             for edges in changes.edges:
-                self._load_edges(edges, [changes.nodes[label].keys for label in edges.name[1:]])
+                self._load_edges(edges, [changes.nodes[label].keys for label in edges.ends])
             for nodes in changes.nodes.values():
                 if nodes.removal:
                     self._remove(nodes.removal, nodes.stored_keys)
@@ -63,7 +67,7 @@ class Writer:
             self._connection.executemany(
                 f"UPDATE {quote(table.name)} SET {labels} = "
                 f"json_insert(coalesce({labels}, '[]'), '$[#]', ?) WHERE {key_name} = ?",
-                ((label, each) for each in keys.to_list()),
+                ((label, node_key) for node_key in keys.to_list()),
             )
         self._connection.executemany(
             "UPDATE cliquescope_columns SET role = ? WHERE table_name = ? AND property = ?",
@@ -73,15 +77,15 @@ class Writer:
         for name, record in nodes.written.items():
             save_written(self._catalog, name, record)
 
-    def _labels(self, table: Table) -> str:
-        """The quoted name of the column of further labels, ready to be changed."""
+    def _labels(self, table: CatalogTable) -> str:
+        """Get the column of further labels ready to be changed, and give its quoted name."""
         (cells,) = self._tables.loaded_cells(table, {LABELS: pl.Series(dtype=Kind.SET.dtype)})
         return quote(cells.name)
 
     def _load_edges(self, edges: EdgeChanges, keys: list[pl.Series]) -> None:
         table = self._tables.edge_table(edges.name, keys, edges.added.properties)
         added, updated, deleted = edges.added, edges.updated, edges.deleted
-        if edges.widened or any(len(each.source) for each in (added, updated, deleted)):
+        if edges.widened or any(len(part.source) for part in (added, updated, deleted)):
             self._tables.change_rows(table)
         for name in edges.widened:
             self._tables.widen(table, name)
@@ -96,9 +100,14 @@ class Writer:
             row_ids = Cells(self._catalog.row_id(table), pl.Series(updated.handles))
             update_rows(self._connection, table.name, row_ids, cells)
         if len(added.source):
-            ends = keys[0].gather(added.source), keys[1].gather(added.target)
             cells = self._tables.loaded_cells(table, added.properties)
-            insert_rows(self._connection, table.name, [*map(Cells, ENDS, ends), *cells])
+            ends = [
+                Cells(name, pl.Series(rows), partial(_spell_keys, label_keys))
+                for name, rows, label_keys in zip(
+                    ENDS, (added.source, added.target), keys, strict=True
+                )
+            ]
+            insert_rows(self._connection, table.name, [*ends, *cells])
 
     def _remove(self, removal: Removal, keys: pl.Series) -> None:
         gone, label = keys.filter(removal.deleted), removal.table.label
@@ -115,7 +124,7 @@ class Writer:
     # Drops
 
     def drop(self, drop: Drop) -> None:
-        gone: set[object] = {each.name for each in drop.edge_tables}
+        gone: set[object] = {table.name for table in drop.edge_tables}
         if drop.removal:
             gone.add(drop.removal.table.label)
         for holds, table in list(self._catalog.tables.items()):
@@ -145,7 +154,12 @@ class Writer:
             self._set(table, take(keys, steps.set_rows), plan.name, steps.values)
             save_written(self._catalog, plan.name, steps.record)
 
-    def _set(self, table: Table, keys: pl.Series, name: str, values: pl.Series) -> None:
+    def _set(self, table: CatalogTable, keys: pl.Series, name: str, values: pl.Series) -> None:
         if len(keys):
             cells = self._tables.cells(table, name, values)
             update_rows(self._connection, table.name, self._tables.key_cells(table, keys), [cells])
+
+
+def _spell_keys(keys: pl.Series, rows: pl.Series) -> list[Any]:
+    """Look up the keys of one chunk of ends, so that those of all are never held at once."""
+    return to_sql(keys.gather(rows))

@@ -1,0 +1,1 @@
+"""Keeps derived data between calls, in memory and on the disk."""

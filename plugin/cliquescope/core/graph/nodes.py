@@ -1,0 +1,83 @@
+"""Node ids, and sets of nodes numbered densely for kernels.
+
+A node's id is its table's number in the high 32 bits and its row in the low ones. Tables are in
+label order and rows in key order, so ids sort by label and key, whatever the store.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class NodeId:
+    """A node's id, wrapped so that it cannot be taken for a key or a number."""
+
+    id: int
+
+
+def node_ids(table: int, rows: Ints) -> Int64s:
+    return np.add(rows, table << 32, dtype=np.int64)
+
+
+def table_of(ids: Int64s) -> Int64s:
+    return ids >> 32
+
+
+def row_of(ids: Int64s) -> Int32s:
+    return ids.astype(np.int32)
+
+
+class NodeSet:
+    """The nodes that carry any of some labels, numbered from 0 in id order."""
+
+    def __init__(
+        self, labels: tuple[str, ...] | None, members: Mapping[int, Bools], stamps: frozenset[str]
+    ) -> None:
+        self.labels = labels
+        """None stands for every node."""
+        self.stamps = stamps
+        self.tables = tuple(members)
+        parts = [node_ids(table, np.flatnonzero(mask)) for table, mask in members.items()]
+        self.ids: Int64s = np.concatenate([np.empty(0, np.int64), *parts])
+        self.members = members
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def is_whole_table(self) -> bool:
+        """Whether the set is exactly one table, so that a node's number is its row."""
+        return len(self.tables) == 1 and len(self) == len(self.members[self.tables[0]])
+
+    @cached_property
+    def _numbers(self) -> dict[int, Int32s]:
+        numbers = {}
+        first = 0
+        for table, mask in self.members.items():
+            numbers[table] = np.where(mask, first - 1 + np.cumsum(mask), -1).astype(np.int32)
+            first += int(mask.sum())
+        return numbers
+
+    def ids_at(self, numbers: Int32s) -> Int64s:
+        """Give the ids of the nodes with these numbers."""
+        return node_ids(self.tables[0], numbers) if self.is_whole_table else self.ids.take(numbers)
+
+    def number_rows(self, table: int, rows: Int32s) -> Int32s:
+        """Number the rows of one of the set's tables, with -1 for those outside the set."""
+        return rows if self.is_whole_table else self._numbers[table][rows]
+
+    def number(self, ids: Int64s) -> Int32s:
+        """Number nodes, with -1 for those outside the set."""
+        tables, rows = table_of(ids), row_of(ids)
+        if self.is_whole_table:
+            return np.where(tables == self.tables[0], rows, np.int32(-1))
+        numbers = np.full(len(ids), -1, np.int32)
+        for table in self.tables:
+            here = tables == table
+            numbers[here] = self._numbers[table][rows[here]]
+        return numbers

@@ -1,0 +1,1 @@
+"""What passes between files and stores: typed tables, their origins, and reports."""

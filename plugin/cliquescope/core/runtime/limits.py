@@ -1,0 +1,75 @@
+"""The time and memory that a call may take."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+from cliquescope.core.errors import CliquescopeError, MemoryLimitError, OptionError
+
+_DEFAULT_MEMORY_MB = 2048
+
+
+class _Deadline(NamedTuple):
+    due: float
+    """On the clock of `time.monotonic`."""
+    timeout: float
+
+
+_deadline: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
+
+
+class QueryTimeoutError(CliquescopeError):
+    """A call ran past its `timeout`."""
+
+
+def setting(name: str, default: int, least: int = 1) -> int:
+    """Read a whole number from the environment."""
+    text = os.environ.get(name)
+    if text and (not text.isdecimal() or int(text) < least):
+        raise CliquescopeError(f"{name} is {text!r}", f"set it to a whole number, {least} or more.")
+    return int(text) if text else default
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[None]:
+    """Set the deadline that `check_time` enforces inside the block. None sets no limit."""
+    if seconds is not None and not (isinstance(seconds, int | float) and seconds > 0):
+        raise OptionError(f"`timeout` must be a number of seconds above 0, not {seconds!r}")
+    deadline = None if seconds is None else _Deadline(time.monotonic() + seconds, seconds)
+    token = _deadline.set(deadline)
+    try:
+        with interruptible():
+            yield
+    finally:
+        _deadline.reset(token)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Raise a Ctrl-C as itself. Numba makes a SystemError of one that comes as a kernel returns."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__ or cause.__context__
+        raise (cause or error) from None
+
+
+def check_time() -> None:
+    """Raise if the call is past its timeout. Long loops call this between their bounded steps."""
+    if (deadline := _deadline.get()) and time.monotonic() > deadline.due:
+        raise QueryTimeoutError(f"The query was stopped at its timeout of {deadline.timeout:g} s")
+
+
+def require_memory(size: int, remedy: str = "add a LIMIT, aggregate") -> None:
+    """Raise if holding `size` bytes would pass the memory limit. `remedy` starts the hint."""
+    limit = setting("CLIQUESCOPE_QUERY_MEMORY_MB", _DEFAULT_MEMORY_MB)
+    if size > limit << 20:
+        raise MemoryLimitError(
+            f"The query needs to hold more than {limit:,} MB",
+            f"{remedy}, or raise CLIQUESCOPE_QUERY_MEMORY_MB.",
+        )

@@ -1,0 +1,1 @@
+"""What users can do with a database, as plain functions of a `Session`."""

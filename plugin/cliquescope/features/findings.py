@@ -1,0 +1,175 @@
+"""Findings as a list that a data steward works through."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, combinations_with_replacement, islice
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from cliquescope.core.errors import OptionError, QueryError, suggest
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.options import About, Option
+from cliquescope.core.runtime.limits import interruptible
+from cliquescope.core.runtime.progress import progress
+from cliquescope.features.session import Session
+from cliquescope.procedures.network import known_names
+from cliquescope.query import syntax
+from cliquescope.query.engine import run_query
+from cliquescope.query.parser import parse
+from cliquescope.query.scope import Context
+from cliquescope.results.display import caption
+from cliquescope.results.result import Result
+from cliquescope.stores import Writable
+
+Of = Literal["cliques", "nodes", "links"]
+Row = dict[str, Any]
+
+LIMIT = Option("limit", int, About("", 1, 100_000), 20)
+_SHAPES_TRIED = 6
+_BUSIEST_PAIRS = 100
+
+# The slots of these cliques are filled in by `_with_slots`.
+_CLIQUE_COUNT = "MATCH CLIQUE (), () RETURN count(*) AS n"
+_ODD_CLIQUES = """MATCH CLIQUE c = (), ()
+    RETURN findingId(c) AS finding, c AS members, outlierness(c) AS score,
+           suspect(c) AS suspect, reasons(c, 3) AS reasons
+    ORDER BY score DESC LIMIT $limit DIVERSITY $diversity"""
+_ODD_RECORDS = {
+    "nodes": """CALL cliquescope.suspectNodes.stream({nodeLabels: $labels, explained: $limit})
+        YIELD node, score, finding, attribute, value, usual, reason
+        RETURN [node] AS members, score, finding, attribute, value, usual, reason LIMIT $limit""",
+    "links": """CALL cliquescope.suspectLinks.stream({nodeLabels: $labels, explained: $limit})
+        YIELD source, target, score, finding, attribute, value, usual, reason
+        RETURN [source, target] AS members, score, finding, attribute, value, usual, reason
+        LIMIT $limit""",
+}
+
+
+def list_findings(
+    session: Session, labels: Sequence[str] | None, of: Of, limit: int, reviewed: Any
+) -> Result:
+    """List the oddest cliques, nodes or links that the `reviewed` list has not dismissed."""
+    if of not in get_args(Of):
+        raise OptionError(f"`of` cannot be {of!r}", suggest(str(of), get_args(Of), "choices"))
+    labels = [labels] if isinstance(labels, str) else labels
+    dismissed = dismissed_in(reviewed)
+    with interruptible(), progress("Findings"), session.read() as snapshot:
+        finder = Finder(snapshot, session.store, dismissed)
+        if of == "cliques":
+            rows = list(map(_flat, finder.odd_cliques(labels or finder.likely_labels(), limit)))
+        else:
+            rows = finder.odd_records(labels, of, limit)
+    members = ["; ".join(map(caption, row["members"])) for row in rows]
+    columns = {
+        "finding": pl.Series([row["finding"] for row in rows], dtype=pl.String),
+        "dismissed": pl.Series([""] * len(rows), dtype=pl.String),
+        "score": pl.Series([row["score"] for row in rows], dtype=pl.Float64),
+        "members": pl.Series(members, dtype=pl.String),
+    }
+    for name in ("attribute", "value", "usual", "reason", "evidence"):
+        columns[name] = pl.Series([row.get(name) for row in rows], dtype=pl.String)
+    return Result(columns, {"seconds": finder.seconds, **snapshot.summary()})
+
+
+def _flat(clique: Row) -> Row:
+    """Give a clique the columns that a suspect node has."""
+    evidence = ". ".join(reason["text"] for reason in clique["reasons"])
+    return {
+        **clique,
+        **clique["suspect"],
+        "reason": clique["suspect"]["text"],
+        "evidence": evidence,
+    }
+
+
+def dismissed_in(reviewed: Any) -> set[str]:
+    """Read the ids of the dismissed findings from an earlier list."""
+    from cliquescope.ingest.reviews import dismissed_ids  # Queries start faster without.
+
+    reviewed = reviewed.to_polars() if isinstance(reviewed, Result) else reviewed
+    return set() if reviewed is None else dismissed_ids(reviewed)
+
+
+@dataclass
+class Finder:
+    """Finds the open findings in one state of a network."""
+
+    snapshot: Snapshot
+    store: Writable
+    dismissed: set[str]
+    seconds: float = 0.0
+
+    def odd_cliques(self, labels: Sequence[str], limit: int) -> list[Row]:
+        """List cliques with a member of each label, under DIVERSITY.
+
+        A dismissed clique still counts for that, so its likes do not fill the list. The highest
+        score is listed all the same, or a pipeline's bar could miss it.
+        """
+        if len(labels) < 2:
+            raise OptionError(
+                "A clique needs a label for each of its members, so at least two",
+                "to rank the nodes of one label, ask `findings` for nodes (--of nodes).",
+            )
+        known_names(labels, self.snapshot.labels, "label")
+        query = _with_slots(_ODD_CLIQUES, labels)
+        rows = self._open_rows(query, {"diversity": 0.5}, limit)
+        highest = self._open_rows(query, {"diversity": 0}, 1) if self.dismissed else []
+        listed = {row["finding"] for row in rows}
+        missing = [row for row in highest if row["finding"] not in listed]
+        return [*missing, *rows][:limit]
+
+    def odd_records(self, labels: Sequence[str] | None, of: Of, limit: int) -> list[Row]:
+        """List suspect nodes or links."""
+        parameters = {"labels": list(labels) if labels else None}
+        return self._open_rows(parse(_ODD_RECORDS[of]), parameters, limit)
+
+    def _run(self, query: syntax.Query, parameters: Mapping[str, Any]) -> Result:
+        result = run_query(query, Context(self.store, self.snapshot, parameters, strict=True))
+        self.seconds += result.summary["seconds"]
+        return result
+
+    def _open_rows(self, query: syntax.Query, parameters: Row, limit: int) -> list[Row]:
+        limit = LIMIT.checked(limit, "limit")
+        rows = self._run(query, parameters | {"limit": limit + len(self.dismissed)})
+        return list(islice((row for row in rows if row["finding"] not in self.dismissed), limit))
+
+    def likely_labels(self) -> Sequence[str]:
+        """Choose the labels with the most triangles, three if possible, or else the most links."""
+        links: Counter[tuple[str, ...]] = Counter()
+        tables = self.snapshot.edge_tables
+        for table, edges in zip(tables, self.snapshot.edges(tables), strict=True):
+            if table.source and table.target and len(edges.source):
+                links[tuple(sorted(table.ends))] += len(edges.source)
+        if not links:
+            raise QueryError("The network has no links between labelled nodes")
+        for shapes in _promising_triangles(links):
+            counts = {labels: self._count_cliques(labels) for labels in shapes}
+            if any(counts.values()):
+                return max(counts, key=counts.__getitem__)
+        return max(links, key=links.__getitem__)
+
+    def _count_cliques(self, labels: Sequence[str]) -> int:
+        (row,) = self._run(_with_slots(_CLIQUE_COUNT, labels), {})
+        return int(row["n"])
+
+
+def _with_slots(template: str, labels: Sequence[str]) -> syntax.Query:
+    """Give a query's clique a slot per label. The labels never become query text."""
+    query = parse(template)
+    match, *rest = query.clauses
+    assert isinstance(match, syntax.MatchClique)
+    slot = match.slots[0]
+    slots = tuple(replace(slot, labels=((syntax.Name(slot.span, label),),)) for label in labels)
+    return replace(query, clauses=(replace(match, slots=slots), *rest))
+
+
+def _promising_triangles(links: Counter[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:
+    """List the triples whose weakest pair has most links: of distinct labels, and then of any."""
+    busiest = sorted({label for pair, _ in links.most_common(_BUSIEST_PAIRS) for label in pair})
+    for listing in (combinations, combinations_with_replacement):
+        weakest: Counter[tuple[str, ...]] = Counter()
+        for labels in listing(busiest, 3):
+            weakest[labels] = min(links[pair] for pair in combinations(labels, 2))
+        yield [labels for labels, count in weakest.most_common(_SHAPES_TRIED) if count]

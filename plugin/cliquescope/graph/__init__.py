@@ -1,1 +1,0 @@
-"""The network in memory: schema, typed tables, snapshot, adjacency, errors and the task runner."""

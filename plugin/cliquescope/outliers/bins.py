@@ -1,0 +1,154 @@
+"""Puts an attribute's values into bins, since single values are too noisy to count."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from cliquescope.core.arrays import Floats, Int32s, run_starts
+from cliquescope.core.values.columns import Kind, locate
+from cliquescope.outliers.options import Preparation
+
+_MEMBERS_NAMED = 3
+
+
+class Bins(NamedTuple):
+    codes: Int32s
+    """Each node's bin, or -1 where its value is missing."""
+    descriptions: pl.Series
+    """What each bin holds. Null where it is a single value."""
+
+
+def bins_of(values: pl.Series, preparation: Preparation) -> Bins:
+    """Bin numbers and moments by range, sets by their members, and all else by value."""
+    if Kind.of(values) is Kind.SET:
+        return _partition_sets(values, preparation)
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
+        return _ranges(values, preparation)
+    return _categories(values)
+
+
+def _categories(values: pl.Series) -> Bins:
+    distinct = values.drop_nulls().unique().sort()
+    return Bins(locate(values, distinct), pl.Series(dtype=pl.String).clear(len(distinct)))
+
+
+def _ranges(values: pl.Series, preparation: Preparation) -> Bins:
+    physical = values.to_physical()
+    ordered = physical.drop_nulls().sort().to_numpy()
+    starts = run_starts(ordered)
+    if np.count_nonzero(starts) <= preparation.bins:
+        lows = ordered[starts]
+    elif preparation.binning == "kmeans":
+        lows = ordered[_kmeans_starts(ordered.astype(np.float64), preparation)]
+    else:
+        # A value that equals a quantile starts the bin above it.
+        ranks = -(-np.arange(preparation.bins) * (len(ordered) - 1) // preparation.bins)
+        lows = np.unique(ordered[ranks])
+    numbers = physical.fill_null(ordered[0].item()).to_numpy()
+    codes = _count_at_most(lows[1:], numbers)
+    if values.has_nulls():
+        codes[values.is_null().to_numpy()] = -1
+    highs = ordered[np.append(np.searchsorted(ordered, lows[1:]), len(ordered)) - 1]
+    ends = (pl.Series(bounds).cast(values.dtype).to_list() for bounds in (lows, highs))
+    spans = [
+        None if low == high else f"{spell(low)} to {spell(high)}"
+        for low, high in zip(*ends, strict=True)
+    ]
+    return Bins(codes, pl.Series(spans, dtype=pl.String))
+
+
+def _count_at_most(cuts: Floats, numbers: Floats) -> Int32s:
+    """Count the cuts at or below each number. With a handful, comparing beats searching."""
+    codes = np.zeros(len(numbers), np.int16)
+    for cut in cuts:
+        codes += numbers >= cut
+    return codes.astype(np.int32)
+
+
+def _kmeans_starts(ordered: Floats, preparation: Preparation) -> Int32s:
+    """Where each k-means cluster starts in the sorted values."""
+    from scipy.cluster.vq import kmeans2
+
+    finite = ordered[np.isfinite(ordered)]
+    count = min(preparation.bins, len(np.unique(finite)))
+    scale = np.abs(finite).max() or 1.0
+    centers, _ = kmeans2(
+        finite / scale, count, preparation.tuning.kmeans_rounds, minit="++", rng=preparation.seed
+    )
+    centers = np.sort(centers) * scale
+    starts = np.searchsorted(ordered, centers[:-1] / 2 + centers[1:] / 2, side="right")
+    return np.unique(np.append(0, starts[starts < len(ordered)])).astype(np.int32)
+
+
+def _partition_sets(values: pl.Series, preparation: Preparation) -> Bins:
+    """Partition the strings that occur together; a set joins the part that holds most of it."""
+    members = values.to_frame("text").with_row_index("node").explode("text").drop_nulls().unique()
+    strings = (
+        members["text"]
+        .value_counts(name="uses")
+        .sort(["uses", "text"], descending=[True, False])["text"]
+    )
+    members = members.with_columns(string=locate(members["text"], strings)).sort("node", "string")
+    parts: Int32s = np.arange(len(strings), dtype=np.int32)
+    if len(strings) > preparation.bins:
+        linked = members.filter(
+            pl.int_range(pl.len()).over("node") < preparation.tuning.linked_members
+        )
+        parts = _metis(
+            linked["node"].to_numpy(), linked["string"].to_numpy(), len(strings), preparation
+        )
+    votes = (
+        members.with_columns(part=parts[members["string"].to_numpy()])
+        .group_by("node", "part")
+        .len()
+    )
+    winners = votes.sort(["len", "part"], descending=[True, False]).unique("node", keep="first")
+    codes = np.full(len(values), -1, np.int32)
+    codes[winners["node"].to_numpy()] = winners["part"].to_numpy()
+    named = [
+        strings.filter(parts == part).head(_MEMBERS_NAMED)
+        for part in range(parts.max(initial=-1) + 1)
+    ]
+    return Bins(
+        codes, pl.Series([f"like {', '.join(members)}" for members in named], dtype=pl.String)
+    )
+
+
+def _metis(sets: Int32s, strings: Int32s, count: int, preparation: Preparation) -> Int32s:
+    import pymetis
+    from scipy.sparse import csr_array, diags_array
+
+    holds = csr_array(
+        (np.ones(len(sets), np.int64), (sets, strings)), shape=(sets.max() + 1, count)
+    )
+    together = csr_array(holds.T @ holds)
+    together = csr_array(together - diags_array(together.diagonal(), dtype=np.int64))
+    together.eliminate_zeros()
+    together.sort_indices()
+    partition = pymetis.part_graph(
+        preparation.bins,
+        pymetis.CSRAdjacency(together.indptr, together.indices),
+        eweights=together.data if together.nnz else None,
+        recursive=True,
+        options=pymetis.Options(seed=preparation.seed),
+    )
+    return np.array(partition.vertex_part, np.int32)
+
+
+def spell(value: object) -> str:
+    """A value as a reason shows it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return str(value)
+
+
+def spelt_at(column: pl.Series, row: int) -> str:
+    value = column[int(row)]
+    return spell(value.to_list() if isinstance(value, pl.Series) else value)

@@ -1,0 +1,108 @@
+"""The links between two labels, with all that a scoring method may read about them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cliquescope.core.arrays import Hashes, Int32s, Int64s
+from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.sampling import link_hashes, node_hashes
+from cliquescope.core.graph.snapshot import Snapshot, Types
+from cliquescope.outliers.associations import Associations
+from cliquescope.outliers.attributes import Attribute, attributes_of
+from cliquescope.outliers.counts import Side
+from cliquescope.outliers.options import Preparation, ScoreOptions
+
+
+class LabelPair:
+    """Nodes are numbered within `first` and within `second`, which may be the same label.
+
+    Link `i` joins `links.rows[i]` of the first to `links.neighbors[i]` of the second. Within one
+    label, each link is listed in both directions. `matched` stands in for the network's links.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        first: NodeSet,
+        second: NodeSet,
+        via: Types,
+        options: ScoreOptions,
+        matched: Csr | None = None,
+    ) -> None:
+        self.snapshot, self.first, self.second = snapshot, first, second
+        self.via, self.options, self.matched = via, options, matched
+        self.tuning = options.tuning
+        self.is_one_label = first.labels == second.labels
+
+    @cached_property
+    def links(self) -> Csr:
+        return self.matched or self.snapshot.links(self.first, self.second, self.via)
+
+    @cached_property
+    def degrees(self) -> tuple[Int64s, Int64s]:
+        """For each label, how many of these links each of its nodes has."""
+        return end_degrees(self.links, len(self.second))
+
+    def degrees_at(self, near: Int32s, far: Int32s) -> Int64s:
+        """Give a row for each of some links, with the degrees of its two ends."""
+        return np.column_stack([self.degrees[0][near], self.degrees[1][far]])
+
+    @cached_property
+    def usual_degrees(self) -> list[float]:
+        """For each label, the median degree of its linked nodes."""
+        linked = (degrees[degrees > 0] for degrees in self.degrees)
+        return [float(np.percentile(degrees, 50, method="lower")) for degrees in linked]
+
+    @cached_property
+    def link_hashes(self) -> Hashes:
+        """A hash of each link's keys, for a `Sampler`."""
+        ends = (node_hashes(self.snapshot, nodes) for nodes in (self.first, self.second))
+        return link_hashes(self.links, *ends)
+
+    def attributes(self, nodes: NodeSet) -> list[Attribute]:
+        """Give the binned attributes of `first` or of `second`."""
+        return attributes_of(self.snapshot, nodes, self.options.preparation)
+
+    def sides(self, coarse: bool) -> tuple[Side, Side]:
+        """Lay out the attributes of both labels for counting."""
+        preparation = self.options.preparation
+        return (
+            _side(self.snapshot, self.first, preparation, coarse),
+            _side(self.snapshot, self.second, preparation, coarse),
+        )
+
+    def associations(self, coarse: bool, gamma: float) -> Associations:
+        """Count the links between the bins of each pair of attributes."""
+        if self.matched:
+            return Associations(*self.sides(coarse), self.links, gamma, self.snapshot.runner)
+        preparation = self.options.preparation
+        return _counted(
+            self.snapshot, self.first, self.second, self.via, preparation, coarse, gamma
+        )
+
+
+def end_degrees(links: Csr, second_count: int) -> tuple[Int64s, Int64s]:
+    return links.degrees, np.bincount(links.neighbors, minlength=second_count)
+
+
+@derived("side")
+def _side(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation, coarse: bool) -> Side:
+    attributes = attributes_of(snapshot, nodes, preparation)
+    return Side.of(attributes, len(nodes), preparation.tuning, coarse)
+
+
+@derived("counts")
+def _counted(
+    snapshot: Snapshot,
+    first: NodeSet,
+    second: NodeSet,
+    via: Types,
+    preparation: Preparation,
+    coarse: bool,
+    gamma: float,
+) -> Associations:
+    near, far = (_side(snapshot, nodes, preparation, coarse) for nodes in (first, second))
+    return Associations(near, far, snapshot.links(first, second, via), gamma, snapshot.runner)

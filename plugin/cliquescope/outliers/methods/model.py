@@ -1,0 +1,73 @@
+"""What a scoring method has to provide. The least is a `score`:
+
+    import numpy as np
+
+    from cliquescope.core.arrays import Floats
+    from cliquescope.outliers.methods.model import Model
+
+    class Busyness(Model):
+        # Links between nodes with many links score high.
+
+        def score(self) -> Floats:
+            links = self.pair.links
+            return np.log(self.pair.degrees_at(links.rows, links.neighbors)).sum(axis=1)
+
+A method that learns also has a `fit`, and one that gives reasons an `explain`.
+"""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, NamedTuple, Self
+
+from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.core.errors import QueryError
+from cliquescope.outliers.attributes import Attribute
+from cliquescope.outliers.label_pair import LabelPair
+
+
+class Terms(NamedTuple):
+    """What some pairs of attributes add to a score, and the counts behind that."""
+
+    contribution: Floats
+    observed: Floats
+    expected: Floats
+
+
+class Explanation(NamedTuple):
+    """The parts that the scores of some links are made of."""
+
+    first_attributes: list[Attribute]
+    second_attributes: list[Attribute]
+    terms: Terms
+    """Indexed by link, first attribute and second attribute."""
+    excess_degree: Floats
+    """For each link, what its first end and its second add by having a link too many."""
+
+
+class Model(ABC):
+    """Scores the links between two labels. A clique's score is the sum over its links."""
+
+    adds_record_scores: ClassVar[bool] = False
+    """Whether a link also takes a share of the record scores of its two ends."""
+    scores_nodes: ClassVar[bool] = False
+    """Whether a link's score is the sum of its ends', which a clique should count only once."""
+
+    def __init__(self, pair: LabelPair, *parameters: Floats) -> None:
+        self.pair = pair
+        self.parameters = parameters
+        """What `fit` learned. They are cached, and a later process makes the model from them."""
+
+    @classmethod
+    def fit(cls, pair: LabelPair) -> Self:
+        """Learn from the links. By default there is nothing to learn."""
+        return cls(pair)
+
+    @abstractmethod
+    def score(self) -> Floats:
+        """Score each of `pair.links`. A score is 0 or more, which the top-k search relies on."""
+
+    def explain(self, near: Int32s, far: Int32s) -> Explanation:
+        """Split the scores of some links into their parts. A pair that is no link has none."""
+        raise QueryError(
+            f"The method '{self.pair.options.method}' has no reasons",
+            "it compares no attribute pairs. Use another method.",
+        )

@@ -1,0 +1,103 @@
+"""Every constant that changes a ranking, with where it came from.
+
+A constant that is *tuned* was chosen for the highest mean average precision on planted errors,
+with the seeds of `python -m benchmarks.quality.outliers planted --tuning`. A *budget* bounds
+time or memory. A *judgement* is a round number that no benchmark searches. To try another value:
+
+    with tuned(Tuning(record_weight=1.0)):
+        db.query("MATCH CLIQUE c = (:A), (:B) RETURN outlierness(c)")
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+
+class Tuning(NamedTuple):
+    # Attributes and their bins
+    unique_text_share: float = 0.9
+    """Text with more distinct values, such as a name, only repeats the key. A judgement."""
+    linked_members: int = 50
+    """How many of a set's members count as occurring together. A budget."""
+    kmeans_rounds: int = 50
+    """A budget."""
+    few_bins: int = 400
+    """An attribute with more, such as a key, is also counted against coarse bins. A budget."""
+    coarse_bins: int = 3
+    """A node with three links says little about ten bins, but much about three. Tuned."""
+
+    # Parts of a link's score
+    surprise_weight: float = 2.0
+    """What the mean surprise weighs beside a fitted score. Tuned."""
+    record_weight: float = 0.5
+    """What the record score of each end weighs in the default method. Tuned."""
+    wrong_link_log_odds: float = -1.0
+    """Wrong links are rarer than real ones, whereas the fit weighs both the same. Tuned."""
+    community_smoothing: float = 1e-9
+    """Keeps the `community` method's divergences finite. A judgement."""
+
+    # Negative sampling for links
+    penalty: float = 0.01
+    """On the squared weights of the default method and of records. Tuned."""
+    negatives: int = 6000
+    """How many wrong links the default method learns from. A budget."""
+    negative_terms: int = 10_000_000
+    """With very many attribute pairs, it takes fewer, for this many terms. A budget."""
+    corrupted_link_share: float = 0.1
+    """The most links to corrupt in one copy of the network. Tuned."""
+    most_rounds: int = 12
+    """The most copies to corrupt. A budget."""
+    fewest_negatives: int = 100
+    """With fewer distinct ones a fit would follow noise, so none is made. A judgement."""
+    calibrated_sample: int = 20_000
+    """How many wrong links, and how many real ones, `calibrated` learns from. A budget."""
+    calibrated_penalty: float = 0.001
+    """A judgement."""
+
+    # Negative sampling for records
+    record_negatives: int = 500
+    """How many wrong values each attribute's model learns from. A budget."""
+    fewest_record_negatives: int = 20
+    """A judgement."""
+    fewest_records: int = 50
+    """A label with fewer nodes has no record scores. A judgement."""
+    corrupted_record_share: float = 0.2
+    """The most nodes to corrupt in one copy of a label. Tuned."""
+    wrong_value_odds: float = 0.1
+    """The odds of a wrong value, before the evidence. Tuned."""
+
+    # Ranking nodes
+    leave_node_out_weight: float = 4.0
+    """What a node's leave-node-out surprise weighs beside its links. A judgement."""
+    node_record_weight: float = 3.0
+    """What its record score weighs. A judgement."""
+    link_correlation: float = 0.03
+    """Between the scores of one node's links. It bounds what a hub gains. A judgement."""
+
+    # Naming the suspect
+    lesser_end_blame: float = 0.1
+    """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
+    own_values_weight: float = 0.25
+    """A record's score falls on few pairs, which therefore look too strong. A judgement."""
+    contributions_tried: int = 20
+    """How many of the largest contributions may name the usual value. A budget."""
+    few_links_exponent: float = 0.25
+    """A node is explained by a label to which it has few links, by this much. A judgement."""
+
+
+_in_force = ContextVar("tuning", default=Tuning())  # noqa: B039 (It cannot be changed.)
+
+
+def current_tuning() -> Tuning:
+    return _in_force.get()
+
+
+@contextmanager
+def tuned(tuning: Tuning) -> Iterator[None]:
+    """Score with other constants inside the block. Results are cached under them."""
+    token = _in_force.set(tuning)
+    try:
+        yield
+    finally:
+        _in_force.reset(token)
