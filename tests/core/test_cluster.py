@@ -6,6 +6,7 @@ import shutil
 import threading
 import time
 from collections import deque
+from contextlib import closing
 
 import networkx as nx
 import psutil
@@ -15,6 +16,7 @@ import cliquescope
 from cliquescope import CliquescopeError, LoadError
 from cliquescope.cli import main
 from cliquescope.core.runtime import cluster as remote
+from cliquescope.core.runtime.limits import time_limit
 from kit import wikipedia
 from kit.cluster import local_cluster
 from kit.servers import free_port
@@ -162,6 +164,16 @@ def test_a_cluster_that_cannot_serve_says_why(cluster, db, path, monkeypatch):
     monkeypatch.setattr(remote, "_installed", lambda: (0, "", ""))
     with pytest.raises(CliquescopeError, match="another cliquescope"):
         answer(path, JOBS["triangles"], cluster=cluster.scheduler_address)
+
+
+def test_an_outcome_that_is_slow_to_fetch_arrives(cluster):
+    class Slow:
+        def __reduce__(self):
+            time.sleep(0.3)
+            return str, ("arrived",)
+
+    with closing(remote.runner_for(cluster.scheduler_address)) as runner, time_limit(30):
+        assert list(runner.map(lambda _: Slow(), [None])) == ["arrived"]
 
 
 def test_a_timeout_frees_the_cluster(cluster, db, path):

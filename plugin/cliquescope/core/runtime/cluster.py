@@ -4,6 +4,7 @@ Data travels inside tasks and is never scattered, so the scheduler can send it a
 dies. Only a few tasks per thread are out at a time.
 """
 
+import asyncio
 import threading
 import time
 import warnings
@@ -179,10 +180,17 @@ class Cluster(Runner):
                 self._threads()
                 due = time.monotonic() + _SECONDS_PER_ROLL_CALL
 
+        async def fetch() -> Any:
+            return await future
+
+        # A timeout on Dask's own `result` would break off a long transfer at every try.
+        with self._failures():
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), future.client.loop.asyncio_loop)
         try:
             with self._failures():
-                return tasks.awaited(future, check)
+                return tasks.awaited(fetching, check)
         finally:
+            fetching.cancel()
             future.release()  # Otherwise its result stays on the worker until garbage is collected.
 
     def in_order(self, submitted: Iterable[Any]) -> Iterator[Any]:

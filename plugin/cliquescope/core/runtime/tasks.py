@@ -15,8 +15,7 @@ timeout between pieces.
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice, pairwise
@@ -83,8 +82,9 @@ def awaited(future: Future[Outcome], check: Callable[[], None] = check_time) -> 
     """Wait for a future's outcome, and call `check` between short waits."""
     while True:
         check()
-        with suppress(TimeoutError):
-            return future.result(_SECONDS_PER_WAIT)
+        wait([future], _SECONDS_PER_WAIT)
+        if future.done():
+            return future.result()
 
 
 def run_stoppable(
