@@ -2,18 +2,15 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 
-def timed(work: Callable[[], Value]) -> tuple[float, Value]:
+def timed[Value](work: Callable[[], Value]) -> tuple[float, Value]:
     started = time.perf_counter()
     value = work()
     return time.perf_counter() - started, value
 
 
-def best_of(repeats: int, work: Callable[[], Value]) -> tuple[float, Value]:
+def best_of[Value](repeats: int, work: Callable[[], Value]) -> tuple[float, Value]:
     return min((timed(work) for _ in range(repeats)), key=lambda each: each[0])
 
 

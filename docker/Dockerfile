@@ -1,4 +1,4 @@
-FROM python:3.13-slim
+FROM python:3.14-slim
 COPY pyproject.toml README.md LICENSE /src/
 COPY plugin /src/plugin
 RUN pip install --no-cache-dir "/src[demo]" && useradd --create-home analyst \

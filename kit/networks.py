@@ -21,7 +21,7 @@ class RowNetwork:
     """For each two labels, a column of keys named after each."""
 
     @classmethod
-    def of(cls, nodes: dict[str, pl.DataFrame], rows: pl.DataFrame) -> "RowNetwork":
+    def of(cls, nodes: dict[str, pl.DataFrame], rows: pl.DataFrame) -> RowNetwork:
         """Labels of the rows that `nodes` lacks get a bare node per value."""
         nodes = {
             label: nodes.get(label, rows.select(key=label).drop_nulls().unique().sort("key"))
@@ -36,7 +36,7 @@ class RowNetwork:
             {pair: known.select(pair).drop_nulls().unique() for pair in combinations(nodes, 2)},
         )
 
-    def with_edges(self, edges: dict[tuple[str, str], pl.DataFrame]) -> "RowNetwork":
+    def with_edges(self, edges: dict[tuple[str, str], pl.DataFrame]) -> RowNetwork:
         return replace(self, edges=edges)
 
     def triangles(self) -> pl.DataFrame:

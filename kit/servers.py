@@ -75,7 +75,7 @@ class Server:
         while is_alive() and time.monotonic() < deadline:
             try:
                 return self.run("RETURN 1")
-            except (neo4j.exceptions.DriverError, neo4j.exceptions.Neo4jError):
+            except neo4j.exceptions.DriverError, neo4j.exceptions.Neo4jError:
                 time.sleep(0.2)
         raise RuntimeError(f"Neo4j {self.version} did not start")
 

@@ -45,7 +45,7 @@ def connect(
     cache_mb: int | None = None,
     cluster: str | None = None,
     partitions: int | None = None,
-) -> "Database":
+) -> Database:
     """Open a database file or a Neo4j URI. This creates nothing; the first load does.
 
     For Neo4j, `auth` and `database` default to NEO4J_USERNAME, NEO4J_PASSWORD and NEO4J_DATABASE.
@@ -236,7 +236,7 @@ class Database(Procedures):
         return administration.export(self._session, path, format)
 
     def copy_to(
-        self, target: "Database", *, replace: bool = False, append: bool = False
+        self, target: Database, *, replace: bool = False, append: bool = False
     ) -> LoadReport:
         """Load the whole network into another database. The options are those of `load`."""
         return administration.copy_to(

@@ -49,7 +49,7 @@ class WeightedGraph(NamedTuple):
     tolerance: float
 
     @classmethod
-    def of(cls, graph: Csr, lengths: Floats | None) -> "WeightedGraph":
+    def of(cls, graph: Csr, lengths: Floats | None) -> WeightedGraph:
         if lengths is None or not len(lengths):
             return cls(*graph, np.empty(0), 0.0)
         lengths, tolerance = as_whole_numbers(lengths)
@@ -60,7 +60,7 @@ class WeightedGraph(NamedTuple):
     def graph(self) -> Csr:
         return Csr(self.offsets, self.neighbors)
 
-    def restricted(self, graph: Csr, entries: Int64s) -> "WeightedGraph":
+    def restricted(self, graph: Csr, entries: Int64s) -> WeightedGraph:
         """Carry the lengths over to another graph, whose entries were at `entries` in this one."""
         lengths = self.lengths[entries] if len(self.lengths) else self.lengths
         return WeightedGraph(*graph, lengths, self.tolerance)

@@ -27,7 +27,7 @@ class Contagion(NamedTuple):
     """Each entry's share of that chance. Empty if all are 1."""
 
     @classmethod
-    def of(cls, graph: Csr, chances: float | Floats) -> "Contagion":
+    def of(cls, graph: Csr, chances: float | Floats) -> Contagion:
         if isinstance(chances, float):
             return cls(*graph, chances, np.empty(0))
         top = float(chances.max(initial=0))

@@ -73,7 +73,7 @@ class _Work(NamedTuple):
     keys: Floats
 
     @classmethod
-    def empty(cls, nodes: int, links: int) -> "_Work":
+    def empty(cls, nodes: int, links: int) -> _Work:
         below, above, heap, places = np.empty((4, nodes + 1), np.int32)
         credits, marks = np.zeros(links, np.int64), np.zeros(nodes, np.uint8)
         return cls(credits, marks, below, above, np.zeros(nodes), heap, places, np.empty(nodes))

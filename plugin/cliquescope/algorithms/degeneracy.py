@@ -53,7 +53,7 @@ class _Lowest:
         if sum(map(len, self._parts)) > 2 * self._budget:
             self.rows()
 
-    def merge(self, other: "_Lowest") -> None:
+    def merge(self, other: _Lowest) -> None:
         rows = other.rows()
         self._ceiling = min(self._ceiling, other._ceiling)
         self._parts = [part.filter(pl.col("hash") < self._ceiling) for part in (*self._parts, rows)]
@@ -84,7 +84,7 @@ class Sample:
         hashes[low == high] = 2**64 - 1  # No sample takes a loop.
         self._links.add(hashes, low=low, high=high)
 
-    def merge(self, other: "Sample") -> "Sample":
+    def merge(self, other: Sample) -> Sample:
         self._nodes.merge(other._nodes)
         self._links.merge(other._links)
         return self

@@ -55,10 +55,10 @@ class _Progress(NamedTuple):
     """A row per clique so far: its members in order, and then -1."""
 
     @classmethod
-    def start(cls, nodes: int, goal: Goal) -> "_Progress":
+    def start(cls, nodes: int, goal: Goal) -> _Progress:
         return cls(np.zeros(nodes, np.bool_), np.empty((0, goal.max_size), np.int32))
 
-    def after(self, members: Int32s) -> "_Progress":
+    def after(self, members: Int32s) -> _Progress:
         self.covered[members] = True
         row = np.full((1, self.chosen.shape[1]), -1, np.int32)
         row[0, : len(members)] = members

@@ -195,7 +195,7 @@ def _parameter(setting: str) -> tuple[str, Any]:
         raise CliquescopeError(f"--param {setting} has no value", "write --param name=value.")
     try:
         return name, json.loads(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return name, value
 
 

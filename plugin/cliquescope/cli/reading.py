@@ -1,16 +1,14 @@
 """The flags with which commands read a file: one for each of the `ReadOptions`."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar, cast, get_args
+from typing import Annotated, cast, get_args
 
 from cyclopts import Parameter
 
 from cliquescope.ingest.options import ReadOptions
 
-Class = TypeVar("Class", bound=type)
 
-
-def _with_a_field_per_option(flags: Class) -> Class:
+def _with_a_field_per_option[Class: type](flags: Class) -> Class:
     for name, annotation in ReadOptions.__annotations__.items():
         type, help = get_args(annotation)
         flags.__annotations__[name] = Annotated[type | None, Parameter(help=help)]

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -21,10 +21,8 @@ Bits = NDArray[np.uint64]
 Hashes = NDArray[np.uint64]
 Flag = NDArray[np.uint8]
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _compiled(function: Function, **options: Any) -> Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Name the cache after the files that the code comes from.
 
     Numba's own check misses a change to an imported helper, and fails on a cache that names a
@@ -42,17 +40,17 @@ def _source(file: str) -> bytes:
     return Path(file).read_bytes()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, once per install, and run without the GIL."""
     return _compiled(function, nogil=True)
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a kernel that may reorder its sums, which lets them use vector instructions."""
     return _compiled(function, nogil=True, fastmath={"reassoc", "contract"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper for kernels' inner loops. It cannot allocate, so counts no references."""
     return _compiled(function, _nrt=False, forceinline=True)
 

@@ -6,9 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import NamedTuple, TypeVar
-
-Outcome = TypeVar("Outcome")
+from typing import NamedTuple
 
 _EXCERPT_WIDTH = 100
 _NAMES_LISTED = 12
@@ -118,14 +116,14 @@ class MemoryLimitError(QueryError):
     """A call would have to hold more than its memory limit allows."""
 
 
-def unless_a_row_fails(evaluate: Callable[[], Outcome]) -> Outcome | None:
+def unless_a_row_fails[Outcome](evaluate: Callable[[], Outcome]) -> Outcome | None:
     """Evaluate an expression early, and give None if the value in some row makes it fail.
 
     Such a row may yet be dropped, as in `x <> 0 AND 1 / x > 2`, so the caller tries again later.
     """
     try:
         return evaluate()
-    except (OptionError, MemoryLimitError):
+    except OptionError, MemoryLimitError:
         raise
     except QueryError:
         return None

@@ -14,14 +14,11 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, wraps
-from types import UnionType
 from typing import (
     Annotated,
     Any,
     Literal,
-    ParamSpec,
     Protocol,
-    TypeVar,
     Union,
     get_args,
     get_origin,
@@ -32,8 +29,6 @@ from cliquescope.core.runtime.limits import interruptible
 from cliquescope.core.runtime.progress import progress
 
 REQUIRED = inspect.Parameter.empty
-Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
 
 
 class NamesNode(Protocol):
@@ -65,7 +60,7 @@ class Option:
     @property
     def type(self) -> Any:
         """The annotation without `None`."""
-        optional = get_origin(self.annotation) in (Union, UnionType)
+        optional = get_origin(self.annotation) is Union
         return get_args(self.annotation)[0] if optional else self.annotation
 
     def checked(self, value: Any, spelling: str) -> Any:
@@ -142,7 +137,9 @@ def read_map(options: Sequence[Option], given: Mapping[str, Any]) -> dict[str, A
 Seed = Annotated[int, About("Fixes every random choice.", 0, 2**31 - 1)]
 
 
-def checked_options(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+def checked_options[**Arguments, Outcome](
+    function: Callable[Arguments, Outcome],
+) -> Callable[Arguments, Outcome]:
     """Check a function's annotated keyword arguments before it runs."""
 
     @wraps(function)

@@ -61,7 +61,7 @@ def _strptime(cells: pl.Series, date_format: DateFormat, kind: Kind) -> pl.Serie
             values = cells.str.to_date(format, strict=False)
         else:
             values = cells.str.to_datetime(format, time_unit="us", strict=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, re.error):
+    except pl.exceptions.PolarsError, pl.exceptions.PanicException, re.error:
         raise LoadError(
             f"{date_format.format!r} is no valid `date_format`", "write it like '%d/%m/%Y %H:%M'."
         ) from None

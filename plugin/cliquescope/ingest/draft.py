@@ -33,7 +33,7 @@ _NUMBER = r"^[+-]?\d+([.,]\d+)?$"
 class _Reference(NamedTuple):
     """The table whose keys a column holds."""
 
-    table: "_Table"
+    table: _Table
     share: float
     """How many of the column's distinct values are among those keys, from 0 to 1."""
 

@@ -1,9 +1,7 @@
 """How to read a source. The Python client and manifests share these options."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
-
-from typing_extensions import TypedDict  # Pydantic refuses the standard one on Python 3.11.
+from typing import Annotated, Any, Literal, TypedDict
 
 from cliquescope.core.loads.tables import OnConflict, OnMissing
 

@@ -42,7 +42,7 @@ class RawTable:
     rejects: tuple[pl.DataFrame, ...] = ()
     """Lines that were passed over, although they may have been meant as rows."""
 
-    def take(self, rows: pl.Series) -> "RawTable":
+    def take(self, rows: pl.Series) -> RawTable:
         return replace(
             self,
             columns=gathered(self.columns, rows),
@@ -50,7 +50,7 @@ class RawTable:
             origin=self.origin.take(rows),
         )
 
-    def filter(self, kept: pl.Series) -> "RawTable":
+    def filter(self, kept: pl.Series) -> RawTable:
         return self if kept.all() else self.take(kept.arg_true())
 
     def find(self, name: str) -> str:

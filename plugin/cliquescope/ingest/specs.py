@@ -2,7 +2,7 @@
 
 import re
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -16,7 +16,6 @@ ColumnsSpec = list[Name] | dict[Name, str]
 KeySpec = Name | Annotated[list[Name], Field(min_length=2)]
 EndSpec = tuple[Name, KeySpec] | tuple[Name, KeySpec, Name]
 OnAmbiguous = Literal["error", "skip"]
-SpecType = TypeVar("SpecType", bound=BaseModel)
 
 
 class Spec(BaseModel):
@@ -172,7 +171,9 @@ _SETTINGS = {
 }
 
 
-def validated(model: type[SpecType], given: dict[str, Any], place: str) -> SpecType:
+def validated[SpecType: BaseModel](
+    model: type[SpecType], given: dict[str, Any], place: str
+) -> SpecType:
     """Check settings against a model, and report the one problem that explains most."""
     try:
         return model.model_validate(given)

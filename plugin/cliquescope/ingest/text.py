@@ -31,7 +31,7 @@ def pieces(
     encoding: str,
     size: int | None = None,
     errors: str = "strict",
-) -> Generator[str, None, None]:
+) -> Generator[str]:
     """Yield the text in pieces of whole lines, so that it is never held beside its bytes."""
     try:
         reader = io.TextIOWrapper(stream, encoding, errors)

@@ -40,13 +40,13 @@ class Partial:
     slots: dict[int, Int32s]
     links: dict[int, Int64s] = field(default_factory=dict)
     copies: Int64s | None = None
-    postponed: tuple["Check", ...] = ()
+    postponed: tuple[Check, ...] = ()
     """Checks that failed with an error, which counts only if a complete match meets it."""
 
     def __len__(self) -> int:
         return len(self.owners)
 
-    def take(self, rows: Int64s) -> "Partial":
+    def take(self, rows: Int64s) -> Partial:
         slots = {slot: nodes.take(rows) for slot, nodes in self.slots.items()}
         links = {link: ids.take(rows) for link, ids in self.links.items()}
         copies = None if self.copies is None else self.copies.take(rows)
@@ -58,7 +58,7 @@ class Partial:
             owners = self.owners.take(rows)
         return Partial(owners, slots, links, copies, self.postponed)
 
-    def filter(self, kept: Bools) -> "Partial":
+    def filter(self, kept: Bools) -> Partial:
         if not (self.slots or self.links) and self.copies is None and self.owners.strides == (0,):
             return replace(self, owners=self.owners[: np.count_nonzero(kept)])
         return self if kept.all() else self.take(np.flatnonzero(kept))

@@ -110,7 +110,7 @@ class PatternSearch:
         ]
         if slot == self.counted:
             counted = self._count(partial, slot, links[0])
-            self.rows[step] += int(np.sum(counted.copies))  # type: ignore[arg-type]
+            self.rows[step] += int(np.asarray(counted.copies).sum())
             yield counted
             return
         for reached, entries in self._reach(self._slimmed(partial, step), slot, links, filled):

@@ -1,7 +1,7 @@
 """Splits the scores of matches into what each pair of attributes and each node's degree adds."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,6 @@ from cliquescope.outliers.bins import spelt_at
 from cliquescope.outliers.link_scores import LinkScores
 from cliquescope.outliers.methods.model import Terms
 from cliquescope.outliers.scorer import DIGITS, Scorer
-
-Value = TypeVar("Value")
 
 _TERMS_PER_CHUNK = 1_000_000
 
@@ -167,7 +165,7 @@ class Contributions:
         return described, f"{label} with {name} {value}" + (f" (group: {group})" if group else "")
 
 
-def per_match(
+def per_match[Value](
     scorer: Scorer, ids: Int64s, read: Callable[[Contributions, int], Value], records: bool = True
 ) -> list[Value]:
     """Read something off each match's contributions, a chunk of matches at a time."""

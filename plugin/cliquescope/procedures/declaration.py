@@ -3,11 +3,10 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Concatenate, Generic, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, Concatenate, Literal, NamedTuple, Protocol
 
 from cliquescope.core.options import (
     About,
-    Arguments,
     Option,
     camel_case,
     checked_options,
@@ -47,7 +46,7 @@ class Writes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Procedure(Generic[Arguments]):
+class Procedure[**Arguments]:
     function: Callable[Concatenate[ProcedureContext, Arguments], ProcedureResult]
     yields: ColumnTypes
     """The columns of `.stream`."""
@@ -106,7 +105,7 @@ class Procedure(Generic[Arguments]):
 
 
 class Declarer(Protocol):
-    def __call__(
+    def __call__[**Arguments](
         self, function: Callable[Concatenate[ProcedureContext, Arguments], ProcedureResult]
     ) -> Procedure[Arguments]: ...
 
@@ -124,7 +123,7 @@ def procedure(
     """Declare a function as a procedure. Without `yields`, its statistics are its only row."""
     summary: ColumnTypes = {**stats, "nodeCount": "integer"}
 
-    def declare(
+    def declare[**Arguments](
         function: Callable[Concatenate[ProcedureContext, Arguments], ProcedureResult],
     ) -> Procedure[Arguments]:
         return Procedure(

@@ -126,7 +126,7 @@ class Network:
             )
         return now.nodes.ids
 
-    def _equals(self, other: "Network") -> bool:
+    def _equals(self, other: Network) -> bool:
         """Say whether another reading has the same links, weights, nodes and values."""
         labels, other_labels = (
             [table.label for table in side.keys.tables] for side in (self, other)
@@ -137,7 +137,7 @@ class Network:
             return False
         if self.weights is not None and not np.array_equal(self.weights, other.weights_or_ones):
             return False
-        return all(map(_have_equal_values, self._columns(), other._columns()))
+        return all(map(_have_equal_values, self._columns(), other._columns(), strict=True))
 
     def _columns(self) -> list[pl.Series]:
         return [*self.keys.tables.values(), *self.values.values()]

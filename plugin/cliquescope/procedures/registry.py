@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate
 
-from cliquescope.core.options import Arguments
 from cliquescope.procedures import (
     cliques,
     communities,
@@ -24,14 +23,14 @@ PROCEDURES: dict[str, Procedure[...]] = {}
 """Each procedure under its name in queries."""
 
 
-def _register(
+def _register[**Arguments](
     declared: Procedure[Arguments],
-) -> Callable[Concatenate["Procedures", Arguments], ProcedureResult]:
+) -> Callable[Concatenate[Procedures, Arguments], ProcedureResult]:
     """Add a procedure to `PROCEDURES`, and make its typed method for the Python client."""
     PROCEDURES[declared.name] = declared
 
     @wraps(declared.function)
-    def method(self: "Procedures", /, *arguments: Any, **options: Any) -> ProcedureResult:
+    def method(self: Procedures, /, *arguments: Any, **options: Any) -> ProcedureResult:
         return declared.run(self._procedure_context, *arguments, **options)
 
     return method

@@ -111,7 +111,7 @@ def _move(sign: int, moment: Any, duration: Any) -> Any:
             whole_days, _ = split(sign * time // _SECOND * _SECOND, DAY)
             days, time = days + sign * whole_days, 0
         return _add_months(moment, months) + dt.timedelta(days, microseconds=time)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise QueryError("The result is outside the years 1 to 9999") from None
 
 

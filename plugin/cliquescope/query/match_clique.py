@@ -119,9 +119,9 @@ class CliqueMatch(Match):
             candidates = search.slots[slot].candidates
             kept = search.view.holds(self.nodes[slot])
             if candidates is None:
-                before, after = len(kept), kept.sum()
+                before, after = len(kept), int(kept.sum())
             else:
-                before, after = candidates.sum(), (kept & candidates).sum()
+                before, after = int(candidates.sum()), int((kept & candidates).sum())
             self.step("index", slot, "shared neighbors").count(
                 candidates=before, removed=before - after
             )

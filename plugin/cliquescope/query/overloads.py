@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +11,6 @@ from cliquescope.core.errors import QueryError
 from cliquescope.core.values.columns import nulls
 from cliquescope.query.values import align, by_type, from_values, to_values, type_of
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Accepted = str | Collection[str] | None
 """The types that an argument may have. None takes any."""
 
@@ -41,7 +40,7 @@ class Form:
 FORMS: dict[str, list[Form]] = {}
 
 
-def columnwise(
+def columnwise[Function: Callable[..., Any]](
     name: str, *accepted: Accepted, optional: int = 0, takes_null: bool = False
 ) -> Callable[[Function], Function]:
     """Declare a form that maps columns to a column. Unless it `takes_null`, null gives null."""
@@ -58,7 +57,7 @@ def expression(name: str, *accepted: Accepted, build: Callable[..., pl.Expr]) ->
     columnwise(name, *accepted)(partial(select, build))
 
 
-def rowwise(
+def rowwise[Function: Callable[..., Any]](
     name: str, *accepted: Accepted, optional: int = 0, takes_null: bool = False
 ) -> Callable[[Function], Function]:
     """Declare a form that maps Python values to a value."""

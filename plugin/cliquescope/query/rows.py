@@ -32,15 +32,15 @@ class Rows:
     copies: Int64s | None = None
     """How many rows each stands for. Set only when the consumer allows it."""
 
-    def take(self, rows: Ints) -> "Rows":
+    def take(self, rows: Ints) -> Rows:
         index = positions(rows)
         columns = {number: column[index] for number, column in self.columns.items()}
         return Rows(columns, len(rows), None if self.copies is None else self.copies[rows])
 
-    def filter(self, kept: Bools) -> "Rows":
+    def filter(self, kept: Bools) -> Rows:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
-    def slice(self, start: int, stop: int) -> "Rows":
+    def slice(self, start: int, stop: int) -> Rows:
         height = max(0, min(stop, self.height) - start)
         if height == self.height:
             return self
@@ -48,7 +48,7 @@ class Rows:
         columns = {number: column.slice(start, height) for number, column in self.columns.items()}
         return Rows(columns, height)
 
-    def extend(self, columns: dict[int, pl.Series]) -> "Rows":
+    def extend(self, columns: dict[int, pl.Series]) -> Rows:
         """Add or replace columns. One of length 1 is repeated for every row."""
         added = {number: stretch(column, self.height) for number, column in columns.items()}
         return Rows(self.columns | added, self.height, self.copies)
@@ -62,7 +62,7 @@ class Rows:
         )
 
     @staticmethod
-    def concat(batches: Sequence["Rows"]) -> "Rows":
+    def concat(batches: Sequence[Rows]) -> Rows:
         if len(batches) == 1:
             return batches[0]
         columns = {

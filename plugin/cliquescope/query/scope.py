@@ -59,14 +59,14 @@ class Bound:
     """Set if the value is a match's score."""
     attribute: str | None = None
     """How to name it in a message, if it is a stored property."""
-    coded: Callable[[], tuple["Bound", pl.Series]] | None = None
+    coded: Callable[[], tuple[Bound, pl.Series]] | None = None
     """For stored text: the same values as small integers, and the text that each stands for."""
 
     def column(self, rows: Rows) -> pl.Series:
         """Run the expression, and give a value for every row even if it is a constant."""
         return stretch(self.run(rows), rows.height)
 
-    def stored_in(self, number: int) -> "Bound":
+    def stored_in(self, number: int) -> Bound:
         """Bind the same values, once a column of the rows holds them."""
         return replace(self, run=reader(number), scorer=None, coded=None)
 
@@ -137,14 +137,14 @@ class Scope:
     nodes: tuple[int, ...] = ()
     """The columns that hold the row's nodes, named or not. Their keys break ties."""
 
-    def define(self, name: s.Name, bound: Bound) -> "Scope":
+    def define(self, name: s.Name, bound: Bound) -> Scope:
         if name.text in self.variables:
             raise QueryError(
                 f"The variable `{name.text}` is already defined", "choose another name.", name.span
             )
         return replace(self, variables={**self.variables, name.text: bound})
 
-    def shadow(self, name: str, bound: Bound) -> "Scope":
+    def shadow(self, name: str, bound: Bound) -> Scope:
         """Define a variable that may hide another, and forget what was computed from that one."""
         computed = {
             expression: value

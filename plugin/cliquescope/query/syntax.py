@@ -12,7 +12,7 @@ from cliquescope.core.errors import Span
 class Syntax:
     span: Span = field(compare=False, repr=False)
 
-    def children(self) -> Iterator["Syntax"]:
+    def children(self) -> Iterator[Syntax]:
         _span, *pending = vars(self).values()
         pending.reverse()
         while pending:
@@ -22,7 +22,7 @@ class Syntax:
             elif isinstance(value, tuple):
                 pending.extend(reversed(value))
 
-    def walk(self) -> Iterator["Syntax"]:
+    def walk(self) -> Iterator[Syntax]:
         """Yield this part and all that it contains, each before its children."""
         pending = [self]
         while pending:

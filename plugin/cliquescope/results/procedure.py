@@ -180,7 +180,8 @@ class ProcedureResult(Result):
     def to_pandas(self) -> Any:
         return self.flat().to_pandas()
 
-    def plot(self, axes: "Axes | None" = None) -> "Axes":
+    # In quotes, so that `inspect.signature` works without importing matplotlib.
+    def plot(self, axes: "Axes | None" = None) -> "Axes":  # noqa: UP037
         """Draw what suits the rows: anomalies, communities, the best scores or a distribution."""
         from cliquescope.results import plots
 

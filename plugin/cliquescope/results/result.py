@@ -77,7 +77,8 @@ class Result:
                 columns[name] = column.to_pandas()
         return pd.DataFrame(columns)
 
-    def plot(self, axes: "Axes | None" = None) -> "Axes":
+    # In quotes, so that `inspect.signature` works without importing matplotlib.
+    def plot(self, axes: "Axes | None" = None) -> "Axes":  # noqa: UP037
         """Draw the first rows as bars, with matplotlib."""
         from cliquescope.results import plots
 
@@ -110,7 +111,8 @@ def _says_the_same(converted: Any, value: Any) -> bool:
             _says_the_same(converted.get(name), item) for name, item in value.items()
         )
     if isinstance(value, list):
-        return isinstance(converted, list) and all(map(_says_the_same, converted, value))
+        is_as_long = isinstance(converted, list) and len(converted) == len(value)
+        return is_as_long and all(map(_says_the_same, converted, value, strict=True))
     return bool(converted == value) or (converted != converted and value != value)
 
 
@@ -123,6 +125,6 @@ def _nested(column: pl.Series) -> pl.Series:
         nested = pl.from_dicts(
             [{"value": value} for value in values], infer_schema_length=None
         ).to_series()
-    except (TypeError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except TypeError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
         return column
     return nested if _says_the_same(nested.to_list(), values) else column

@@ -81,7 +81,7 @@ def by_id(
 
     def with_fallback(numbers: Int32s, table: EdgeTable) -> Int32s:
         """Give the unknown ids a label too, under which they are later created or skipped."""
-        fallback = labels.index("Node") if table.on_missing == "create" else max(0, numbers.max())
+        fallback = labels.index("Node") if table.on_missing == "create" else numbers.max(initial=0)
         return np.where(numbers < 0, fallback, numbers)
 
     _require_apart(nodes)

@@ -73,7 +73,7 @@ def _untagged(tagged: dict[str, Any]) -> Any:
         return duration_of(months, days, seconds * 1_000_000 + nanoseconds // 1000)
     try:
         return _MOMENTS[kind].fromisoformat(content)
-    except (KeyError, ValueError):  # Bytes, or a year that Python cannot hold.
+    except KeyError, ValueError:  # Bytes, or a year that Python cannot hold.
         return Unsupported(content)
 
 

@@ -33,20 +33,21 @@ def build(libraries: Path, jar: Path) -> None:
     if not compiler:
         raise CliquescopeError(
             "Making the jar needs `javac`",
-            "install the JDK of the Java that Neo4j runs on, or run `cliquescope plugin build` "
-            "where there is one and pass the result as --jar.",
+            "install a JDK 25, or run `cliquescope plugin build` where there is one and pass the "
+            "result as --jar.",
         )
     with tempfile.TemporaryDirectory() as scratch:
         folder, texts = Path(scratch), sources()
         for name, text in texts.items():
             (folder / name).write_text(text, "utf-8")
+        # Neo4j 5.26 runs on Java 17 or 21, and cannot load classes for a later one.
         options = ["--release", "17", "-proc:none", "-nowarn", "-encoding", "UTF-8", "-d", "."]
         command = [compiler, *options, "-cp", str(libraries.resolve() / "*"), *texts]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise CliquescopeError(
                 f"{compiler} failed:\n" + "\n".join(done.stderr.splitlines()[:12]),
-                "set JAVA_HOME to a JDK that this Neo4j runs on: 17 for 5.26, 21 for later ones.",
+                "set JAVA_HOME to a JDK 25, which can compile for every supported Neo4j.",
             )
         with drafting(jar) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             for compiled in sorted(folder.rglob("*.class")):

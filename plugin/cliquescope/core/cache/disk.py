@@ -87,7 +87,7 @@ class DiskCache:
             return None
         try:
             return json.loads(self._path(name, stamps).with_suffix(".json").read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def write_note(self, name: Hashable, stamps: frozenset[str], value: object) -> None:

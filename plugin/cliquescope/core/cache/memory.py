@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Hashable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,6 @@ import psutil
 
 from cliquescope.core.cache.disk import Arrays, DiskCache
 from cliquescope.core.graph.schema import VOLATILE
-
-Value = TypeVar("Value")
 
 _SHARE_OF_MEMORY = 0.25
 _LEVELS_MEASURED = 3
@@ -57,7 +55,7 @@ class Derived:
         self._swept = False
         self._lock = threading.Lock()
 
-    def at(self, current: set[str]) -> "Derived":
+    def at(self, current: set[str]) -> Derived:
         """Give a cache of what still holds under these stamps. Earlier calls keep what they have.
 
         Memory that is over its budget is let go here, since a call must not lose what it has read.
@@ -90,7 +88,9 @@ class Derived:
             self.disk.delete()
         return size - self.size_on_disk()
 
-    def remember(self, name: Hashable, stamps: frozenset[str], build: Callable[[], Value]) -> Value:
+    def remember[Value](
+        self, name: Hashable, stamps: frozenset[str], build: Callable[[], Value]
+    ) -> Value:
         """Build a value once per process."""
         if (value := self._memory.get((name, stamps))) is None:
             value = build()

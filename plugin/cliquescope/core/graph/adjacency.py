@@ -74,7 +74,7 @@ class Csr(NamedTuple):
         _, entries = bucket(self.neighbors, self.row_count)
         return entries
 
-    def split(self, parts: Sequence[Ints]) -> Iterator[tuple[Ints, "Csr", Int64s]]:
+    def split(self, parts: Sequence[Ints]) -> Iterator[tuple[Ints, Csr, Int64s]]:
         """Some whole components, each with its graph and where its entries were."""
         numbers, degrees = np.empty(self.row_count, np.int32), self.degrees
         for nodes in parts:
@@ -82,16 +82,16 @@ class Csr(NamedTuple):
             entries = spread(self.offsets[nodes], degrees[nodes])[1]
             yield nodes, Csr(offsets_of(degrees[nodes]), numbers[self.neighbors[entries]]), entries
 
-    def only(self, entries: Int64s) -> "Csr":
+    def only(self, entries: Int64s) -> Csr:
         """Keep some entries, given in ascending order."""
         return Csr(np.searchsorted(entries, self.offsets), self.neighbors[entries])
 
-    def among(self, nodes: Ints, types: int = 1) -> tuple["Csr", Int64s]:
+    def among(self, nodes: Ints, types: int = 1) -> tuple[Csr, Int64s]:
         """The graph on some nodes, given in ascending order, and where its entries were."""
         offsets, neighbors, entries = _among(*self, nodes.astype(np.int32), types)
         return Csr(offsets, neighbors), entries
 
-    def around(self, roots: Ints, types: int = 1) -> tuple[Int32s, "Csr", Int64s]:
+    def around(self, roots: Ints, types: int = 1) -> tuple[Int32s, Csr, Int64s]:
         """Some roots and their neighbors, the graph among them, and where its entries were.
 
         Nodes keep their order. A node has `types` rows in a row.

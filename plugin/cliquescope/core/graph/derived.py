@@ -14,7 +14,7 @@ calling thread. An argument is a `NodeSet`, a plain hashable value, or a tuple o
 
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from cliquescope.core.graph.dependencies import Dependency, record, recording
 from cliquescope.core.graph.nodes import NodeSet
@@ -22,11 +22,12 @@ from cliquescope.core.graph.nodes import NodeSet
 if TYPE_CHECKING:
     from cliquescope.core.graph.snapshot import Snapshot
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Dependencies = tuple[Dependency, ...]
 
 
-def derived(kind: str, *, on_disk: bool = False) -> Callable[[Function], Function]:
+def derived[Function: Callable[..., Any]](
+    kind: str, *, on_disk: bool = False
+) -> Callable[[Function], Function]:
     """Cache a function whose first argument is a snapshot. `kind` starts its files' names.
 
     A function that is kept `on_disk` returns a tuple of arrays, which comes back as a plain tuple.
@@ -34,7 +35,7 @@ def derived(kind: str, *, on_disk: bool = False) -> Callable[[Function], Functio
 
     def decorate(build: Function) -> Function:
         @wraps(build)
-        def cached(snapshot: "Snapshot", *arguments: Any) -> Any:
+        def cached(snapshot: Snapshot, *arguments: Any) -> Any:
             entry = _Entry(snapshot, kind, arguments, on_disk)
             found = snapshot.recalled.get(entry.name) or entry.read() or entry.build(build)
             value, dependencies = snapshot.recalled[entry.name] = found
@@ -50,7 +51,7 @@ class _Entry:
     """Where the cache has one call's result, and the list of what the call read."""
 
     def __init__(
-        self, snapshot: "Snapshot", kind: str, arguments: tuple[Any, ...], on_disk: bool
+        self, snapshot: Snapshot, kind: str, arguments: tuple[Any, ...], on_disk: bool
     ) -> None:
         self._snapshot, self._cache, self._on_disk = snapshot, snapshot.derived, on_disk
         self._arguments = arguments

@@ -38,7 +38,7 @@ class Source(NamedTuple):
     is_numbered: bool = False
     """Whether its nodes' keys only count them."""
 
-    def is_version_of(self, other: "Source") -> bool:
+    def is_version_of(self, other: Source) -> bool:
         return self.is_named and (self.name, self.selection) == (other.name, other.selection)
 
 
@@ -50,7 +50,7 @@ class Places(NamedTuple):
     """Positions in `sources`, or -1 where nothing is known."""
     line: Int64s
 
-    def take(self, rows: Ints) -> "Places":
+    def take(self, rows: Ints) -> Places:
         return Places(self.sources, self.source[rows], self.line[rows])
 
     def sources_used(self) -> list[Source]:
@@ -96,7 +96,7 @@ class Entries(NamedTuple):
     rows: pl.DataFrame
 
     @classmethod
-    def of(cls, marks: pl.DataFrame, places: Places) -> "Entries":
+    def of(cls, marks: pl.DataFrame, places: Places) -> Entries:
         rows = marks.with_columns(source=places.source, line=places.line)
         if (places.source < 0).any():
             rows = rows.filter(places.source >= 0)

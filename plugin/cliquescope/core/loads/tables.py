@@ -51,17 +51,17 @@ class Origin:
     """For rows that are copied from another store, where that store had them from."""
 
     @classmethod
-    def numbered(cls, source: str, count: int, unit: str) -> "Origin":
+    def numbered(cls, source: str, count: int, unit: str) -> Origin:
         return cls(source, pl.int_range(1, count + 1, eager=True), unit)
 
     def place(self, row: int) -> str:
         """Name a row's source and line, for a message."""
         return f"{self.source}, {self.unit} {self.numbers[row]}"
 
-    def filter(self, kept: pl.Series) -> "Origin":
+    def filter(self, kept: pl.Series) -> Origin:
         return self if kept.all() else self.take(kept.arg_true())
 
-    def take(self, rows: pl.Series) -> "Origin":
+    def take(self, rows: pl.Series) -> Origin:
         inherited = self.inherited.take(rows.to_numpy()) if self.inherited else None
         return replace(self, numbers=self.numbers.gather(rows), inherited=inherited)
 
@@ -116,7 +116,7 @@ class NodeTable:
     numbered: bool = False
     """Whether the keys only count the source's records, so that another source reuses them."""
 
-    def take(self, rows: pl.Series) -> "NodeTable":
+    def take(self, rows: pl.Series) -> NodeTable:
         return replace(
             self,
             keys=self.keys.gather(rows),
@@ -147,10 +147,10 @@ class End:
         """Give the keys of some rows."""
         return self.keys.gather(rows if self.codes is None else self.codes[rows.to_numpy()])
 
-    def take(self, rows: pl.Series) -> "End":
+    def take(self, rows: pl.Series) -> End:
         return replace(self, keys=self.of_rows(rows), codes=None)
 
-    def compact(self) -> "End":
+    def compact(self) -> End:
         """Hold each key once. In a large edge list, that takes a quarter of the memory."""
         distinct = self.keys.unique(maintain_order=True)
         return replace(self, keys=distinct, codes=locate(self.keys, distinct))
@@ -178,7 +178,7 @@ class EdgeTable:
     lists_nodes: bool = False
     """Whether its ends are all the nodes that the source has, as in a plain edge list."""
 
-    def take(self, rows: pl.Series) -> "EdgeTable":
+    def take(self, rows: pl.Series) -> EdgeTable:
         return replace(
             self,
             source=self.source.take(rows),
@@ -214,7 +214,7 @@ class LoadMode(NamedTuple):
     @classmethod
     def of(
         cls, replace: bool = False, append: bool = False, remove_absent: bool = False
-    ) -> "LoadMode":
+    ) -> LoadMode:
         """Check the user's flags, and let `remove_absent` imply `replace`.
 
         A source that lists all nodes lists all their relationships too.

@@ -27,7 +27,7 @@ from cliquescope.core.errors import CliquescopeError
 from cliquescope.core.options import About, Option
 from cliquescope.core.runtime import tasks
 from cliquescope.core.runtime.limits import check_time
-from cliquescope.core.runtime.tasks import Data, Item, Outcome, Runner, Shared, State
+from cliquescope.core.runtime.tasks import Runner, Shared
 from cliquescope.core.version import source_digest
 
 _PARTITIONS = Option("partitions", int | None, About("", 1, 100_000), None)
@@ -54,7 +54,9 @@ def _installed() -> tuple[str, str, str]:
     return source_digest(), pl.__version__, np.__version__
 
 
-def _task(installed: tuple[str, str, str], work: Callable[..., Outcome], *data: Any) -> Outcome:
+def _task[Outcome](
+    installed: tuple[str, str, str], work: Callable[..., Outcome], *data: Any
+) -> Outcome:
     """Run work on a worker, on one thread, if it has the same install as the caller."""
     if installed != _installed():
         raise CliquescopeError("A worker has another cliquescope, polars or numpy", _SAME_INSTALL)
@@ -63,15 +65,17 @@ def _task(installed: tuple[str, str, str], work: Callable[..., Outcome], *data: 
     return context.run(work, *data)
 
 
-def _same(data: Data) -> Data:
+def _same[Data](data: Data) -> Data:
     return data
 
 
-def _on_shared(work: Callable[[Data, Item, Flag], Outcome], item: Item, data: Data) -> Outcome:
+def _on_shared[Data, Item, Outcome](
+    work: Callable[[Data, Item, Flag], Outcome], item: Item, data: Data
+) -> Outcome:
     return work(data, item, np.zeros(1, np.uint8))
 
 
-def _turn(
+def _turn[Outcome](
     step: Callable[[Any, Any], tuple[Outcome, Any]], state: Any, data: Any
 ) -> tuple[deque[Outcome], Any]:
     """Advance a search by a few steps. The state is copied, since the task may be run again."""
@@ -152,7 +156,7 @@ class Cluster(Runner):
                 "One task ended several workers in turn",
                 "if they ran out of memory, raise `partitions`.",
             ) from None
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             raise CliquescopeError(
                 f"Lost the connection to the cluster at {self._address}"
             ) from None
@@ -209,13 +213,15 @@ class Cluster(Runner):
     def parts(self, planned: int, any_order: bool = True) -> int:
         return self._partitions or (_PARTS_PER_THREAD * self._threads() if any_order else planned)
 
-    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    def map[Item, Outcome](
+        self, work: Callable[[Item], Outcome], items: Iterable[Item]
+    ) -> Iterator[Outcome]:
         return self.in_order(self.submit(partial(work, item)) for item in items)
 
-    def sharing(self, data: Data) -> Shared[Data]:
+    def sharing[Data](self, data: Data) -> Shared[Data]:
         return _Sent(self, self.submit(partial(_same, data)))
 
-    def search(
+    def search[Data, State, Outcome](
         self,
         step: Callable[[Data, State | None], tuple[Outcome, State | None]],
         jobs: Iterable[Data],
@@ -253,7 +259,7 @@ class _Sent(Shared[Any]):
     def __init__(self, cluster: Cluster, future: Any) -> None:
         self._cluster, self._future = cluster, future
 
-    def map(
+    def map[Item, Outcome](
         self, work: Callable[[Any, Item, Flag], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
         submit = self._cluster.submit

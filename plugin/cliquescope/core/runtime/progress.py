@@ -12,7 +12,7 @@ _QUIET_SECONDS = 1.0
 _LONG_SECONDS = 15 * 60
 
 log = logging.getLogger("cliquescope")
-_open: list["_Display"] = []
+_open: list[_Display] = []
 
 
 class _Display:

@@ -19,17 +19,12 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice, pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from cliquescope.core.arrays import Flag, Int64s
 from cliquescope.core.runtime.limits import check_time, setting
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-Data = TypeVar("Data")
-State = TypeVar("State")
 
 _WORK_PER_RANGE = 250_000
 _SEARCHES_AT_ONCE = 32
@@ -50,7 +45,7 @@ def ranges(offsets: Int64s, work: int = _WORK_PER_RANGE) -> list[tuple[int, int]
     return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))
 
 
-def run(
+def run[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item], stop: Flag | None = None
 ) -> Iterator[Outcome]:
     """Like `map`, on threads, with only a few outcomes held at a time.
@@ -78,7 +73,7 @@ def run(
         pool.shutdown(cancel_futures=True)
 
 
-def awaited(future: Future[Outcome], check: Callable[[], None] = check_time) -> Outcome:
+def awaited[Outcome](future: Future[Outcome], check: Callable[[], None] = check_time) -> Outcome:
     """Wait for a future's outcome, and call `check` between short waits."""
     while True:
         check()
@@ -87,7 +82,7 @@ def awaited(future: Future[Outcome], check: Callable[[], None] = check_time) -> 
             return future.result()
 
 
-def run_stoppable(
+def run_stoppable[Item, Outcome](
     work: Callable[[Item, Flag], Outcome], items: Sequence[Item]
 ) -> Iterator[Outcome]:
     """Run kernels of unbounded length, which return anything at all once `is_raised(stop)`."""
@@ -95,7 +90,7 @@ def run_stoppable(
     return run(lambda item: work(item, stop), items, stop)
 
 
-def call_stoppable(long_kernel: Callable[..., Outcome], *arguments: Any) -> Outcome:
+def call_stoppable[Outcome](long_kernel: Callable[..., Outcome], *arguments: Any) -> Outcome:
     """Call one kernel of unbounded length, with `stop` as its last argument."""
     (outcome,) = run_stoppable(lambda _, stop: long_kernel(*arguments, stop), [None])
     return outcome
@@ -119,14 +114,16 @@ class Runner:
         parts = self.parts(len(planned), any_order)
         return planned if parts == len(planned) else ranges(offsets, int(offsets[-1]) // parts + 1)
 
-    def map(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    def map[Item, Outcome](
+        self, work: Callable[[Item], Outcome], items: Iterable[Item]
+    ) -> Iterator[Outcome]:
         return run(work, list(items))
 
-    def sharing(self, data: Data) -> "Shared[Data]":
+    def sharing[Data](self, data: Data) -> Shared[Data]:
         """Hand over data that many tasks need, so that a cluster is sent it only once."""
         return Shared(data)
 
-    def search(
+    def search[Data, State, Outcome](
         self,
         step: Callable[[Data, State | None], tuple[Outcome, State | None]],
         jobs: Iterable[Data],
@@ -143,7 +140,7 @@ class Runner:
         return in_turns(map(outcomes, jobs), run)
 
 
-def in_turns(
+def in_turns[Outcome](
     searches: Iterator[Iterator[Outcome]], runner: Callable[..., Iterable[Any]]
 ) -> Iterator[Outcome]:
     """An outcome of each search in turn, from a few searches at a time. `runner` is like `map`."""
@@ -158,13 +155,13 @@ def in_turns(
             active = unfinished
 
 
-class Shared(Generic[Data]):
+class Shared[Data]:
     """Data that all the tasks of a job need."""
 
     def __init__(self, data: Data) -> None:
         self._data = data
 
-    def map(
+    def map[Item, Outcome](
         self, work: Callable[[Data, Item, Flag], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
         return run_stoppable(partial(work, self._data), items)

@@ -44,7 +44,7 @@ class Kind(StrEnum):
         return _DTYPES.get(self, _OBJECT)
 
     @staticmethod
-    def of(column: pl.Series) -> "Kind":
+    def of(column: pl.Series) -> Kind:
         dtype = column.dtype
         return _kind_of_objects(column) if dtype == _OBJECT else _KINDS.get(dtype, Kind.OTHER)
 

@@ -57,7 +57,7 @@ def read_each(texts: pl.Series, read: Callable[[str], Any]) -> list[Any]:
     for text in texts.to_list():
         try:
             values.append(None if text is None else read(text))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             values.append(None)
     return values
 

@@ -37,7 +37,7 @@ class Point:
     coordinates: tuple[float, ...]
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Point":
+    def of(cls, given: Mapping[str, Any]) -> Point:
         """Make a point from the entries that Cypher's `point` takes, or raise a ValueError."""
         entries = {name.lower(): value for name, value in given.items() if value is not None}
         srid, name = entries.pop("srid", None), str(entries.pop("crs", "")).lower()
@@ -56,7 +56,7 @@ class Point:
                 return cls(number, coordinates)._checked()
         raise ValueError(f"these coordinates do not fit the system {name or srid}")
 
-    def _checked(self) -> "Point":
+    def _checked(self) -> Point:
         if not all(map(math.isfinite, self.coordinates)):
             raise ValueError("a point's coordinates are finite numbers")
         if self.is_geographic:
@@ -66,7 +66,7 @@ class Point:
         return self
 
     @classmethod
-    def parse(cls, text: str, system: Mapping[str, str] | None = None) -> "Point":
+    def parse(cls, text: str, system: Mapping[str, str] | None = None) -> Point:
         """Read a point as Neo4j, APOC or well-known text writes it. `system` is the default one."""
         entries: dict[str, Any]
         if found := _WELL_KNOWN_TEXT.fullmatch(text):

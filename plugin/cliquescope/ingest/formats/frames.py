@@ -36,7 +36,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(pl.from_pandas(column.dt.tz_convert("UTC") if zoned else column))
     except ImportError:
         raise LoadError("Loading a pandas frame needs pyarrow", "install it.") from None
-    except (TypeError, ValueError, OverflowError, NotImplementedError):
+    except TypeError, ValueError, OverflowError, NotImplementedError:
         return pl.Series(column.tolist(), dtype=pl.Object)
 
 

@@ -84,7 +84,7 @@ class _Column(NamedTuple):
     options: dict[str, str]
 
     @classmethod
-    def of(cls, cell: str, is_apoc: bool) -> "_Column":
+    def of(cls, cell: str, is_apoc: bool) -> _Column:
         found = _CELL.fullmatch(_TYPED_ID.sub(r"\1{id-type:\2}", cell.rstrip("\0")))
         assert found
         default_role = "" if is_apoc else "string"
@@ -195,7 +195,7 @@ def _zone(name: str, raw: RawTable) -> dt.tzinfo:
     try:
         is_offset = name.startswith(("+", "-")) or name == "Z"
         zone = dt.time.fromisoformat(f"00:00{name}").tzinfo if is_offset else ZoneInfo(name)
-    except (ValueError, OSError, ZoneInfoNotFoundError):
+    except ValueError, OSError, ZoneInfoNotFoundError:
         raise LoadError(f"{raw.origin.source}: there is no time zone {name!r}") from None
     assert zone
     return zone
@@ -212,6 +212,6 @@ def _with_offset(cell: str, kind: Kind, zone: dt.tzinfo) -> str:
         return text
     try:
         offset = moment.replace(tzinfo=ZoneInfo(region) if region else zone).strftime("%z")
-    except (OSError, ZoneInfoNotFoundError):
+    except OSError, ZoneInfoNotFoundError:
         raise ValueError(cell) from None
     return text + offset if ":" in text else moment.isoformat() + offset

@@ -21,7 +21,7 @@ def sql_table(text: str, options: ReadOptions) -> RawTable:
 
     try:
         url = sql.make_url(text)
-    except (SQLAlchemyError, ValueError):
+    except SQLAlchemyError, ValueError:
         raise LoadError(
             "The database URL is not valid", "write it like postgresql://user@host/name."
         ) from None

@@ -77,8 +77,7 @@ class AttributePairModel(Model):
     # The formula. `score` and `explain` both go through these three.
 
     def _mean_part(self, positive_terms: Floats) -> Floats:
-        part: Floats = self.mean_weight / max(1, self.associations.counted.sum()) * positive_terms
-        return part
+        return self.mean_weight / max(1, int(self.associations.counted.sum())) * positive_terms
 
     def _degree_terms(self, near: Int32s, far: Int32s, weights: Weights) -> Floats:
         first, second = self._excess_degrees

@@ -23,7 +23,7 @@ class Calibrated(AttributePairModel):
     def fit(cls, pair: LabelPair) -> Self:
         associations, links, tuning = cls(pair).associations, pair.links, pair.tuning
         counted, no_degrees = associations.counted, np.zeros(2)
-        equal = Weights(counted / max(counted.sum(), 1), no_degrees, np.zeros(1))
+        equal = Weights(counted / max(int(counted.sum()), 1), no_degrees, np.zeros(1))
         if not counted.any() or not len(links.neighbors):
             return cls(pair, *equal)
         sampler = Sampler(pair.link_hashes, pair.options.seed)

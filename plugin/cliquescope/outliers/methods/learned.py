@@ -42,7 +42,7 @@ class Learned(AttributePairModel):
         prior = np.array([tuning.wrong_link_log_odds])
         rounds = list(_corrupted_rounds(pair, int(counted.sum())))
         if not rounds or _distinct_negatives(rounds) < tuning.fewest_negatives:
-            return cls(pair, *Weights(counted / max(counted.sum(), 1), np.zeros(2), prior))
+            return cls(pair, *Weights(counted / max(int(counted.sum()), 1), np.zeros(2), prior))
         solution = regress(
             np.vstack([examples.negatives for examples in rounds]),
             np.vstack([examples.real for examples in rounds]),

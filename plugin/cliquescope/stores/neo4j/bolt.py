@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import neo4j
@@ -22,8 +22,6 @@ from neo4j.exceptions import (
 from cliquescope.core.errors import StoreError
 from cliquescope.core.graph.schema import VOLATILE
 from cliquescope.stores.neo4j.cypher import Run
-
-Value = TypeVar("Value")
 
 _CONNECT_SECONDS = 10
 _RETRY_SECONDS = 15
@@ -78,7 +76,7 @@ def _first_line(error: Neo4jError) -> str:
     return (error.message or str(error.code)).partition("\n")[0]
 
 
-def _commit(session: neo4j.Session, work: Callable[[Run], Value]) -> Value:
+def _commit[Value](session: neo4j.Session, work: Callable[[Run], Value]) -> Value:
     with session.begin_transaction() as transaction:
         return work(runner(transaction))
 
@@ -100,7 +98,7 @@ class Bolt:
                 notifications_min_severity="OFF",
                 telemetry_disabled=True,
             )
-        except (ValueError, ConfigurationError):
+        except ValueError, ConfigurationError:
             raise StoreError(
                 "The Neo4j URI is not valid: write it like neo4j://localhost:7687"
             ) from None
@@ -139,7 +137,7 @@ class Bolt:
         with self.session() as session:
             return runner(session)(statement, **parameters)
 
-    def write(self, work: Callable[[Run], Value]) -> Value:
+    def write[Value](self, work: Callable[[Run], Value]) -> Value:
         """Run some work in one transaction, and again after a passing fault such as a deadlock.
 
         The driver's own retries would also repeat a commit that is too large.
@@ -190,7 +188,7 @@ class Bolt:
                     rights = [*run(_ROLES), *sorted(session.last_bookmarks().raw_values)]
             except AuthError:
                 raise
-            except (ClientError, ValueError):  # This user may not see when the server started.
+            except ClientError, ValueError:  # This user may not see when the server started.
                 run("RETURN 1")
                 bookmarks, started = session.last_bookmarks(), None
         if not (bookmarks and started):

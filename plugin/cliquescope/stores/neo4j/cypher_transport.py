@@ -56,7 +56,7 @@ class CypherTransport:
         self._ids_read: dict[str, pl.Series] = {}
 
     @classmethod
-    def within(cls, run: Run) -> "CypherTransport":
+    def within(cls, run: Run) -> CypherTransport:
         """Read and write in a transaction that is open already."""
         return cls(run, lambda work: work(run), is_one_transaction=True)
 

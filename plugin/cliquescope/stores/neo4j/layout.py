@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     records: list[Record]
 
     @classmethod
-    def from_json(cls, fields: list[Any]) -> "Layout":
+    def from_json(cls, fields: list[Any]) -> Layout:
         layout = cls(*fields)
         return layout._replace(records=list(map(Record._make, layout.records)))
 
@@ -53,7 +53,7 @@ class Layout(NamedTuple):
         keys: Mapping[str, str],
         label_order: list[str],
         records: list[Record],
-    ) -> "Layout":
+    ) -> Layout:
         """Make a layout that lacks only its connections.
 
         `counts` says how many nodes have each combination of labels.

@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import TypeVar
 
 from neo4j import Transaction
 from neo4j.exceptions import DriverError, Neo4jError
@@ -21,8 +20,6 @@ from cliquescope.stores.neo4j.bolt import Bolt, runner
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
 from cliquescope.stores.neo4j.cypher_transport import CypherTransport
 from cliquescope.stores.neo4j.transport import Transport
-
-Value = TypeVar("Value")
 
 _WRITERS = f"MATCH (w:{RESERVED_LABEL}) WHERE w.writer IS NOT NULL"
 _OWN = f"{_WRITERS} AND w.writer = $writer"
@@ -50,11 +47,11 @@ class Lease:
         with self._holder_in_use:
             try:
                 return bool(self._holder and self._holder.run("RETURN 1").single())
-            except (DriverError, Neo4jError):  # The server timed it out.
+            except DriverError, Neo4jError:  # The server timed it out.
                 self._holder = None
                 return False
 
-    def transact(self, work: Callable[[Run], Value]) -> Value:
+    def transact[Value](self, work: Callable[[Run], Value]) -> Value:
         """Run some work in one transaction, which fails if another writer has taken over."""
 
         def fenced(run: Run) -> Value:

@@ -19,7 +19,7 @@ from cliquescope.stores.neo4j.transport import EdgeRequest, NodeTableRef, Transp
 
 def open_reader(
     transport: Transport, stamp: str, cache: Derived, keys: Mapping[str, str]
-) -> "Neo4jReader":
+) -> Neo4jReader:
     """Find out how a database is laid out at one revision, and make its reader.
 
     `keys` come before those of constraints, which one transaction cannot list beside its data.

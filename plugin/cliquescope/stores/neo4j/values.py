@@ -40,7 +40,7 @@ def _native(value: Any) -> Any:
             )
         if isinstance(value, Date | DateTime | Time):
             return value.to_native()
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         pass
     if hasattr(value, "raw_data"):
         return Unsupported(_far_moment(value.raw_data))

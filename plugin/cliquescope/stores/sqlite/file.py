@@ -68,7 +68,7 @@ def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
         with closing(
             sqlite3.connect(
-                f"{path.as_uri()}?{mode}", _BUSY_SECONDS, isolation_level=None, uri=True
+                f"{path.as_uri()}?{mode}", timeout=_BUSY_SECONDS, isolation_level=None, uri=True
             )
         ) as connection:
             yield connection
@@ -111,7 +111,7 @@ class FileState(NamedTuple):
     changed: int
 
     @classmethod
-    def of(cls, path: Path) -> "FileState":
+    def of(cls, path: Path) -> FileState:
         with file_errors(f"use {path}"):
             file = path.stat()
         return cls(file.st_ino, file.st_size, file.st_mtime_ns, file.st_ctime_ns)

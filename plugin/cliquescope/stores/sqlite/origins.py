@@ -110,7 +110,7 @@ def _damage() -> StoreError:
 def _sources(text: str) -> list[Source]:
     try:
         return [Source(**fields) for fields in json.loads(text)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise _damage() from None
 
 
@@ -118,5 +118,5 @@ def _entries(content: object) -> pl.DataFrame:
     try:
         rows = pl.read_ipc(io.BytesIO(content))  # type: ignore[arg-type]
         return rows.with_columns(pl.col("line") + _POSITION)
-    except (TypeError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except TypeError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
         raise _damage() from None
