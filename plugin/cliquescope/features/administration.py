@@ -39,9 +39,9 @@ def check(session: Session) -> dict[str, Any]:
     }
 
 
-def _extract(session: Session) -> Load:
+def _extract(session: Session, *, with_sources: bool) -> Load:
     with session.read(quiet=True) as snapshot:
-        load = extract(snapshot)
+        load = extract(snapshot, with_sources=with_sources)
     for caveat in snapshot.caveats():
         load.notes.append(caveat)
         warn(caveat)
@@ -59,7 +59,7 @@ def export(
             f"There is no export format {format!r}", suggest(str(format), WRITERS, "formats")
         )
     target = new_path(path)
-    write_export(load := _extract(session), target, format)
+    write_export(load := _extract(session, with_sources=False), target, format)
     return {
         "path": str(target),
         "nodes": sum(len(table.keys) for table in load.nodes),
@@ -72,7 +72,7 @@ def export(
 def copy_to(session: Session, target: Session, *, replace: bool, append: bool) -> LoadReport:
     """Load the whole network into another database. The options are those of `load`."""
     mode = LoadMode.of(replace, append)
-    load = _extract(session)
+    load = _extract(session, with_sources=True)
     load.mode = mode
     return target.store.load(load)
 

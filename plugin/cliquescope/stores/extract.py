@@ -20,9 +20,13 @@ from cliquescope.stores.lineage import node_places, relationship_places
 from cliquescope.stores.ownership import written_rows
 
 
-def extract(snapshot: Snapshot) -> Load:
+def extract(snapshot: Snapshot, *, with_sources: bool) -> Load:
+    """Read the whole network. `with_sources` also looks up each record's file and line."""
     load = Load()
     tables = {table.label: _nodes(snapshot, table, load.notes) for table in snapshot.tables}
+    if with_sources:
+        for stored in snapshot.tables:
+            tables[stored.label] = _with_sources(tables[stored.label], snapshot, stored)
     load.nodes += tables.values()
     for table, edges in zip(
         snapshot.edge_tables, snapshot.edges(snapshot.edge_tables, properties=True), strict=True
@@ -35,9 +39,8 @@ def extract(snapshot: Snapshot) -> Load:
             origin = Origin.numbered(
                 f"the stored {table.type} relationships", len(edges.source), "row"
             )
-            origin = replace(
-                origin, inherited=_inherited(relationship_places(snapshot, table, edges))
-            )
+            if with_sources:
+                origin = _inheriting(origin, relationship_places(snapshot, table, edges))
             load.edges.append(
                 EdgeTable(table.type, source, target, _filled(edges.properties), origin)
             )
@@ -48,9 +51,16 @@ def extract(snapshot: Snapshot) -> Load:
     return load
 
 
-def _inherited(places: Places) -> Places:
-    """Clear the load numbers: a copy keeps each file and line, but counts as the adding load."""
-    return places._replace(sources=[source._replace(load=0) for source in places.sources])
+def _with_sources(nodes: NodeTable, snapshot: Snapshot, table: NodeSchema) -> NodeTable:
+    places = node_places(snapshot, table)
+    numbered = nodes.numbered or any(source.is_numbered for source in places.sources_used())
+    return replace(nodes, origin=_inheriting(nodes.origin, places), numbered=numbered)
+
+
+def _inheriting(origin: Origin, places: Places) -> Origin:
+    """Pass on each file and line, but no load number: a copy counts as the adding load."""
+    sources = [source._replace(load=0) for source in places.sources]
+    return replace(origin, inherited=places._replace(sources=sources))
 
 
 def _note_losses(columns: dict[str, pl.Series], owner: str, keys: pl.Series, notes: Notes) -> None:
@@ -87,8 +97,7 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: Notes) -> NodeTable:
     label, key = table.label or unused_name("Unlabelled", snapshot.labels), table.key
     if keys.is_empty() and keys.dtype != pl.Int64:
         keys = keys.cast(pl.String)
-    places = node_places(snapshot, table)
-    numbered = any(source.is_numbered for source in places.sources_used())
+    numbered = False
     if key is None or not is_usable_key(keys):
         numbered = True
         key, keys = unused_name("neo4j_id", set(names)), snapshot.handles(table.label)
@@ -116,7 +125,7 @@ def _nodes(snapshot: Snapshot, table: NodeSchema, notes: Notes) -> NodeTable:
         key,
         keys,
         attributes,
-        replace(origin, inherited=_inherited(places)),
+        origin,
         numbered=numbered,
         labels=labels,
         written={name: rows for name, rows in written.items() if rows.any()},
