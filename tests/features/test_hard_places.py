@@ -94,22 +94,24 @@ def test_a_reader_without_locks_never_mixes_two_states(owned):
         assert value(db, "MATCH (f:Film) RETURN max(f.year)") == 1
 
 
-@pytest.mark.parametrize("place", ["closed", "long"])
+@pytest.mark.parametrize("place", ["closed/x", "closed/deeper/x", "x" * 300], ids=len)
 def test_a_path_that_cannot_be_used_gives_a_message(owned, place):
     db = cliquescope.connect(owned)
-    path = owned.parent / ("closed/x" if place == "closed" else "x" * 300)
+    path = owned.parent / place
     calls = [
         lambda: cliquescope.connect(path).info(),
         lambda: cliquescope.connect(path).load(edge_frame("a b")),
         lambda: db.load(path),
         lambda: db.load(f"{path}.toml"),
         lambda: db.load_nodes(path, label="P", key="id"),
+        lambda: db.load(f"sqlite:///{path}", table="links"),
         lambda: db.load(edge_frame("a b"), rejects=path),
         lambda: db.export(path),
         lambda: db.backup(path),
         lambda: db.report(path),
     ]
     import_module("cliquescope.features.report.page")
+    import_module("sqlalchemy.dialects.sqlite")
     with without_privileges():
         (owned.parent / "closed").mkdir(0o000)
         for call in calls:

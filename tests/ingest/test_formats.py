@@ -263,7 +263,7 @@ def test_apocs_csv_and_graphml(write):
             '{"source": 1, "target": 2}\n\n{"source": 1,\n{"source": 2, "target": 3}',
             "e.jsonl, line 3 is not valid JSON",
         ),
-        ("e.json", '[\n{"source": 1, "target": 2},\n]', "e.json, line 3 is not valid JSON"),
+        ("e.json", '[\n{"source": 1, "target": 2},\n]', "e.json, line 2 is not valid JSON"),
         ("e.json", "[[1, 2]]", "item 1 is no JSON object"),
         (
             "g.json",

@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections import Counter
+from contextlib import closing
 
 import openpyxl
 import polars as pl
@@ -75,9 +76,8 @@ def test_a_drawing_from_yed(db):
 @needs_shared
 def test_real_workbooks(db):
     def cells(name, sheet):
-        return list(openpyxl.load_workbook(FORMATS / "xlsx" / name, read_only=True)[sheet].values)[
-            1:
-        ]
+        with closing(openpyxl.load_workbook(FORMATS / "xlsx" / name, read_only=True)) as book:
+            return list(book[sheet].values)[1:]
 
     db.load_nodes(FORMATS / "xlsx" / "nodes.xlsx", label="Node", key="NodeId", key_name="id")
     db.load(FORMATS / "xlsx" / "edges.xlsx")

@@ -8,7 +8,8 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from cliquescope.cli import output
-from cliquescope.core.errors import CliquescopeError
+from cliquescope.core.errors import CliquescopeError, file_errors
+from cliquescope.core.paths import is_folder
 
 app = App(name="plugin")
 
@@ -19,15 +20,13 @@ Plugins = Annotated[Path | None, Parameter(help="The plugins folder, if it is el
 @contextmanager
 def _plugins(neo4j_home: Path, given: Path | None = None) -> Iterator[Path]:
     folder = given or neo4j_home / "plugins"
-    if not (folder.is_dir() or (given is None and (neo4j_home / "conf").is_dir())):
-        raise CliquescopeError(
-            f"There is no folder {folder}", "name Neo4j's home, or set --plugins."
-        )
-    try:
+    with file_errors(f"change {folder}", CliquescopeError):
+        if not (is_folder(folder) or (given is None and is_folder(neo4j_home / "conf"))):
+            raise CliquescopeError(
+                f"There is no folder {folder}", "name Neo4j's home, or set --plugins."
+            )
         folder.mkdir(exist_ok=True)
         yield folder
-    except OSError as error:
-        raise CliquescopeError(f"Cannot change {folder}: {error.strerror}") from None
 
 
 @app.command

@@ -15,13 +15,26 @@ def expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def exists(path: Path) -> bool:
+    """Say whether a path exists. Unlike `Path.exists`, raise the error that keeps it hidden."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
+def is_folder(path: Path) -> bool:
+    return exists(path) and path.is_dir()
+
+
 def new_path(path: str | os.PathLike[str]) -> Path:
     """Check that nothing would be lost by writing to a path, and give it as an absolute one."""
     target = expanded(path).absolute()
     with file_errors(f"write {target}"):
-        if not target.parent.is_dir():
+        if not is_folder(target.parent):
             raise StoreError(f"There is no folder {target.parent}")
-        is_empty_folder = target.is_dir() and not any(target.iterdir())
+        is_empty_folder = is_folder(target) and not any(target.iterdir())
         if target.is_symlink() or (target.exists() and not is_empty_folder):
             raise StoreError(f"{target} exists already", "choose a new name, or remove it first.")
     return target

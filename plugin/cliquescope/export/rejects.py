@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cliquescope.core.errors import CliquescopeError, LoadError, file_errors
 from cliquescope.core.loads.reports import LoadReport
-from cliquescope.core.paths import drafting, is_replaceable
+from cliquescope.core.paths import drafting, is_folder, is_replaceable
 from cliquescope.export.cells import write_table
 
 _HEADER = "\ufeffsource,line,table,reason".encode()
@@ -14,7 +14,7 @@ _HEADER = "\ufeffsource,line,table,reason".encode()
 def require_room_for_rejects(path: Path) -> None:
     """Refuse a path where the list cannot go. Only an earlier such list may be replaced."""
     with file_errors(f"write {path}", LoadError):
-        if not path.absolute().parent.is_dir():
+        if not is_folder(path.absolute().parent):
             raise LoadError(f"There is no folder {path.parent}")
         if not path.is_dir() and is_replaceable(path, _HEADER):
             return

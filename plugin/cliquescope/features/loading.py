@@ -9,7 +9,7 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.origins import TableName
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.loads.tables import MANIFEST, LoadMode
-from cliquescope.core.paths import expanded
+from cliquescope.core.paths import exists, expanded
 from cliquescope.core.runtime.progress import progress
 from cliquescope.core.values.columns import Kind
 from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
@@ -31,8 +31,8 @@ def load_any(
     """Load a manifest or an export's folder, or else one or more graphs and edge lists."""
     path = expanded(source) if isinstance(source, str | os.PathLike) else None
     with file_errors(f"read {path}", LoadError):
-        is_folder = path is not None and path.is_dir()
-        has_manifest = path is not None and is_folder and (path / MANIFEST).exists()
+        is_folder = path is not None and exists(path) and path.is_dir()
+        has_manifest = path is not None and is_folder and exists(path / MANIFEST)
     if path and (path.suffix.lower() == ".toml" or is_folder):
         if options:
             raise LoadError(f"`{next(iter(options))}` belongs in the manifest, beside its file")

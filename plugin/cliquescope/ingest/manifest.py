@@ -19,7 +19,7 @@ import polars as pl
 
 from cliquescope.core.errors import LoadError, file_errors
 from cliquescope.core.loads.tables import Load, PathTable
-from cliquescope.core.paths import expanded
+from cliquescope.core.paths import exists, expanded
 from cliquescope.core.runtime import tasks
 from cliquescope.ingest import roles
 from cliquescope.ingest.edge_lists import edge_list, matrix_parts
@@ -105,7 +105,7 @@ def _found(name: str, folder: Path) -> list[Any]:
         return [f"{scheme}:///{folder / rest}" if scheme.startswith("sqlite") and rest else name]
     path = folder / expanded(name)
     with file_errors(f"read {path}", LoadError):
-        if path.exists():
+        if exists(path):
             return [path]
     matches = sorted(glob.glob(str(expanded(name)), root_dir=folder))  # noqa: PTH207
     return [folder / match for match in matches] or [path]

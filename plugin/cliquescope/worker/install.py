@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 from cliquescope.core.errors import CliquescopeError
-from cliquescope.core.paths import drafting
+from cliquescope.core.paths import drafting, exists
 from cliquescope.worker.java import sources
 
 JAR, SETTINGS = "cliquescope.jar", "cliquescope.conf"
@@ -80,7 +80,7 @@ def install(plugins: Path, libraries: Path, jar: Path | None = None) -> None:
 
 def remove(plugins: Path) -> None:
     """Delete the jar and its settings."""
-    if not (plugins / JAR).exists():
+    if not exists(plugins / JAR):
         raise CliquescopeError(f"There is no {JAR} in {plugins}")
     for name in (JAR, SETTINGS):
         (plugins / name).unlink(missing_ok=True)

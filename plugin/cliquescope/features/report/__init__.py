@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cliquescope.core.errors import StoreError, file_errors
-from cliquescope.core.paths import drafting, expanded, is_replaceable
+from cliquescope.core.paths import drafting, expanded, is_folder, is_replaceable
 from cliquescope.core.runtime.limits import interruptible
 from cliquescope.core.runtime.progress import progress
 from cliquescope.features.findings import Finder, dismissed_in
@@ -22,7 +22,7 @@ _OPENING = b"<!DOCTYPE html><!-- cliquescope report -->"
 
 def _require_room(path: Path) -> None:
     """Refuse to replace any file but an earlier report."""
-    if not path.parent.is_dir():
+    if not is_folder(path.parent):
         raise StoreError(f"There is no folder {path.parent}")
     if not is_replaceable(path, _OPENING):
         raise StoreError(f"{path} exists, and is no report", "choose another name.")

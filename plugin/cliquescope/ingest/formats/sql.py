@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cliquescope.core.errors import LoadError, file_errors
 from cliquescope.core.loads.tables import Origin
+from cliquescope.core.paths import exists
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.python_values import table_of_objects
 from cliquescope.ingest.raw_table import RawTable, checked_names
@@ -32,7 +33,8 @@ def sql_table(text: str, options: ReadOptions) -> RawTable:
         )
     is_sqlite = url.get_backend_name() == "sqlite"
     with file_errors(f"read {place}", LoadError):
-        if is_sqlite and "uri" not in url.query and not Path(url.database or "").is_file():
+        file = Path(url.database or "")
+        if is_sqlite and "uri" not in url.query and not (exists(file) and file.is_file()):
             raise LoadError(f"There is no file {url.database}")
     try:
         with sql.create_engine(url, poolclass=sql.NullPool).connect() as connection:

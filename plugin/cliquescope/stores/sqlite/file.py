@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cliquescope.core.errors import StoreError, file_errors
+from cliquescope.core.paths import exists
 from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
 from cliquescope.stores.sqlite.formats import create_catalog
 
@@ -79,7 +80,7 @@ def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
 
 def file_exists(path: Path) -> bool:
     with file_errors(f"use {path}"):
-        return path.exists()
+        return exists(path)
 
 
 def _log_size(path: Path) -> int | None:
