@@ -2,6 +2,8 @@
 
 import datetime as dt
 import struct
+import subprocess
+import sys
 
 import polars as pl
 from hypothesis import given
@@ -58,3 +60,12 @@ KINDS = [
 def test_digests_of_plain_and_mixed_columns(values):
     found = pl.Series(digests_of(column_of(values))).reinterpret(signed=False)
     assert found.to_list() == list(map(expected, values))
+
+
+def test_digests_are_the_same_before_and_after_the_kernel_is_loaded():
+    columns = [["weight", "", "Zoë"], ["long " * 1000], ["weight", "", "Zoë"]]
+    script = f"""import polars as pl
+from cliquescope.core.values.digests import digests_of
+print([digests_of(pl.Series(texts)).view("u8").tolist() for texts in {columns!a}])"""
+    printed = subprocess.check_output([sys.executable, "-W", "error", "-c", script], text=True)
+    assert printed.strip() == str([list(map(expected, texts)) for texts in columns])

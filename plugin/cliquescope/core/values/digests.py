@@ -6,6 +6,7 @@ hashes of polars and Python. Equal numbers have one digest, whether integer or f
 
 import datetime as dt
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from cliquescope.core.values.columns import Kind, flags, split_by_kind
 NONE: Int64s = np.empty(0, np.int64)
 
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_BYTES_WORTH_COMPILING = 1000
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _SALTS = {
     Kind.INTEGER: 1,
@@ -77,7 +79,12 @@ def _of_text(column: pl.Series) -> Int64s:
     texts = column.fill_null("")
     content = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
     ends = np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64)
-    return _fnv1a(content, ends).view(np.int64)
+    fnv1a: Any = _fnv1a
+    if not fnv1a.signatures and len(content) + len(ends) < _BYTES_WORTH_COMPILING:
+        fnv1a = fnv1a.py_func  # A process's first kernel takes half a second to load.
+    with np.errstate(over="ignore"):
+        digests: Hashes = fnv1a(content, ends)
+    return digests.view(np.int64)
 
 
 @kernel

@@ -111,7 +111,8 @@ def _chosen(book: CalamineWorkbook, file: File, wanted: str | None) -> str:
         raise LoadError(
             f"{file.name} has no sheet `{wanted}`", suggest(wanted, book.sheet_names, "sheets")
         )
-    if len(names := _filled(book)) > 1:
+    names = _filled(book) if len(book.sheet_names) > 1 else []  # That reads every sheet.
+    if len(names) > 1:
         raise LoadError(
             f"{file.name} has {len(names)} sheets", f"set `sheet`; {suggest('', names, 'sheets')}"
         )
