@@ -1,4 +1,3 @@
-import os
 import shutil
 from contextlib import ExitStack
 from functools import cache
@@ -21,9 +20,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-# These load, read and write every kind of value, over Bolt and through the plugin.
-ON_EVERY_VERSION = {"test_loading", "test_write_back", "test_values", "test_plugin"}
 SLOWEST = {"test_plugin", "test_neo4j_faults", "test_cypher", "test_cluster"}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--thorough", action="store_true", help="run every test, and on every version of Neo4j"
+    )
 
 
 def pytest_collection_modifyitems(config, items):
@@ -32,10 +35,10 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if _starts_a_server(item):
             item.add_marker("server")
-    if os.environ.get("CLIQUESCOPE_TEST_VERSIONS") != "all":
-        repeats = list(filter(_repeats_on_a_later_neo4j, items))
-        config.hook.pytest_deselected(items=repeats)
-        items[:] = [item for item in items if item not in repeats]
+    if not config.getoption("thorough"):
+        left_out = list(filter(_is_thorough, items))
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 def _starts_a_server(item):
@@ -44,9 +47,13 @@ def _starts_a_server(item):
     return bool(needed) and store != "sqlite"
 
 
-def _repeats_on_a_later_neo4j(item):
+def _is_thorough(item):
+    """Whether a test is marked so, or only repeats another on a later Neo4j."""
+    if item.get_closest_marker("thorough"):
+        return True
     _, *later = VERSIONS
-    return item.path.stem not in ON_EVERY_VERSION and any(version in item.name for version in later)
+    is_repeat = any(version in item.name for version in later)
+    return is_repeat and not item.get_closest_marker("every_version")
 
 
 @pytest.fixture(autouse=True)

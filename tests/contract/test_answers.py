@@ -31,9 +31,10 @@ def answers(db, clique):
             lambda: RandomNetwork.make(1, size=12),
             "MATCH CLIQUE c = (a:A), (b:A), (:B), () VIA :R WHERE a.x <= b.x",
         ),
-        (
+        pytest.param(
             lambda: wikipedia.generate(0.002, attributes=12),
             "MATCH CLIQUE c = (:Person), (:Place), (:Film)",
+            marks=pytest.mark.thorough,
         ),
         pytest.param(
             openflights, "MATCH CLIQUE c = (:Airline), (:Airport), (:Country)", marks=needs_shared

@@ -8,6 +8,8 @@ import pytest
 from cliquescope import LoadError, Point
 from tests.support import nodes, rows, scratch_database, value
 
+pytestmark = pytest.mark.every_version
+
 CELLS = """id,vector,place,opens
 a,"[0.5, -1e-9]","point({latitude: 59.9, longitude: 10.7})",09:00+02:00
 b,[],"point({x: 1, y: 2, z: 3})",08:00:00.5Z

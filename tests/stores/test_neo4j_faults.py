@@ -119,6 +119,7 @@ def test_a_killed_server(server):
         assert_unfinished_until_rerun(server, work)
 
 
+@pytest.mark.thorough
 def test_a_restored_dump_whose_bookmark_repeats(server, tmp_path):
     def set_and_read(text):
         server.run("MATCH (n:Node) SET n.x = $text", text=text)
@@ -143,6 +144,7 @@ def test_a_restored_dump_whose_bookmark_repeats(server, tmp_path):
         assert (first, set_and_read("second")) == ("first", ("second", bookmark))
 
 
+@pytest.mark.thorough
 def test_a_small_memory_limit_and_a_read_only_database(server):
     frame = pl.DataFrame({"id": range(30_000)}).with_columns(
         text=pl.col("id").cast(pl.String).str.pad_end(200, "x")
@@ -161,6 +163,7 @@ def test_a_small_memory_limit_and_a_read_only_database(server):
                 call()
 
 
+@pytest.mark.thorough
 def test_neo4j_admin_imports_an_export(server, tmp_path, monkeypatch):
     query = "MATCH (a:Actor)-[r:IN]->(b) RETURN a.id, a:Star, a.whole, a.real, a.flag, a.day, a.moment, a.instant, a.clock, a.teams, r.text, b.number ORDER BY r.whole"
     with scratch_database() as file:

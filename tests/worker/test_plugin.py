@@ -125,6 +125,7 @@ def comparable(value):
     return value.to_native() if hasattr(value, "to_native") else value
 
 
+@pytest.mark.every_version
 def test_every_procedure_gives_the_clients_answers(server, db):
     load_graph(db, nx.relabel_nodes(nx.karate_club_graph(), lambda node: node * 7 % 34))
     server.run(
@@ -173,6 +174,7 @@ def test_labels_types_and_changes_are_seen(server, db):
                 ), (change, options)
 
 
+@pytest.mark.every_version
 def test_queries_take_and_give_nodes_and_every_kind_of_value(server, db):
     load_films(db)
     query = "MATCH CLIQUE c = (f:Film), (p:Person) WHERE p.born < $day RETURN c, p, p.born, f.genres, outlierness(c) AS score, reasons(c, 2) ORDER BY score DESC"
@@ -231,6 +233,7 @@ def test_a_call_belongs_to_its_transaction(server, db):
         )
 
 
+@pytest.mark.every_version
 def test_writes_follow_the_clients_rules(server, db):
     def write(name, **options):
         return server.run(
@@ -253,6 +256,7 @@ def test_writes_follow_the_clients_rules(server, db):
     assert write("coreness", writeProperty="mine", overwrite=True) == 3
 
 
+@pytest.mark.every_version
 def test_the_jar_and_the_client_agree_on_who_wrote_what(server, db):
     def write(name, **options):
         yields = "nodePropertiesWritten AS written, nodePropertiesRemoved AS removed"
