@@ -1,6 +1,8 @@
 """The time and memory that a call may take."""
 
 import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +21,7 @@ class _Deadline(NamedTuple):
 
 
 _deadline: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
+_is_interrupted = ContextVar("is_interrupted", default=False)
 
 
 class QueryTimeoutError(CliquescopeError):
@@ -49,18 +52,37 @@ def time_limit(seconds: float | None) -> Iterator[None]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Raise a Ctrl-C as itself. Numba makes a SystemError of one that comes as a kernel returns."""
+    """Let a Ctrl-C end the block with a KeyboardInterrupt, wherever it lands.
+
+    Numba makes a SystemError of one that comes as a kernel returns, and drops one that comes while
+    a kernel is loaded. So it is also noted, for `check_time` to raise again.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    takes_over = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     try:
+        if takes_over:
+            signal.signal(signal.SIGINT, _note_interrupt)
         yield
     except SystemError as error:
         cause: BaseException | None = error
         while cause and not isinstance(cause, KeyboardInterrupt):
             cause = cause.__cause__ or cause.__context__
         raise (cause or error) from None
+    finally:
+        if takes_over:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            _is_interrupted.set(False)
+
+
+def _note_interrupt(*_: object) -> None:
+    _is_interrupted.set(True)
+    raise KeyboardInterrupt
 
 
 def check_time() -> None:
-    """Raise if the call is past its timeout. Long loops call this between their bounded steps."""
+    """Raise after the call's timeout, or a Ctrl-C. Long loops call this between bounded steps."""
+    if _is_interrupted.get():
+        raise KeyboardInterrupt
     if (deadline := _deadline.get()) and time.monotonic() > deadline.due:
         raise QueryTimeoutError(f"The query was stopped at its timeout of {deadline.timeout:g} s")
 
