@@ -46,7 +46,8 @@ def install(server: LocalServer) -> dict[str, str]:
 def with_projection(server: LocalServer, statement: str) -> list:
     threads = thread_count()
     server.run(
-        "CALL gds.graph.project('g', '*', {all: {type: '*', orientation: 'UNDIRECTED'}}, {readConcurrency: $threads})",
+        "CALL gds.graph.project('g', $labels, {all: {type: '*', orientation: 'UNDIRECTED'}}, {readConcurrency: $threads})",
+        labels=wikipedia.LABELS,  # All but our own records.
         threads=threads,
     )
     try:
