@@ -14,7 +14,7 @@ from gherkin.pickles.compiler import Compiler
 from lark import Lark, Transformer, v_args
 
 import cliquescope
-from cliquescope.results.spelling import to_text
+from cliquescope.core.values.spelling import to_text
 from kit.servers import VERSIONS, any_server
 
 _VALUES = r"""

@@ -22,7 +22,7 @@ from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
-from cliquescope.results.spelling import to_text
+from cliquescope.core.values.spelling import to_text
 
 Format = Literal["table", "csv", "json"]
 
@@ -98,9 +98,11 @@ def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 
 
 def warn(summary: dict[str, Any]) -> None:
-    """Say on standard error if the rows were cut short."""
+    """Say on standard error if the rows were cut short, and what was not checked."""
     if summary.get("truncated"):
         print("Note: the list was cut short at its limit.", file=sys.stderr)
+    for note in summary.get("notChecked", ()):
+        print(f"Not checked. {spell_controls(note)}.", file=sys.stderr)
 
 
 def print_result(result: Result, format: Format, most: int | None = None) -> None:

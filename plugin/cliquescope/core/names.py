@@ -17,3 +17,8 @@ def in_backticks(name: str) -> str:
     Neo4j reads `\u0060` as a backtick even inside backticks, so backslashes are escaped too.
     """
     return "`" + name.replace("\\", "\\u005C").replace("`", "``") + "`"
+
+
+def as_name(name: str) -> str:
+    """Write a label, type or property into a query, in backticks only if it needs them."""
+    return name if name.isascii() and name.isidentifier() else in_backticks(name)

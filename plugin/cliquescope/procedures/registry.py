@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, Concatenate
 
 from cliquescope.procedures import (
+    cleaning,
     cliques,
     communities,
     comparing,
@@ -65,5 +66,8 @@ class Procedures:
     highly_connected_clusters = _register(divisive.highly_connected_clusters)
     compare_communities = _register(comparing.compare_communities)
     cluster_graphs = _register(comparing.cluster_graphs)
+    suspect_values = _register(cleaning.suspect_values)
+    rules = _register(cleaning.rules)
+    suspect_duplicates = _register(cleaning.suspect_duplicates)
     suspect_nodes = _register(suspects.suspect_nodes)
     suspect_links = _register(suspects.suspect_links)

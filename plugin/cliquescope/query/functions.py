@@ -23,7 +23,7 @@ from cliquescope.query.values import (
     align,
     from_values,
 )
-from cliquescope.results.spelling import to_text
+from cliquescope.core.values.spelling import to_text
 
 # Numbers
 

@@ -23,7 +23,7 @@ from cliquescope.query.values import (
     type_of,
     type_of_value,
 )
-from cliquescope.results.spelling import to_text
+from cliquescope.core.values.spelling import to_text
 
 Binary = Callable[[Any, Any], Any]
 

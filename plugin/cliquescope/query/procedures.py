@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from cliquescope.core.arrays import Ints
 from cliquescope.core.errors import QueryError, suggest
 from cliquescope.core.options import read_map
 from cliquescope.core.values.columns import nulls
@@ -81,12 +82,15 @@ def _find(name: s.Name) -> tuple[Procedure[...], str]:
     return known[name.text]
 
 
+def _nodes(result: ProcedureResult, numbers: Ints) -> pl.Series:
+    column = node_column(result.node_keys.ids[numbers])
+    return column.scatter(np.flatnonzero(numbers < 0), None) if numbers.min() < 0 else column
+
+
 def _tables(result: ProcedureResult, context: Context) -> Iterator[Yielded]:
     for batch in result.batches():
         yield {
-            name: node_column(result.node_keys.ids[values])
-            if name in result.node_columns
-            else series(values)
+            name: _nodes(result, values) if name in result.node_columns else series(values)
             for name, values in batch.items()
             if len(values)
         }

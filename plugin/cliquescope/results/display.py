@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from cliquescope.results.entities import Node, Path, Relationship
-from cliquescope.results.spelling import to_text
+from cliquescope.core.values.spelling import to_text
 
 _NAMING = ("name", "title", "label")
 

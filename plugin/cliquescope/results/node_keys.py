@@ -12,7 +12,7 @@ from cliquescope.core.arrays import Int32s, Int64s, Ints, offsets_of
 from cliquescope.core.errors import QueryError
 from cliquescope.core.graph.nodes import NodeId
 from cliquescope.core.graph.schema import NodeSchema
-from cliquescope.core.values.columns import column_of, locate, nulls, stack, take
+from cliquescope.core.values.columns import column_of, locate, nulls, stack, take, take_or_null
 from cliquescope.results.entities import Node
 
 _HOW_TO_NAME = "name a node by its key, as 'Label:key', or as {label: 'Label', key: key}."
@@ -45,11 +45,14 @@ class NodeKeys:
 
     @cached_property
     def _nodes(self) -> Any:
-        return np.full(len(self.ids), None, object)
+        return np.full(len(self.ids) + 1, None, object)
 
     def nodes(self, numbers: Ints) -> Any:
-        """A list of nodes, or of lists of them. A node is made once, when first needed."""
-        new = np.unique(numbers[np.equal(self._nodes[numbers], np.array(None))])
+        """A list of nodes, or of lists of them. A node is made once, when first needed.
+
+        The number -1 gives None.
+        """
+        new = np.unique(numbers[np.equal(self._nodes[numbers], np.array(None)) & (numbers >= 0)])
         schemas = list(self.tables)
         described = new.tolist(), self.table_numbers[new].tolist(), take(self.keys, new).to_list()
         for number, place, key in zip(*described, strict=True):
@@ -63,6 +66,9 @@ class NodeKeys:
         """Give a column of labels and one of keys, in lists if `numbers` has two dimensions."""
         flat = numbers.ravel()
         labels = pl.Series([table.label or None for table in self.tables], dtype=pl.String)
+        if flat.min(initial=0) < 0:  # Rows without a node.
+            tables = np.where(flat < 0, -1, self.table_numbers[flat])
+            return [take_or_null(labels, tables), take_or_null(self.keys, flat)]
         columns = [take(labels, self.table_numbers[flat]), take(self.keys, flat)]
         if numbers.ndim == 1:
             return columns

@@ -73,7 +73,7 @@ def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any
             sent = {}
             for column, values in part.items():
                 if column in result.node_columns:
-                    sent[column] = ServerNodes(handles[values])
+                    sent[column] = ServerNodes(np.where(values < 0, -1, handles[values]))
                 else:
                     sent[column] = sendable(series(values))
             absent = [None] * len(next(iter(part.values())))

@@ -21,7 +21,7 @@ _MOMENTS: dict[str, Any] = {"date": dt.date, "time": dt.time, "datetime": dt.dat
 
 @dataclass(frozen=True)
 class ServerNodes:
-    """Nodes by Neo4j's ids: one, a list of them, or a list of lists."""
+    """Nodes by Neo4j's ids: one, a list of them, or a list of lists. -1 is null."""
 
     ids: Int64s
 

@@ -45,10 +45,14 @@ record Decoder(ByteBuffer frame, Transaction transaction) {
             case 'm' -> map();
             case 'I' -> array(frame::getLong);
             case 'F' -> array(frame::getDouble);
-            case 'N' -> array(place -> transaction.getNodeById(frame.getLong(place)));
+            case 'N' -> array(place -> nodeOrNull(frame.getLong(place)));
             case 'R' -> table();
             default -> throw new Worker.Lost("The cliquescope worker sent what it should not");
         };
+    }
+
+    private Object nodeOrNull(long id) {
+        return id < 0 ? null : transaction.getNodeById(id);
     }
 
     /** The public API has no other way to make one. */

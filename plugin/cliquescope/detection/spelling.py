@@ -1,0 +1,197 @@
+"""Finds rare texts that are a slip away from a frequent one: `Britsh`, `british`, `British `.
+
+Right values can be close too, as Iran and Iraq are. How often that happens in a column is measured
+among values of like frequency, and only the close pairs beyond that rate are taken for typos. A typo
+is likelier beside a very frequent value, since that was typed more often.
+"""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from cliquescope.core.arrays import Int64s
+from cliquescope.detection.suspects import Suspect, Suspects, quoted, rarity, times
+
+_ESTABLISHED = 3
+"""A text that occurs this often can be what was meant."""
+_MUCH_RARER = 8
+_FEWEST_TARGETS = 1000
+_CENTRALITY = 3
+"""Frequent texts have about this many times more right texts close to them than rare ones do."""
+_MOST_COMPARISONS = 30_000_000
+LONGEST_TEXT = 300
+_LEAST_SIMILARITY = 0.66
+_WORD, _DIGITS = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
+
+
+class _Slip(NamedTuple):
+    """A size of difference, with what is believed about it before a column is seen."""
+
+    among_right_values: float
+    """The share of right values that are this close to another."""
+    typos_per_column: float
+
+
+_ONE_EDIT = _Slip(0.01, 0.5)
+_ONE_EDIT_IN_A_SHORT_WORD = _Slip(0.15, 0.15)
+_ONE_EDIT_IN_A_CODE = _Slip(0.4, 0.03)
+_TWO_EDITS = _Slip(0.04, 0.03)
+_MORE_EDITS = _Slip(0.1, 0.003)
+_PRIOR_VALUES = 10
+
+
+class _Pair(NamedTuple):
+    rare: int
+    frequent: int
+    slip: _Slip
+
+
+def folded(text: pl.Expr) -> pl.Expr:
+    """Strip text of its case, accents, spaces and signs.
+
+    >>> pl.select(folded(pl.lit(pl.Series(["São Paulo ", "A-", "1.500"])))).to_series().to_list()
+    ['saopaulo', 'a-', '1#500']
+    """
+    lower = text.str.normalize("NFKD").str.to_lowercase()
+    # Signs matter between digits and in short codes: 1.5 is not 15, nor is A- the grade A.
+    signs = r"[^\p{L}\d+#<>=%$€£]"
+    loose = lower.str.replace_all(r"(\d)[.,:/-](\d)", "$1#$2").str.replace(r"^-(\d)", "#$1")
+    loose = loose.str.replace_all(signs, "")
+    return pl.when(loose.str.len_chars() >= 4).then(loose).otherwise(lower.str.strip_chars())
+
+
+def variants(texts: pl.Series, counts: Int64s) -> Suspects:
+    """Judge distinct texts that differ from another only in case, accents, spaces or signs."""
+    frame = pl.DataFrame({"text": texts, "count": counts}).with_row_index("code")
+    frame = frame.with_columns(core=folded(pl.col("text"))).filter(pl.col("core").is_duplicated())
+    frame = frame.sort("count", descending=True, maintain_order=True).with_columns(
+        usual=pl.col("text").first().over("core"), most=pl.col("count").first().over("core")
+    )
+    found = {}
+    for code, text, count, _, usual, most in frame.filter(pl.col("count") < pl.col("most")).rows():
+        probability = 0.93 * rarity(count, most, half=0.2)
+        found[code] = Suspect(probability, "format", _reason(text, count, usual, most), usual)
+    return found
+
+
+def misspellings(texts: pl.Series, counts: Int64s) -> Suspects:
+    """Judge distinct texts. Digits are set aside, so `65 patents` is held against all `patients`."""
+    frame = pl.DataFrame({"text": texts, "count": counts}).with_row_index("code")
+    frame = frame.filter(pl.col("text").str.len_chars().is_between(3, LONGEST_TEXT))
+    wordings = (
+        frame.group_by(wording=pl.col("text").str.replace_all(r"\d+", "0"))
+        .agg("code", pl.col("count").sum())
+        .filter(pl.col("wording").str.contains(r"\p{L}"))
+        .sort("count", "wording", descending=[True, False])
+    )
+    names, sizes = wordings["wording"].to_list(), wordings["count"].to_numpy()
+    found: Suspects = {}
+    for pair, probability in _judged(_close_pairs(names, _target_count(sizes)), sizes):
+        meant = wordings["code"][pair.frequent]
+        for code in wordings["code"][pair.rare]:
+            if code in found and found[code].probability >= probability:
+                continue
+            text = texts[code]
+            usual = texts[meant[0]] if len(meant) == 1 else _with_digits(names[pair.frequent], text)
+            if len(meant) == 1 and _DIGITS.findall(usual) != _DIGITS.findall(text):
+                continue
+            shown = usual if len(meant) == 1 else names[pair.frequent].replace("0", "…")
+            reason = _reason(text, int(counts[code]), shown, int(sizes[pair.frequent]))
+            found[code] = Suspect(probability, "spelling", reason, usual)
+    return found
+
+
+def _reason(text: str, count: int, usual: str, most: int) -> str:
+    return f"{quoted(text)} occurs {times(count)} and {quoted(usual)} {times(most)}"
+
+
+def _with_digits(wording: str, text: str) -> str:
+    """Put the numbers of a text into a wording that has as many."""
+    numbers = iter(_DIGITS.findall(text))
+    return _DIGITS.sub(lambda _: next(numbers), wording)
+
+
+def _target_count(sizes: Int64s) -> int:
+    """Decide how many of the most frequent texts all others are compared with."""
+    if not len(sizes) or sizes[0] < _ESTABLISHED:
+        return 0
+    wanted = max(int((sizes >= _ESTABLISHED).sum()), _FEWEST_TARGETS)
+    return max(min(wanted, len(sizes), _MOST_COMPARISONS // len(sizes)), 1)
+
+
+def _close_pairs(names: list[str], targets: int) -> list[_Pair]:
+    """Pair texts with the more frequent ones that are close. They come in falling frequency."""
+    if not targets:
+        return []
+    matcher = process.Matcher(names[:targets], scorer=OSA.normalized_similarity)
+    offsets, matches, _ = matcher.within(names, score_cutoff=_LEAST_SIMILARITY)
+    owners = np.repeat(np.arange(len(names)), np.diff(offsets))
+    is_rarer = owners > matches
+    owners, matches = owners[is_rarer], matches[is_rarer].astype(np.int64)
+    # Only the closest count, which bounds the work in a column of similar codes.
+    texts = np.array(names, object)
+    edits = process.cpdist(texts[owners], texts[matches], scorer=OSA.distance)
+    order = np.lexsort((matches, edits, owners))
+    closest = order[np.unique(owners[order], return_index=True)[1]]
+    pairs = []
+    for rare, frequent, count in np.column_stack([owners, matches, edits])[closest].tolist():
+        if slip := _slip(names[rare], names[frequent], count):
+            pairs.append(_Pair(rare, frequent, slip))
+    return pairs
+
+
+def _slip(text: str, meant: str, edits: int) -> _Slip | None:
+    """Size up a difference. It is no slip if it is a word or two letters, as in `Type A`."""
+    changed = sum(map(len, set(_WORD.findall(meant)) - set(_WORD.findall(text))))
+    if changed < 3 * edits - 1 or changed < 3 or text.count("0") != meant.count("0"):
+        return None
+    if edits == 1 and changed >= 5:
+        return _ONE_EDIT
+    if edits == 1:
+        return (
+            _ONE_EDIT_IN_A_CODE if meant.isupper() and changed == 3 else _ONE_EDIT_IN_A_SHORT_WORD
+        )
+    return _TWO_EDITS if edits == 2 else _MORE_EDITS
+
+
+def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
+    """Give each pair with a much rarer text the probability that this is a typo."""
+    suspects, controls = [], []
+    for pair in pairs:
+        count, most = sizes[pair.rare], sizes[pair.frequent]
+        is_suspect = most >= _ESTABLISHED and (count == 1 or count * _MUCH_RARER <= most)
+        (suspects if is_suspect else controls).append(pair)
+    if not suspects:
+        return []
+    is_right = np.ones(len(sizes), np.bool_)
+    is_right[[pair.rare for pair in suspects]] = False
+    controls = [pair for pair in controls if is_right[pair.frequent]]
+    comparisons = int(np.minimum(np.arange(is_right.sum()), _target_count(sizes)).sum())
+    is_established = is_right & (sizes >= _ESTABLISHED)
+    established, typed = int(is_established.sum()), int(sizes[is_established].sum())
+    rare = len(sizes) - established
+    seen = Counter(pair.slip for pair in suspects)
+    seen_among_right = Counter(pair.slip for pair in controls)
+    crowding = Counter(text for pair in controls for text in (pair.rare, pair.frequent))
+    mean_crowding = crowding.total() / is_right.sum()
+
+    judged = []
+    for pair in suspects:
+        slip = pair.slip
+        close = _CENTRALITY * seen_among_right[slip] + _PRIOR_VALUES * slip.among_right_values
+        right = rare * established * close / (comparisons + _PRIOR_VALUES * established)
+        excess = seen[slip] - 1 - right - 2 * np.sqrt(right)
+        typos = max(excess, 0) + slip.typos_per_column
+        right_here = right / established * (1 + 3 * crowding[pair.frequent])
+        right_here /= 1 + 3 * mean_crowding
+        typos_here = typos * sizes[pair.frequent] / typed
+        # One typo is seldom made twice, unless the text has many.
+        repeats = 1 + (sizes[pair.rare] - 1) / (1 + typos_here) ** 2
+        odds = typos_here / right_here / repeats**3
+        judged.append((pair, float(0.98 * odds / (1 + odds))))
+    return judged
