@@ -19,6 +19,8 @@ from cliquescope.detection.terms import Family, Term, terms_of
 
 _CUSTOM_SHARE = 0.002
 """If this share of the records break a rule by as much, that is as likely allowed as wrong."""
+_INEXACT_SHARE = 0.08
+"""The same for all the exceptions to an equation."""
 _LEAST_BLAME = 0.6
 """The likelier side takes at least this much, so that a sure exception is listed."""
 _OWN_WEIGHT = 4
@@ -60,10 +62,7 @@ def blamed_values(records: Records, comparisons: list[Comparison]) -> Iterator[B
 def _blamed(comparison: Comparison, predictors: _Predictors | None) -> Iterator[Blamed]:
     rows, terms, support = comparison.exceptions, comparison.terms, comparison.support
     margins = comparison.margins[rows]
-    is_bound = comparison.relation == "<="
-    excess = np.abs(margins) if is_bound else np.zeros(len(rows))
-    as_far = len(rows) - np.searchsorted(np.sort(excess), excess)
-    beliefs = 0.95 * rarity(as_far, support, _CUSTOM_SHARE * (1 if is_bound else 3) + 2 / support)
+    beliefs = _beliefs(comparison, margins)
 
     weights, twins = np.ones((len(terms), len(rows))), np.full((len(terms), len(rows)), np.nan)
     for number, term in enumerate(terms):
@@ -88,6 +87,18 @@ def _blamed(comparison: Comparison, predictors: _Predictors | None) -> Iterator[
         suggestion = _suggestion(comparison, terms[culprit], row, twins[culprit, place])
         suspect = Suspect(float(probabilities[place]), "rule", f"{obeyed}. Here {here}", suggestion)
         yield Blamed(terms[culprit].field, row, suspect)
+
+
+def _beliefs(comparison: Comparison, margins: Floats) -> Floats:
+    """Give each exception the probability that it holds an error, from how many are like it."""
+    support = comparison.support
+    if comparison.relation == "<=":
+        as_far = np.searchsorted(np.sort(margins), margins, "right")
+        return np.asarray(0.95 * rarity(as_far, support, _CUSTOM_SHARE + 2 / support))
+    # Errors differ by all sorts of amounts. One difference again and again is a surcharge.
+    _, places, counts = np.unique(margins.round(6), return_inverse=True, return_counts=True)
+    beliefs = 0.95 * rarity(counts[places], support, _CUSTOM_SHARE + 2 / support)
+    return np.asarray(beliefs * rarity(len(margins), support, _INEXACT_SHARE + 2 / support))
 
 
 def _chance_of(

@@ -21,6 +21,8 @@ from cliquescope.detection.terms import IN_TIME, Family, Term, terms_of
 FEWEST_RECORDS = 30
 SCREENED_RECORDS = 1000
 _MOST_EXCEPTIONS, _MOST_EXCEPTIONS_AT_A_CLIFF = 0.005, 0.02
+_MOST_EXCEPTIONS_TO_ARITHMETIC = 0.1
+"""An exact sum or product is no accident, and any of three values can break it."""
 _SCREEN_EXCEPTIONS = 0.04
 _BROKEN_BY_SHUFFLING = 0.1
 _NEAR, _CLIFF = 0.1, 8
@@ -226,7 +228,9 @@ def _as_rule(candidate: Comparison) -> Comparison | None:
 
 def _holds(comparison: Comparison) -> bool:
     support, exceptions = comparison.support, len(comparison.exceptions)
-    if support < FEWEST_RECORDS or exceptions > _MOST_EXCEPTIONS_AT_A_CLIFF * support + 1:
+    is_arithmetic = comparison.relation == "=" and len(comparison.left) == 2
+    most = _MOST_EXCEPTIONS_TO_ARITHMETIC if is_arithmetic else _MOST_EXCEPTIONS_AT_A_CLIFF
+    if support < FEWEST_RECORDS or exceptions > most * support + 1:
         return False
     rows = np.flatnonzero(~np.isnan(comparison.margins))
     right = comparison.right.numbers(rows)
@@ -234,7 +238,7 @@ def _holds(comparison: Comparison) -> bool:
     if comparison.relation == "=":
         shuffled = -np.abs(shuffled)
     by_chance = np.count_nonzero(shuffled < -comparison.tolerance)
-    if by_chance < max(_BROKEN_BY_SHUFFLING * support, 10 * exceptions):
+    if by_chance < max(_BROKEN_BY_SHUFFLING * support, 8 * exceptions):
         return False
     if comparison.relation == "=":
         return True

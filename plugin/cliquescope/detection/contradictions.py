@@ -1,6 +1,7 @@
 """Finds values that the record's other values or its neighbors contradict, and fills gaps."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from cliquescope.core.arrays import Bools, Floats, Int64s
 from cliquescope.detection.dependencies import Dependency
 from cliquescope.detection.extremes import FEWEST_VALUES, detached
 from cliquescope.detection.records import Field
+from cliquescope.detection.screening import Screen
 from cliquescope.detection.suspects import (
     LEAST_PROBABILITY,
     FaultKind,
@@ -16,7 +18,6 @@ from cliquescope.detection.suspects import (
     Suspects,
     quoted,
     rarity,
-    strongest,
 )
 
 _EXCEPTION_SHARE = 0.015
@@ -27,10 +28,20 @@ _GAP_SHARE = 0.1
 _IN_A_SUBGROUP = 0.15
 _IF_CONFIRMED = 0.15
 """What is left of a contradiction when another dependency bears the value out."""
-_FEWEST_IN_GROUP = 5
+_FEWEST_IN_GROUP = _FEWEST_WITH_A_CUSTOM = 5
 
 
-def contradictions(dependencies: list[Dependency], confirmed: Bools) -> Suspects:
+class Objection(NamedTuple):
+    """What one dependency says against the rows of a property."""
+
+    determinants: tuple[int, ...]
+    """Their places among the table's fields."""
+    suspects: Suspects
+    broken: Int64s
+    """The rows whose value is another one than their group's, and no misspelling of it."""
+
+
+def objections(screen: Screen, dependencies: list[Dependency], confirmed: Bools) -> list[Objection]:
     """Judge the rows of one property by all that determines it."""
     # Several fields that agree on a value describe one thing, whose value should not vary.
     witnesses = {
@@ -39,11 +50,35 @@ def contradictions(dependencies: list[Dependency], confirmed: Bools) -> Suspects
         if not more and not field.echoes
     }
     half = _EXCEPTION_SHARE * np.clip(len(witnesses), 0.5, _MOST_WITNESSES)
-    return strongest(
-        suspects
-        for dependency in dependencies
-        for suspects in (_exceptions(dependency, confirmed, half), _gaps(dependency, half))
-    )
+    found = []
+    for dependency in dependencies:
+        rows, entries = dependency.exceptions()
+        probabilities = _probabilities(dependency, half)[entries]
+        probabilities[confirmed[rows] | _is_custom(screen, dependency, rows)] *= _IF_CONFIRMED
+        is_misspelt = dependency.is_misspelt[entries]
+        suspects = _gaps(dependency, half)
+        suspects |= _described(dependency, rows, probabilities * is_misspelt, "spelling")
+        suspects |= _described(dependency, rows, probabilities * ~is_misspelt, "contradiction")
+        places = tuple(map(screen.fields.index, dependency.determinants))
+        found.append(Objection(places, suspects, rows[~is_misspelt]))
+    return found
+
+
+def _is_custom(screen: Screen, dependency: Dependency, rows: Int64s) -> Bools:
+    """Mark the exceptions that have a third value of which nearly all records are exceptions.
+
+    Those of one region, say, follow a custom of their own.
+    """
+    is_custom = np.zeros(len(rows), np.bool_)
+    if len(rows) < _FEWEST_WITH_A_CUSTOM:
+        return is_custom
+    for field in screen.records.own:
+        if field is not dependency.dependent and field not in dependency.determinants:
+            codes = field.codes(rows)
+            _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+            is_most = counts[places] >= 0.8 * field.column.counts[codes]
+            is_custom |= is_most & (counts[places] >= _FEWEST_WITH_A_CUSTOM) & (codes >= 0)
+    return is_custom
 
 
 def _belief(dependency: Dependency, half: float) -> float:
@@ -65,7 +100,8 @@ def _belief_in_misspellings(dependency: Dependency) -> float:
     return 0.99 - (len(dependency.is_misspelt) - close + 0.05) / max(close, 1)
 
 
-def _exceptions(dependency: Dependency, confirmed: Bools, half: float) -> Suspects:
+def _probabilities(dependency: Dependency, half: float) -> Floats:
+    """Give each value that a group has beside its leader the probability that it is wrong."""
     groups, counts = dependency.other_groups, dependency.other_counts
     leading, frequencies = dependency.leading[groups], dependency.dependent.column.counts
     belief = _belief(dependency, half)
@@ -77,13 +113,7 @@ def _exceptions(dependency: Dependency, confirmed: Bools, half: float) -> Suspec
     ours = frequencies[dependency.other_values] - counts + 0.25
     theirs = frequencies[dependency.leaders[groups]] - leading + 0.25
     probabilities *= np.where(leading > counts, 1, theirs / (ours + theirs))
-
-    rows, entries = dependency.exceptions()
-    of_rows = probabilities[entries] * np.where(confirmed[rows], _IF_CONFIRMED, 1)
-    is_misspelt = dependency.is_misspelt[entries]
-    return _described(dependency, rows[is_misspelt], of_rows[is_misspelt], "spelling") | _described(
-        dependency, rows[~is_misspelt], of_rows[~is_misspelt], "contradiction"
-    )
+    return probabilities
 
 
 def _gaps(dependency: Dependency, half: float) -> Suspects:

@@ -109,6 +109,7 @@ class Dependency:
         edits = process.cpdist(texts.to_list(), meant.to_list(), scorer=OSA.distance)
         lengths = meant.str.len_chars().to_numpy()
         is_close = edits <= np.maximum(lengths / 3, np.minimum(lengths / 2, 2))
+        is_close |= texts.str.starts_with(meant).to_numpy()
         # Texts that differ only in their numbers are other amounts or codes, and no slips.
         same_words = texts.str.replace_all(r"\d+", "0") == meant.str.replace_all(r"\d+", "0")
         is_stray = self._led[self.other_values] <= column.counts[self.other_values] / 10

@@ -33,7 +33,7 @@ _CHANCE_OF_EXTREME = 0.1
 _GAP_OF_ERROR = 3.0
 """The mean gap below a wrong value, which is a factor of 20."""
 _GROUP_SHARE = 0.01
-"""More values than this beyond a gap are a group of their own, and no errors."""
+"""More values than this beyond a gap are a group of their own, unless the gap is wide."""
 _NEGATIVE_SHARE = 0.005
 
 
@@ -88,7 +88,7 @@ def detached(numbers: Floats, counts: Int64s, least_gap: float = _LEAST_GAP) -> 
     unit = max(upper / 4 - lower / 4, min(steps.min(), max(abs(median), 1)))
 
     # A row for each of the highest records, from the top down to the median.
-    most_beyond = max(2, int(3 * _GROUP_SHARE * total))
+    most_beyond = max(2, int(4 * _GROUP_SHARE * total))
     ranks = np.arange(min(most_beyond + _TAIL_SIZE + 1, total))
     places = np.searchsorted(reached, total - ranks)
     places = places[: np.count_nonzero(numbers[places] > median) + 1]
@@ -104,9 +104,9 @@ def detached(numbers: Floats, counts: Int64s, least_gap: float = _LEAST_GAP) -> 
     if_right = shape / scale * (1 + gaps / scale) ** -(shape + 1.0)
     if_wrong = _CHANCE_OF_EXTREME / _GAP_OF_ERROR * (1 + gaps / _GAP_OF_ERROR) ** -2.0
     # Each further record beyond a gap makes it likelier that they are right.
-    if_wrong /= first_below**1.5
+    if_wrong /= np.sqrt(first_below)
     of_gaps = 0.97 * if_wrong / (if_wrong + if_right) * (gaps > 0)
-    of_gaps *= np.where(first_below == 1, 1, rarity(first_below, total, _GROUP_SHARE))
+    of_gaps *= np.where(first_below == 1, 1, rarity(first_below, total, _GROUP_SHARE * (1 + gaps)))
 
     probabilities = np.maximum.accumulate(of_gaps[::-1])[::-1]  # The best gap below each.
     best_gaps = np.flatnonzero(of_gaps == probabilities)

@@ -29,6 +29,8 @@ _USUAL_COVER = 0.9
 _MOST_USUAL_SHAPES = 4
 _SHAPE_SHARE, _ALL_SHAPES_SHARE = 0.015, 0.08
 """The share at which one odd shape is as likely a custom as an error, and the same for all."""
+_CODE_RATIO = 50
+"""A stray code is this many times rarer than any usual one."""
 _FIXED_LENGTH_SHARE, _FEWEST_CODES = 0.95, 30
 
 
@@ -70,6 +72,7 @@ def odd_formats(texts: pl.Series, counts: Int64s, is_numeric: bool = False) -> S
     has_digits = counts[texts.str.contains(r"\d").to_numpy()].sum() > total / 2
     marks = _MARKS if has_digits else _MARKS + _MARKS_IN_WORDS
     findings = [_marked(texts, counts, mark) for mark in marks]
+    findings.append(_stray_codes(texts, counts))
     if has_digits:
         findings += _odd_shapes(texts, counts, is_numeric)
     return strongest(findings)
@@ -92,6 +95,26 @@ def _marked(texts: pl.Series, counts: Int64s, mark: _Mark) -> Suspects:
         repaired = re.sub(*mark.repair, text) if mark.repair else None
         found[code] = Suspect(probability, "format", reason, repaired or None)
     return found
+
+
+def _stray_codes(texts: pl.Series, counts: Int64s) -> Suspects:
+    """Find rare texts among a few short codes, which are too short to judge by their spelling."""
+    total = int(counts.sum())
+    is_usual = counts >= max(total / 50, _CODE_RATIO)
+    usual, strays = np.flatnonzero(is_usual), _codes(~is_usual, counts)
+    if not len(usual) or not strays or (texts.gather(usual).str.len_chars() > 3).any():
+        return {}
+    if counts[strays].max() * _CODE_RATIO > counts[usual].min():
+        return {}  # The codes tail off, so rare ones are to be expected.
+    stray = int(counts[strays].sum())
+    listed = ", ".join(map(quoted, texts.gather(usual[np.argsort(-counts[usual])][:3])))
+    reason = f"{total - stray:,} of the {total:,} values are among {len(usual)} codes like {listed}"
+    probability = 0.65 * rarity(stray, total, 2 * _SHAPE_SHARE)
+    return {
+        code: Suspect(probability, "format", f"{quoted(texts[code])} is rare. {reason}")
+        for code in strays
+        if counts[code] <= 2 + np.sqrt(len(strays))
+    }
 
 
 def _shapes(texts: pl.Series, is_numeric: bool) -> pl.Series:

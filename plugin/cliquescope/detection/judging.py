@@ -10,7 +10,7 @@ from cliquescope.core.runtime.tasks import Runner
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection import sources
 from cliquescope.detection.columns import Column, written
-from cliquescope.detection.contradictions import contradictions, far_from_group
+from cliquescope.detection.contradictions import Objection, far_from_group, objections
 from cliquescope.detection.dependencies import dependencies_of
 from cliquescope.detection.extremes import extremes
 from cliquescope.detection.formats import odd_formats, odd_kinds
@@ -23,6 +23,8 @@ from cliquescope.detection.suspects import Suspect, Suspects, strongest
 
 _IF_CONFIRMED = 0.3
 """What is left of the doubt in an odd value that the other records of its group have too."""
+_IF_UNSURE = 0.3
+"""What is left of a contradiction by a value that is in doubt itself."""
 _TIGHT_GROUPS = 0.25
 """A number is judged within groups where it varies this much less than among all records."""
 
@@ -31,7 +33,10 @@ class _Judged(NamedTuple):
     """The evidence about one property, by row."""
 
     alone: Suspects
-    in_context: Suspects
+    objections: list[Objection]
+    far_from_group: Suspects
+    confirmed: Bools
+    """The rows whose value a dependency bears out."""
     subject: int | None
     """The place among the fields of the one that this property may be a report about."""
 
@@ -41,24 +46,24 @@ def judge_values(records: Records, runner: Runner) -> dict[Field, Suspects]:
     if not records.own:
         return {}
     screen = Screen(records)
-    outcomes = runner.sharing(screen).map(_judge_field, range(len(records.own)))
-    judged = dict(zip(records.own, outcomes, strict=True))
+    judged = list(runner.sharing(screen).map(_judge_field, range(len(records.own))))
     subjects = {
         field: screen.fields[evidence.subject]
-        for field, evidence in judged.items()
+        for field, evidence in zip(records.own, judged, strict=True)
         if evidence.subject is not None
     }
     reported: dict[Field, Suspects] = {}
     for reports in sources.find_reports(records, subjects):
         reported = sources.judge_reports(reports) | reported
     missing = dict(missing_values(records))
-    return {
-        field: _combined(
-            strongest([evidence.alone, missing.get(field, {})]),
-            reported.get(field, evidence.in_context),
-        )
-        for field, evidence in judged.items()
-    }
+    verdicts = {}
+    for field, evidence, contradicted in zip(
+        records.own, judged, _contradicted(records, judged), strict=True
+    ):
+        alone = strongest([evidence.alone, missing.get(field, {})])
+        in_context = reported.get(field) or strongest([contradicted, evidence.far_from_group])
+        verdicts[field] = _combined(alone, in_context)
+    return verdicts
 
 
 def _judge_field(screen: Screen, number: int, _: Flag) -> _Judged:
@@ -68,24 +73,64 @@ def _judge_field(screen: Screen, number: int, _: Flag) -> _Judged:
     confirmed: Bools = np.zeros(len(column.codes), np.bool_)
     for dependency in dependencies:
         confirmed |= dependency.confirmed()
-    in_context = contradictions(dependencies, confirmed)
-    distances = np.nan_to_num(likeness.distance, nan=np.inf)
-    closest = int(distances.argmin())
-    if column.numbers is not None and distances[closest] < _TIGHT_GROUPS * likeness.distance[-1]:
-        in_context = strongest([in_context, far_from_group(screen.fields[closest], field)])
 
     alone = judge_column(column)
-    for row in np.flatnonzero(confirmed & _marked(alone, len(confirmed))).tolist():
-        if alone[row].kind != "placeholder":
-            alone[row] = alone[row]._replace(probability=alone[row].probability * _IF_CONFIRMED)
+    for row, suspect in alone.items():
+        if confirmed[row] and suspect.kind != "placeholder":
+            alone[row] = suspect.scaled(_IF_CONFIRMED)
+    distances = np.nan_to_num(likeness.distance, nan=np.inf)
+    closest, far = int(distances.argmin()), {}
+    if column.numbers is not None and distances[closest] < _TIGHT_GROUPS * likeness.distance[-1]:
+        far = far_from_group(screen.fields[closest], field)
     subject = sources.likely_subject(screen, field, likeness.agreement)
-    return _Judged(alone, in_context, subject and screen.fields.index(subject))
+    place = screen.fields.index(subject) if subject else None
+    return _Judged(alone, objections(screen, dependencies, confirmed), far, confirmed, place)
 
 
-def _marked(suspects: Suspects, size: int) -> Bools:
-    marks = np.zeros(size, np.bool_)
-    marks[list(suspects)] = True
-    return marks
+def _contradicted(records: Records, judged: list[_Judged]) -> list[Suspects]:
+    """Settle for each property what the dependencies say against it.
+
+    A wrong postcode makes the town and the region look wrong. So where most of what a field
+    determines is at odds with it, or it is suspect on its own, that field takes the blame.
+    """
+    dependents: dict[int, dict[str, Objection]] = {}
+    for field, evidence in zip(records.own, judged, strict=True):
+        for objection in evidence.objections:
+            if len(objection.determinants) == 1:
+                dependents.setdefault(objection.determinants[0], {})[field.title] = objection
+    at_odds = {place: _at_odds(of_field) for place, of_field in dependents.items()}
+    doubtful = {place: set(rows) for place, rows in at_odds.items()}
+    for place, evidence in enumerate(judged):
+        odd = (row for row, suspect in evidence.alone.items() if suspect.probability >= 0.5)
+        doubtful.setdefault(place, set()).update(odd)
+
+    settled = []
+    for place, evidence in enumerate(judged):
+        findings = []
+        for determinants, suspects, _ in evidence.objections:
+            unsure = set().union(*(doubtful.get(other, ()) for other in determinants))
+            weakened = {row: suspects[row].scaled(_IF_UNSURE) for row in unsure & suspects.keys()}
+            findings.append(suspects | weakened)
+        blamed = at_odds.get(place, {}).items()
+        findings.append({row: suspect for row, suspect in blamed if not evidence.confirmed[row]})
+        settled.append(strongest(findings))
+    return settled
+
+
+def _at_odds(dependents: dict[str, Objection]) -> Suspects:
+    """Judge a field by the rows in which several of the properties that it determines differ."""
+    broken = np.concatenate([objection.broken for objection in dependents.values()])
+    rows, counts = np.unique(broken, return_counts=True)
+    found = {}
+    for row in rows[counts >= max(2, len(dependents) / 2)].tolist():
+        against = {
+            name: objection.suspects[row].probability
+            for name, objection in dependents.items()
+            if row in objection.suspects
+        }
+        reason = f"The other records with this value have another {' and '.join(against)}"
+        found[row] = Suspect(0.9 * max(against.values(), default=0), "contradiction", reason)
+    return found
 
 
 def judge_column(column: Column) -> Suspects:

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Bools, Floats
+from cliquescope.core.arrays import Bools, Floats, Int64s
 from cliquescope.detection.columns import Column
 from cliquescope.detection.suspects import Suspect, Suspects, quoted, rarity, times
 
@@ -34,8 +34,10 @@ _NUMBERS = [*_NINES, *(-nines for nines in _NINES), -9, -1, 2.0**31 - 1, -(2.0**
 _FEWEST_OTHER_VALUES = 3
 _CLEAR_GAP = 0.1
 """As a share of the other values' range."""
-_SPIKE = 10
-"""A day within the others' range is a placeholder if it is this much more frequent than any."""
+_TELLING = 999
+"""Smaller stand-ins, such as -1 and 99, are often meant."""
+_SPIKE, _NEARBY = 5, 20
+"""A value among the others stands out if it is this many times as frequent as any nearby."""
 
 
 def placeholders(column: Column) -> Suspects:
@@ -71,34 +73,51 @@ def _words(column: Column) -> Suspects:
 
 
 def _numbers(column: Column, numbers: Floats) -> Suspects:
-    """Find the usual stand-ins among numbers or dates, where they lie apart from the rest."""
+    """Find the usual stand-ins among numbers or dates, where they stand out from the rest."""
     found = {}
-    is_number = ~np.isnan(numbers)
     if column.values.dtype == pl.Float64:
         for code in np.flatnonzero(~np.isfinite(numbers)).tolist():
             reason = f"{quoted(column.text(code))} is not a finite number"
             found[code] = Suspect(0.8, "placeholder", reason)
     is_usual = np.isin(numbers, _DAYS if column.is_dated else _NUMBERS)
+    if not is_usual.any():
+        return found
     others = np.flatnonzero(np.isfinite(numbers) & ~is_usual)
+    others = others[np.argsort(numbers[others], kind="stable")]
     for code in np.flatnonzero(is_usual).tolist():
         count, value = int(column.counts[code]), quoted(column.text(code))
-        reason = f"{value} often stands for no value. It occurs {times(count)}"
-        if is_number.sum() == 1 and count > 1:
-            found[code] = Suspect(0.6, "placeholder", f"{reason}, and no other value does")
-        elif len(others) >= _FEWEST_OTHER_VALUES:
-            lowest, highest = others[numbers[others].argmin()], others[numbers[others].argmax()]
-            if _lies_apart(numbers[code], numbers[lowest], numbers[highest], column.is_dated):
-                span = f"{column.text(lowest)} to {column.text(highest)}"
-                found[code] = Suspect(0.92, "placeholder", f"{reason}, and the rest are {span}")
-            elif column.is_dated and count >= _SPIKE * (most := int(column.counts[others].max())):
-                reason += f", and no other day more than {times(most)}"
-                found[code] = Suspect(0.85, "placeholder", reason)
+        if evidence := _standing_out(column, numbers, code, others):
+            probability, how = evidence
+            reason = f"{value} often stands for no value. It occurs {times(count)}, and {how}"
+            found[code] = Suspect(probability, "placeholder", reason)
     return found
+
+
+def _standing_out(
+    column: Column, numbers: Floats, code: int, others: Int64s
+) -> tuple[float, str] | None:
+    """Say how sure it is that a usual stand-in is one here, and why. `others` are in order."""
+    value, count = numbers[code], int(column.counts[code])
+    if not len(others):
+        return (0.6, "no other value does") if len(numbers) == 1 and count > 1 else None
+    is_telling = column.is_dated or abs(value) >= _TELLING
+    if not is_telling and len(others) < _FEWEST_OTHER_VALUES:
+        return None
+    lowest, highest = others[0], others[-1]
+    if _lies_apart(value, numbers[lowest], numbers[highest], column.is_dated):
+        return 0.92, f"the rest are {column.text(lowest)} to {column.text(highest)}"
+    place = int(np.searchsorted(numbers[others], value))
+    most = int(column.counts[others[max(place - _NEARBY, 0) : place + _NEARBY]].max())
+    share_below = column.counts[others[:place]].sum() / column.counts[others].sum()
+    is_outlying = column.is_dated or not 0.01 < share_below < 0.99  # 999 is a usual price.
+    if is_telling and is_outlying and count >= _SPIKE * most:
+        return 0.85, f"no value near it more than {times(most)}"
+    return None
 
 
 def _lies_apart(value: float, lowest: float, highest: float, is_day: bool) -> bool:
     """Say whether a value is clearly outside a range."""
     if not is_day and (value < 0 <= lowest or 0 < 2 * value < lowest):
         return True
-    margin = _CLEAR_GAP * (highest - lowest)
+    margin = _CLEAR_GAP * (highest - lowest or abs(highest))
     return not lowest - margin <= value <= highest + margin

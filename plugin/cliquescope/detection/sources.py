@@ -14,6 +14,7 @@ from scipy import sparse
 from cliquescope.core.arrays import Floats, Int32s, Int64s, run_starts
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection.dependencies import Dependency
+from cliquescope.detection.placeholders import says_no_value
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.screening import FEWEST_PAIRS, Screen, chance_of_agreeing, joint_codes
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, Suspects, quoted
@@ -22,7 +23,7 @@ _LEAST_AGREEMENT, _MOST_CHANCE = 0.3, 0.1
 _MOST_SOURCES = 300
 _FEWEST_REPORTS = 3
 """For each subject, on average."""
-_LEAST_EXPLAINED = 0.1
+_LEAST_EXPLAINED = 0.02
 """The share of the variation in who disagrees that the source has to explain."""
 _LEAST_DISPUTED = 0.05
 _ROUNDS = 15
@@ -109,7 +110,7 @@ def _explains(source: Field, votes: Dependency) -> bool:
     sizes, differing = np.bincount(sources[is_counted]), np.bincount(sources[is_counted], differs)
     rate = differs.mean()
     between = ((differing - rate * sizes) ** 2 / np.maximum(sizes, 1)).sum() / (rate * (1 - rate))
-    by_chance = 2 * np.count_nonzero(sizes)
+    by_chance = 3 * np.count_nonzero(sizes)
     return bool(between - by_chance >= _LEAST_EXPLAINED * len(differs))
 
 
@@ -129,7 +130,8 @@ class _Claims:
     @classmethod
     def of(cls, reports: Reports, field: Field) -> _Claims:
         subjects, sources, codes = reports.subject.codes(), reports.source.codes(), field.codes()
-        rows = np.flatnonzero((subjects | sources | codes) >= 0)
+        says_something = ~says_no_value(field.column)[codes]
+        rows = np.flatnonzero(((subjects | sources | codes) >= 0) & says_something)
         width = len(field.column.counts)
         joint = subjects[rows].astype(np.int64) * width + codes[rows]
         distinct, claims = np.unique(joint, return_inverse=True)
@@ -199,7 +201,7 @@ def _described(reports: Reports, claims: _Claims, beliefs: Floats, accuracy: Flo
     winners[claims.subjects[best]] = best
     backers, reporting = np.bincount(claims.claims), np.bincount(subjects[claims.rows])
 
-    probabilities = np.where((field.codes() < 0) & (winners[subjects] >= 0), 0.92, 0)
+    probabilities = np.where((winners[subjects] >= 0) & (reports.source.codes() >= 0), 0.92, 0)
     is_outvoted = claims.claims != winners[subjects[claims.rows]]
     probabilities[claims.rows] = 0.98 * (1 - beliefs[claims.claims]) * is_outvoted
     right = np.full(len(subjects), np.nan)

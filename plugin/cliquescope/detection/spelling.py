@@ -150,7 +150,7 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
     changed = sum(map(len, set(_WORD.findall(meant)) - set(_WORD.findall(text))))
     if changed < 3 * edits - 1 or changed < 3 or text.count("0") != meant.count("0"):
         return None
-    if edits == 1 and changed >= 5:
+    if edits == 1 and (changed >= 5 or len(meant) >= 12):
         return _ONE_EDIT
     if edits == 1:
         return (
@@ -176,6 +176,7 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
     established, typed = int(is_established.sum()), int(sizes[is_established].sum())
     rare = len(sizes) - established
     seen = Counter(pair.slip for pair in suspects)
+    near = Counter(pair.frequent for pair in suspects)
     seen_among_right = Counter(pair.slip for pair in controls)
     crowding = Counter(text for pair in controls for text in (pair.rare, pair.frequent))
     mean_crowding = crowding.total() / is_right.sum()
@@ -191,7 +192,7 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
         right_here /= 1 + 3 * mean_crowding
         typos_here = typos * sizes[pair.frequent] / typed
         # One typo is seldom made twice, unless the text has many.
-        repeats = 1 + (sizes[pair.rare] - 1) / (1 + typos_here) ** 2
+        repeats = 1 + (sizes[pair.rare] - 1) / near[pair.frequent] ** 2
         odds = typos_here / right_here / repeats**3
         judged.append((pair, float(0.98 * odds / (1 + odds))))
     return judged

@@ -18,6 +18,9 @@ class Suspect(NamedTuple):
     reason: str
     suggestion: str | None = None
 
+    def scaled(self, factor: float) -> Suspect:
+        return self._replace(probability=self.probability * factor)
+
 
 type Suspects = dict[int, Suspect]
 """By the code of a distinct value, or by row. Each check says which."""
