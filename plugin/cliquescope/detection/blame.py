@@ -72,7 +72,7 @@ def _blamed(comparison: Comparison, predictors: _Predictors | None) -> Iterator[
         else:
             column = term.field.column
             chance = column.counts[term.field.codes(rows)] / column.present
-        weights[number] = (_OWN_WEIGHT if term.field.is_own else 1) / chance
+        weights[number] = _exposure(term.field, rows) / chance
     culprits = weights.argmax(0)
     probabilities = beliefs * np.maximum(weights.max(0) / weights.sum(0), _LEAST_BLAME)
 
@@ -87,6 +87,15 @@ def _blamed(comparison: Comparison, predictors: _Predictors | None) -> Iterator[
         suggestion = _suggestion(comparison, terms[culprit], row, twins[culprit, place])
         suspect = Suspect(float(probabilities[place]), "rule", f"{obeyed}. Here {here}", suggestion)
         yield Blamed(terms[culprit].field, row, suspect)
+
+
+def _exposure(field: Field, rows: Ints) -> Floats | float:
+    """Weigh a field's blame. A neighbor's wrong value would spoil its other links too."""
+    if field.rows is None:
+        return _OWN_WEIGHT
+    neighbors = field.rows[rows]
+    shares: Floats = np.bincount(neighbors)[neighbors] / np.bincount(field.rows)[neighbors]
+    return shares
 
 
 def _beliefs(comparison: Comparison, margins: Floats) -> Floats:

@@ -218,7 +218,9 @@ def _as_rule(candidate: Comparison) -> Comparison | None:
     if candidate.relation == "<=":
         return candidate if _holds(candidate) else None
     bounds = []
-    if family != "text" and candidate.operator == "+":
+    # A sum that is bounded across a link mostly follows from bounds on its parts.
+    is_bounded = len(left) == 1 or all(term.field.is_own for term in candidate.terms)
+    if family != "text" and candidate.operator == "+" and is_bounded:
         bounds.append(Comparison(left, "<=", right, family))
         if len(left) == 1:
             bounds.append(Comparison((right,), "<=", left[0], family))

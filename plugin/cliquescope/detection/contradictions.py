@@ -28,6 +28,8 @@ _GAP_SHARE = 0.1
 _IN_A_SUBGROUP = 0.15
 _IF_CONFIRMED = 0.15
 """What is left of a contradiction when another dependency bears the value out."""
+_LEAST_DISTANCE = 4
+"""From the median of a group, in units of how far its values usually are."""
 _FEWEST_IN_GROUP = _FEWEST_WITH_A_CUSTOM = 5
 
 
@@ -179,9 +181,10 @@ def far_from_group(grouping: Field, measured: Field) -> Suspects:
     spread = pl.col("offset").quantile(0.75, "lower").over(group) + typical
     frame = frame.with_columns(distance=pl.col("offset") / spread).sort("distance", "row")
     found = detached(frame["distance"].to_numpy(), np.ones(len(frame), np.int64))
-    if not len(found.places):
-        return {}
     odd = frame[found.places].with_columns(probability=found.probabilities)
+    odd = odd.filter(pl.col("distance") >= _LEAST_DISTANCE)
+    if odd.is_empty():
+        return {}
     rest = frame.join(odd, "row", how="anti").sort("number", "row")
     ends = rest.group_by(group).agg(lowest=pl.first("row"), highest=pl.last("row"))
     odd = odd.join(ends, "group")

@@ -15,7 +15,7 @@ from rapidfuzz.distance import OSA
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from cliquescope.core.arrays import Bools, Floats, Int32s
+from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import Kind
@@ -47,6 +47,8 @@ _PRIOR_SHARE = 0.001
 """The share of nodes that have a duplicate, before any is seen."""
 _SURE = 0.9
 _ROUNDS = 8
+_FURTHER_CLOSE = 0.4
+"""A second close value counts this much, since it may be made from the first."""
 _RANDOM_PAIRS = 20_000
 _NAMED_FIELDS = 6
 _SCHEMA = pl.Schema(
@@ -105,13 +107,20 @@ def duplicates_of(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Seri
     found = [pair_codes(*candidate_pairs(profiles, snapshot.runner))]
     found += [_alike_beside(around, field) for field in fields[:1]]
     pairs = np.unique(np.concatenate(found))
-    first, second = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
-    levels = np.column_stack([field.levels(first, second) for field in fields])
-    of_links, shared = around.evidence(first, second)
-    of_equal, _ = shared_evidence(profiles, first, second)
-    evidence = of_equal + _unequal_evidence(fields, levels, size) + of_links
-    probabilities = _probabilities(fields, levels, evidence, size)
-    probabilities = _through_others(first, second, probabilities, size)
+    # A second round adds the pairs of nodes that are both sure copies of a third.
+    for is_last in (False, True):
+        first, second = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
+        levels = np.column_stack([field.levels(first, second) for field in fields])
+        of_links, shared = around.evidence(first, second)
+        of_equal, _ = shared_evidence(profiles, first, second)
+        evidence = of_equal + _unequal_evidence(fields, levels, size) + of_links
+        probabilities = _probabilities(fields, levels, evidence, size)
+        is_sure = probabilities >= _SURE
+        implied = _within_clusters(first[is_sure], second[is_sure], size)
+        if is_last or np.isin(implied, pairs).all():
+            break
+        pairs = np.union1d(pairs, implied)
+    probabilities = np.maximum(probabilities, _SURE**2 * np.isin(pairs, implied))
     kept = np.flatnonzero(probabilities >= LEAST_PROBABILITY)
     reasons = [_reason(fields, levels[pair], shared[pair]) for pair in kept.tolist()]
     columns = first[kept], second[kept], probabilities[kept], reasons
@@ -130,7 +139,7 @@ def _fields(snapshot: Snapshot, scope: Scope, label: str) -> list[_Compared]:
     return sorted(telling, key=lambda field: -informations[field.name])[:MOST_FIELDS]
 
 
-def _alike_beside(around: Neighborhoods, field: _Compared) -> NDArray[np.int64]:
+def _alike_beside(around: Neighborhoods, field: _Compared) -> Int64s:
     """Pair the nodes that have a neighbor in common, and an equal or close value."""
     first, second = around.pairs_in_order_of(field.codes)
     is_alike = field.levels(first, second) <= _CLOSE
@@ -148,17 +157,20 @@ def _unequal_evidence(fields: list[_Compared], levels: NDArray[np.int8], size: i
     is_pair = alike.first >= 0
     groupings = np.nonzero(is_pair)[0]
     first, second = sample[alike.first[is_pair]], sample[alike.second[is_pair]]
-    evidence = np.zeros(len(levels))
+    of_different, of_close, closest = np.zeros((3, len(levels)))
     for field, own in zip(fields, levels.T, strict=True):
         counts = np.bincount(field.levels(anyone, another), minlength=4)[:_MISSING] + 1
         by_chance = counts / counts.sum()
-        evidence[own == _DIFFERENT] -= np.log(by_chance[_DIFFERENT])
+        of_different[own == _DIFFERENT] -= np.log(by_chance[_DIFFERENT])
         close = np.flatnonzero(own == _CLOSE)
         if len(close):
             is_close = field.levels(first, second) == _CLOSE
             follows = np.bincount(groupings, is_close, len(fields)) / (is_pair.sum(1) + 1)
             chances = ((levels[close] == _EQUAL) * follows).max(1)
-            evidence[close] -= np.log(np.maximum(chances, by_chance[_CLOSE]))
+            information = -np.log(np.maximum(chances, by_chance[_CLOSE]))
+            of_close[close] += information
+            closest[close] = np.maximum(closest[close], information)
+    evidence: Floats = of_different + closest + _FURTHER_CLOSE * (of_close - closest)
     return evidence
 
 
@@ -190,14 +202,14 @@ def _probabilities(
     return probabilities
 
 
-def _through_others(first: Int32s, second: Int32s, probabilities: Floats, size: int) -> Floats:
-    """Raise a doubtful pair whose nodes are both sure copies of a third."""
-    sure = probabilities >= _SURE
-    graph = sparse.csr_array((np.ones(sure.sum()), (first[sure], second[sure])), (size, size))
+def _within_clusters(first: Int32s, second: Int32s, size: int) -> Int64s:
+    """Join pairs into clusters, and list every pair within each small one."""
+    graph = sparse.csr_array((np.ones(len(first)), (first, second)), (size, size))
     _, clusters = connected_components(graph, directed=False)
-    is_small = np.bincount(clusters)[clusters[first]] <= MOST_COPIES
-    together = (clusters[first] == clusters[second]) & is_small
-    return np.where(together, np.maximum(probabilities, _SURE**2), probabilities)
+    nodes = pl.DataFrame({"cluster": clusters}).with_row_index("row")
+    nodes = nodes.filter(pl.len().over("cluster").is_between(2, MOST_COPIES))
+    pairs = nodes.join(nodes, "cluster").filter(pl.col("row") < pl.col("row_right"))
+    return pair_codes(pairs["row"].to_numpy(), pairs["row_right"].to_numpy())
 
 
 def _reason(fields: list[_Compared], levels: NDArray[np.int8], shared: int) -> str:

@@ -28,6 +28,7 @@ _PRIOR_GAPS, _PRIOR_GAP = 2, 0.4
 """Until a tail shows otherwise, it is thought to be heavy."""
 _LEAST_GAP, _LEAST_GAP_IN_TIME = 0.06, 0.02
 """Real tails are rougher than their last values suggest. Those of dates and years are less so."""
+_GAP_AMONG_TIES = 0.3
 _CHANCE_OF_EXTREME = 0.1
 """That one end of a column holds a wrong value, before its gaps are seen."""
 _GAP_OF_ERROR = 3.0
@@ -101,6 +102,9 @@ def detached(numbers: Floats, counts: Int64s, least_gap: float = _LEAST_GAP) -> 
     excess = sums[base] - sums[first_below] - known * heights[base]
     scale = excess + known * least_gap + _PRIOR_GAPS * _PRIOR_GAP
     shape = known + _PRIOR_GAPS
+    if median:  # Where most values are the median, they show a short tail. Zeros show nothing.
+        ties = np.minimum(_TAIL_SIZE - known, counts[numbers == median].sum() - 1)
+        scale, shape = scale + ties * _GAP_AMONG_TIES, shape + ties
     if_right = shape / scale * (1 + gaps / scale) ** -(shape + 1.0)
     if_wrong = _CHANCE_OF_EXTREME / _GAP_OF_ERROR * (1 + gaps / _GAP_OF_ERROR) ** -2.0
     # Each further record beyond a gap makes it likelier that they are right.
@@ -127,10 +131,11 @@ def _negatives(column: Column, codes: Int64s) -> Suspects:
     reach = -numbers[below // 2]
     mirrored = int(counts[below:][numbers[below:] <= reach].sum())
     tail = numbers[below : below + _TAIL_SIZE]
-    keeps_clear = numbers[below] + reach > tail[-1] - tail[0]
+    spacing = tail[-1] - tail[0]
     lower_quartile = numbers[np.searchsorted(np.cumsum(counts), total / 4)]
     is_slight = below > 1 and reach < lower_quartile
-    if keeps_clear or (mirrored >= 20 * negative and not is_slight):
+    is_far = mirrored >= 20 * negative or tail[0] + reach > spacing
+    if tail[0] > spacing or (is_far and not is_slight):
         belief = 0.9 * rarity(negative, total, 2 * _NEGATIVE_SHARE)
     else:
         belief = 0.65 / negative**0.5 * rarity(negative, total, _NEGATIVE_SHARE)

@@ -180,7 +180,7 @@ def _odd_lengths(texts: pl.Series, counts: Int64s) -> Suspects:
     is_fixed = usual >= 4 and sizes[usual] >= _FIXED_LENGTH_SHARE * total
     if not is_fixed or np.count_nonzero(counts[lengths == usual]) < _FEWEST_CODES:
         return {}
-    probability = 0.8 * rarity(total - int(sizes[usual]), total, _SHAPE_SHARE / 2)
+    probability = 0.7 * rarity(total - int(sizes[usual]), total, 2 * _SHAPE_SHARE)
     reason = f"characters, where {sizes[usual]:,} values of its form have {usual}"
     return {
         code: Suspect(probability, "format", f"{quoted(texts[code])} has {lengths[code]} {reason}")

@@ -37,8 +37,8 @@ class _Judged(NamedTuple):
     far_from_group: Suspects
     confirmed: Bools
     """The rows whose value a dependency bears out."""
-    subject: int | None
-    """The place among the fields of the one that this property may be a report about."""
+    subjects: list[int]
+    """The places of the fields that this property may be a report about."""
 
 
 def judge_values(records: Records, runner: Runner) -> dict[Field, Suspects]:
@@ -48,13 +48,11 @@ def judge_values(records: Records, runner: Runner) -> dict[Field, Suspects]:
     screen = Screen(records)
     judged = list(runner.sharing(screen).map(_judge_field, range(len(records.own))))
     subjects = {
-        field: screen.fields[evidence.subject]
+        field: [screen.fields[place] for place in evidence.subjects]
         for field, evidence in zip(records.own, judged, strict=True)
-        if evidence.subject is not None
     }
-    reported: dict[Field, Suspects] = {}
-    for reports in sources.find_reports(records, subjects):
-        reported = sources.judge_reports(reports) | reported
+    reports = sources.find_reports(records, subjects)
+    reported = sources.judge_reports(reports) if reports else {}
     missing = dict(missing_values(records))
     verdicts = {}
     for field, evidence, contradicted in zip(
@@ -82,9 +80,8 @@ def _judge_field(screen: Screen, number: int, _: Flag) -> _Judged:
     closest, far = int(distances.argmin()), {}
     if column.numbers is not None and distances[closest] < _TIGHT_GROUPS * likeness.distance[-1]:
         far = far_from_group(screen.fields[closest], field)
-    subject = sources.likely_subject(screen, field, likeness.agreement)
-    place = screen.fields.index(subject) if subject else None
-    return _Judged(alone, objections(screen, dependencies, confirmed), far, confirmed, place)
+    subjects = sources.likely_subjects(screen, field, likeness.agreement)
+    return _Judged(alone, objections(screen, dependencies, confirmed), far, confirmed, subjects)
 
 
 def _contradicted(records: Records, judged: list[_Judged]) -> list[Suspects]:

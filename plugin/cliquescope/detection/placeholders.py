@@ -36,7 +36,7 @@ _CLEAR_GAP = 0.1
 """As a share of the other values' range."""
 _TELLING = 999
 """Smaller stand-ins, such as -1 and 99, are often meant."""
-_SPIKE, _NEARBY = 5, 20
+_SPIKE, _NEARBY = 5, 3
 """A value among the others stands out if it is this many times as frequent as any nearby."""
 
 

@@ -5,6 +5,7 @@ say the same share one vote, and each vote is weighed by how often its source is
 and what is true are estimated in turns (after Dong, Berti-Équille and Srivastava, 2009).
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,13 +20,13 @@ from cliquescope.detection.records import Field, Records
 from cliquescope.detection.screening import FEWEST_PAIRS, Screen, chance_of_agreeing, joint_codes
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, Suspects, quoted
 
-_LEAST_AGREEMENT, _MOST_CHANCE = 0.3, 0.1
-_MOST_SOURCES = 300
+_LEAST_AGREEMENT, _MOST_CHANCE = 0.25, 0.1
+_MOST_SUBJECTS, _MOST_SOURCES = 6, 300
 _FEWEST_REPORTS = 3
 """For each subject, on average."""
 _LEAST_EXPLAINED = 0.02
 """The share of the variation in who disagrees that the source has to explain."""
-_LEAST_DISPUTED = 0.05
+_LEAST_DISPUTED, _MOST_DISPUTED = 0.05, 0.6
 _ROUNDS = 15
 _COPY_EXPONENT = 8
 """Two sources that agree 92% of the time are half copies."""
@@ -43,61 +44,61 @@ class Reports(NamedTuple):
     reported: list[Field]
 
 
-def likely_subject(screen: Screen, field: Field, agreement: Floats) -> Field | None:
-    """Find a field that goes far to fix the value of one with many values."""
+def likely_subjects(screen: Screen, field: Field, agreement: Floats) -> list[int]:
+    """Find the places of the fields that go far to fix the value of one with many values."""
     agreement = np.nan_to_num(agreement[:-1])
-    if agreement.max() < _LEAST_AGREEMENT or chance_of_agreeing(screen.codes[field]) > _MOST_CHANCE:
-        return None
-    # Of fields that do about as well, the one that most records have.
-    close = [screen.fields[number] for number in np.flatnonzero(agreement >= agreement.max() * 0.8)]
-    return max(close, key=lambda other: (_is_name(other), (screen.codes[other] >= 0).sum()))
+    best = np.argsort(-agreement, kind="stable")[:_MOST_SUBJECTS]
+    best = best[agreement[best] >= _LEAST_AGREEMENT]
+    if not len(best) or chance_of_agreeing(screen.codes[field]) > _MOST_CHANCE:
+        return []
+    return [int(place) for place in best]
 
 
 def _is_name(field: Field) -> bool:
     return field.is_identity or (field.column.kind is Kind.TEXT and not field.column.is_dated)
 
 
-def find_reports(records: Records, subjects: dict[Field, Field]) -> list[Reports]:
+def find_reports(records: Records, subjects: dict[Field, list[Field]]) -> Reports | None:
     """Recognize reports: a source has one record per subject, and some are wrong far more often.
 
-    `subjects` has the likely subject of each field that has one.
+    `subjects` has the likely subjects of each field.
     """
+    named = Counter(subject for likely in subjects.values() for subject in likely)
+    sources = [field for field in records.fields if named and _may_be_source(records, field)]
     found = []
-    for subject in dict.fromkeys(subjects.values()):
-        sources = [
-            field
-            for field in records.fields
-            if field is not subject and _reports_once(records, field, subject)
-        ]
-        if not sources:
-            continue
-        candidates = [
-            Dependency((subject,), field)
-            for field in subjects
-            if field is not subject and field not in sources
-        ]
-        candidates = [
-            votes
-            for votes in candidates
-            if votes.trials >= (_FEWEST_REPORTS - 1) * np.count_nonzero(votes.sizes) > 0
-            and votes.exception_count <= votes.trials / 2
-        ]
+    for subject, _ in named.most_common(_MOST_SUBJECTS):
+        about = [field for field, likely in subjects.items() if subject in likely]
         for source in sources:
-            explained = [votes for votes in candidates if _explains(source, votes)]
-            if any(votes.unexplained > _LEAST_DISPUTED * votes.trials for votes in explained):
-                found.append(Reports(subject, source, [votes.dependent for votes in explained]))
+            if source is not subject and _reports_once(source, subject):
+                reported = _disputed(subject, source, about)
+                found += [Reports(subject, source, reported)] if reported else []
                 break
-    return found
+    return max(found, key=lambda one: (len(one.reported), _is_name(one.subject)), default=None)
 
 
-def _reports_once(records: Records, source: Field, subject: Field) -> bool:
-    if not _is_name(source) or source.echoes:
+def _disputed(subject: Field, source: Field, fields: list[Field]) -> list[Field]:
+    """Choose the fields on which some sources often differ from the rest."""
+    explained = []
+    for votes in (Dependency((subject,), field) for field in fields if field is not source):
+        has_enough = votes.trials >= (_FEWEST_REPORTS - 1) * np.count_nonzero(votes.sizes) > 0
+        is_about_subject = votes.exception_count <= _MOST_DISPUTED * votes.trials
+        if has_enough and is_about_subject and _explains(source, votes):
+            explained.append(votes)
+    if any(votes.unexplained > _LEAST_DISPUTED * votes.trials for votes in explained):
+        return [votes.dependent for votes in explained]
+    return []
+
+
+def _may_be_source(records: Records, field: Field) -> bool:
+    if not _is_name(field) or field.echoes or field.is_alias:
         return False
-    codes = source.codes(records.sample)
-    if not _FEWEST_REPORTS <= len(np.unique(codes)) <= min(_MOST_SOURCES, records.size / 10):
-        return False
+    count = len(np.unique(field.codes(records.sample)))
+    return _FEWEST_REPORTS <= count <= min(_MOST_SOURCES, records.size / 10)
+
+
+def _reports_once(source: Field, subject: Field) -> bool:
     pairs = joint_codes(subject.codes(), source.codes())
-    return len(np.unique(pairs[pairs >= 0])) >= 0.95 * records.size
+    return len(np.unique(pairs[pairs >= 0])) >= 0.95 * len(pairs)
 
 
 def _explains(source: Field, votes: Dependency) -> bool:

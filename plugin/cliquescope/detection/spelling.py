@@ -186,13 +186,14 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
         slip = pair.slip
         close = _CENTRALITY * seen_among_right[slip] + _PRIOR_VALUES * slip.among_right_values
         right = rare * established * close / (comparisons + _PRIOR_VALUES * established)
-        excess = seen[slip] - 1 - right - 2 * np.sqrt(right)
+        excess = seen[slip] - 1 - 2 * right - 2 * np.sqrt(right)
         typos = max(excess, 0) + slip.typos_per_column
         right_here = right / established * (1 + 3 * crowding[pair.frequent])
         right_here /= 1 + 3 * mean_crowding
         typos_here = typos * sizes[pair.frequent] / typed
         # One typo is seldom made twice, unless the text has many.
-        repeats = 1 + (sizes[pair.rare] - 1) / near[pair.frequent] ** 2
+        variety = max(near[pair.frequent] * min(typos / seen[slip], 1), 1)
+        repeats = 1 + (sizes[pair.rare] - 1) / variety**2
         odds = typos_here / right_here / repeats**3
         judged.append((pair, float(0.98 * odds / (1 + odds))))
     return judged
