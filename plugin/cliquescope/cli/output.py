@@ -17,12 +17,12 @@ from rich.text import Text
 from cliquescope.core.errors import spell_controls
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.values.columns import column_of
+from cliquescope.core.values.spelling import to_text
 from cliquescope.export.cells import FORMULA, SIGNED_NUMBER
 from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.results.procedure import ProcedureResult
 from cliquescope.results.result import Result
-from cliquescope.core.values.spelling import to_text
 
 Format = Literal["table", "csv", "json"]
 

@@ -17,6 +17,8 @@ from cliquescope.detection.screening import RecordPairs
 MOST_COPIES = 8
 """More records with one value than this are a kind of thing, and no copies of one."""
 _SORTED_FIELDS, _WINDOW = 10, 4
+LARGE_GROUP = 3 * MOST_COPIES
+_DISTINCT_AS_IDS, _ABOVE_COPIES = 0.995, 2
 _SAMPLE_SIZE = 40_000
 _COST_OF_DIFFERENCE = 0.7
 """A lower bound on what a differing field takes from the evidence, over a whole record."""
@@ -51,28 +53,43 @@ def chances_of(codes: Int32s) -> Floats:
     return chances
 
 
-def pairs_in_large_groups(columns: list[Int32s]) -> tuple[Int32s, RecordPairs]:
-    """Sample nodes, and pair those that share a frequent value.
-
-    Copies agree on everything, so only such pairs can show what follows from what.
-    """
+def pairs_in_groups(columns: list[Int32s], least: int) -> tuple[Int32s, RecordPairs]:
+    """Sample nodes, and for each field pair those that share a value which `least` nodes have."""
     size = len(columns[0])
     sample = np.random.default_rng(0).choice(size, min(size, _SAMPLE_SIZE), replace=False)
     groupings = [
-        np.where(np.bincount(codes + 1)[codes[sample] + 1] > MOST_COPIES, codes[sample], -1)
+        np.where(np.bincount(codes + 1)[codes[sample] + 1] >= least, codes[sample], -1)
         for codes in columns
     ]
     return sample.astype(np.int32), RecordPairs(groupings)
 
 
+def _follows(columns: list[Int32s]) -> Floats:
+    """Measure how often nodes that agree on one field agree on another, without being copies.
+
+    Copies agree on nearly everything. They are too few to matter in a large group. Elsewhere their
+    share shows in the fields that agree least, and only agreement well above that counts.
+    """
+
+    def agreement(least: int) -> Floats:
+        sample, pairs = pairs_in_groups(columns, least)
+        return np.column_stack([pairs.likeness(codes[sample]).agreement for codes in columns])
+
+    in_any_group = agreement(2)
+    # Even copies differ in an id, and perhaps in one more field, such as where they came from.
+    repeats = [codes.max() + 1 < _DISTINCT_AS_IDS * (codes >= 0).sum() for codes in columns]
+    ranked = np.sort(np.nan_to_num(in_any_group[:, repeats], nan=1), axis=1)
+    copies = ranked[:, [int(sum(repeats) > 3)]] if any(repeats) else 1
+    beyond_copies = np.where(in_any_group > _ABOVE_COPIES * copies + 0.05, in_any_group, 0)
+    return np.maximum(np.nan_to_num(agreement(LARGE_GROUP)), beyond_copies)
+
+
 def profiles_of(columns: list[Int32s]) -> Profiles:
-    sample, pairs = pairs_in_large_groups(columns)
-    follows = np.column_stack([pairs.likeness(codes[sample]).agreement for codes in columns])
     chances = np.column_stack([chances_of(codes).astype(np.float32) for codes in columns])
     hashes = np.zeros(len(chances), np.uint64)
     for codes in columns:
         hashes = mix(hashes + codes.astype(np.uint64))
-    return Profiles(np.column_stack(columns), chances, np.nan_to_num(follows), hashes)
+    return Profiles(np.column_stack(columns), chances, _follows(columns), hashes)
 
 
 def candidate_pairs(profiles: Profiles, runner: Runner) -> tuple[Int32s, Int32s]:

@@ -21,11 +21,12 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection import reading
 from cliquescope.detection.candidates import (
+    LARGE_GROUP,
     MOST_COPIES,
     candidate_pairs,
     chances_of,
     pair_codes,
-    pairs_in_large_groups,
+    pairs_in_groups,
     profiles_of,
     shared_evidence,
 )
@@ -47,7 +48,7 @@ _PRIOR_SHARE = 0.001
 """The share of nodes that have a duplicate, before any is seen."""
 _SURE = 0.9
 _ROUNDS = 8
-_FURTHER_CLOSE = 0.4
+_FURTHER_CLOSE = 0.6
 """A second close value counts this much, since it may be made from the first."""
 _RANDOM_PAIRS = 20_000
 _NAMED_FIELDS = 6
@@ -153,7 +154,7 @@ def _unequal_evidence(fields: list[_Compared], levels: NDArray[np.int8], size: i
     """
     count = min(_RANDOM_PAIRS, size * size)
     anyone, another = np.random.default_rng(0).integers(size, size=(2, count), dtype=np.int32)
-    sample, alike = pairs_in_large_groups([field.codes for field in fields])
+    sample, alike = pairs_in_groups([field.codes for field in fields], LARGE_GROUP)
     is_pair = alike.first >= 0
     groupings = np.nonzero(is_pair)[0]
     first, second = sample[alike.first[is_pair]], sample[alike.second[is_pair]]

@@ -17,7 +17,7 @@ from cliquescope.core.values.columns import Kind
 from cliquescope.detection.dependencies import Dependency
 from cliquescope.detection.placeholders import says_no_value
 from cliquescope.detection.records import Field, Records
-from cliquescope.detection.screening import FEWEST_PAIRS, Screen, chance_of_agreeing, joint_codes
+from cliquescope.detection.screening import Screen, chance_of_agreeing, joint_codes
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, Suspects, quoted
 
 _LEAST_AGREEMENT, _MOST_CHANCE = 0.25, 0.1
@@ -77,16 +77,17 @@ def find_reports(records: Records, subjects: dict[Field, list[Field]]) -> Report
 
 
 def _disputed(subject: Field, source: Field, fields: list[Field]) -> list[Field]:
-    """Choose the fields on which some sources often differ from the rest."""
-    explained = []
-    for votes in (Dependency((subject,), field) for field in fields if field is not source):
-        has_enough = votes.trials >= (_FEWEST_REPORTS - 1) * np.count_nonzero(votes.sizes) > 0
-        is_about_subject = votes.exception_count <= _MOST_DISPUTED * votes.trials
-        if has_enough and is_about_subject and _explains(source, votes):
-            explained.append(votes)
-    if any(votes.unexplained > _LEAST_DISPUTED * votes.trials for votes in explained):
-        return [votes.dependent for votes in explained]
-    return []
+    """Choose the fields that are about the subject, if some sources often differ on them."""
+    about = [
+        votes
+        for votes in (Dependency((subject,), field) for field in fields if field is not source)
+        if votes.trials >= (_FEWEST_REPORTS - 1) * np.count_nonzero(votes.sizes) > 0
+        and votes.exception_count <= _MOST_DISPUTED * votes.trials
+    ]
+    disputed = [votes for votes in about if votes.unexplained > _LEAST_DISPUTED * votes.trials]
+    if not any(_explains(source, votes) for votes in disputed):
+        return []
+    return [votes.dependent for votes in about if votes in disputed or _explains(source, votes)]
 
 
 def _may_be_source(records: Records, field: Field) -> bool:
@@ -102,17 +103,19 @@ def _reports_once(source: Field, subject: Field) -> bool:
 
 
 def _explains(source: Field, votes: Dependency) -> bool:
-    """Say whether it depends much on the source whether a record differs from the majority."""
+    """Say whether it depends on the source how many others say the same as a record."""
     codes, sources = votes.dependent.codes(), source.codes()
     is_counted = ((codes | sources) >= 0) & (votes.sizes[votes.groups] >= _FEWEST_REPORTS)
-    differs = (codes != votes.leaders[votes.groups])[is_counted]
-    if differs.sum() < FEWEST_PAIRS or differs.all():
-        return False
-    sizes, differing = np.bincount(sources[is_counted]), np.bincount(sources[is_counted], differs)
-    rate = differs.mean()
-    between = ((differing - rate * sizes) ** 2 / np.maximum(sizes, 1)).sum() / (rate * (1 - rate))
-    by_chance = 3 * np.count_nonzero(sizes)
-    return bool(between - by_chance >= _LEAST_EXPLAINED * len(differs))
+    groups, sources = votes.groups[is_counted], sources[is_counted]
+    claims = joint_codes(groups, codes[is_counted])
+    _, places, counts = np.unique(claims, return_inverse=True, return_counts=True)
+    backing = (counts[places] - 1) / (votes.sizes[groups] - 1)
+    # Some subjects are disputed more than others, whoever reports on them.
+    backing -= np.bincount(groups, backing)[groups] / np.bincount(groups)[groups]
+    sizes, sums = np.bincount(sources), np.bincount(sources, backing)
+    between, total = (sums**2 / np.maximum(sizes, 1)).sum(), (backing**2).sum()
+    by_chance = 3 * np.count_nonzero(sizes) / max(len(backing), 1)
+    return bool(between > (_LEAST_EXPLAINED + by_chance) * total)
 
 
 @dataclass

@@ -42,7 +42,8 @@ _ONE_EDIT_IN_A_SHORT_WORD = _Slip(0.15, 0.15)
 _ONE_EDIT_IN_A_CODE = _Slip(0.4, 0.03)
 _TWO_EDITS = _Slip(0.04, 0.03)
 _MORE_EDITS = _Slip(0.1, 0.003)
-_PRIOR_VALUES = 10
+_PRIOR_VALUES, _USUAL_VALUES = 10, 20
+"""Those beliefs weigh as much as this many values seen, in a column with this many."""
 
 
 class _Pair(NamedTuple):
@@ -175,6 +176,7 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
     is_established = is_right & (sizes >= _ESTABLISHED)
     established, typed = int(is_established.sum()), int(sizes[is_established].sum())
     rare = len(sizes) - established
+    prior_comparisons = _PRIOR_VALUES * max(established, _USUAL_VALUES)
     seen = Counter(pair.slip for pair in suspects)
     near = Counter(pair.frequent for pair in suspects)
     seen_among_right = Counter(pair.slip for pair in controls)
@@ -185,7 +187,7 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
     for pair in suspects:
         slip = pair.slip
         close = _CENTRALITY * seen_among_right[slip] + _PRIOR_VALUES * slip.among_right_values
-        right = rare * established * close / (comparisons + _PRIOR_VALUES * established)
+        right = rare * established * close / (comparisons + prior_comparisons)
         excess = seen[slip] - 1 - 2 * right - 2 * np.sqrt(right)
         typos = max(excess, 0) + slip.typos_per_column
         right_here = right / established * (1 + 3 * crowding[pair.frequent])

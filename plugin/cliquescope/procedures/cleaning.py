@@ -1,12 +1,13 @@
 """Suspect values, learned rules and duplicate nodes."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Floats, Int32s, Int64s
+from cliquescope.core.arrays import Int32s, Int64s
 from cliquescope.core.errors import OptionError, suggest
 from cliquescope.core.graph.nodes import NodeSet, node_ids
 from cliquescope.core.graph.snapshot import Snapshot
@@ -18,10 +19,10 @@ from cliquescope.detection.reading import Scope, Tables
 from cliquescope.detection.rules import learned_rules
 from cliquescope.detection.unchecked import unchecked_duplicates, unchecked_values
 from cliquescope.outliers.finding_ids import finding_ids, id_of
-from cliquescope.procedures.context import ProcedureContext
+from cliquescope.procedures.context import ProcedureContext, highest_per_node
 from cliquescope.procedures.declaration import Writes, procedure
 from cliquescope.procedures.network import Network, RelationshipTypes, Selection, known_names
-from cliquescope.results.procedure import Batch, Output, ProcedureResult
+from cliquescope.results.procedure import ProcedureResult
 
 CheckedLabels = Annotated[
     Sequence[str] | None,
@@ -62,12 +63,14 @@ class Checked(NamedTuple):
         ]
         return found.filter(np.any(is_chosen, axis=0))
 
-    def network(self, snapshot: Snapshot) -> Network:
+    def network(self, snapshot: Snapshot, also: Sequence[str] = ()) -> Network:
         """Make a network with the values that are read, so that no stale result is written."""
         names = {
             name for table in self.tables.nodes for name in self.scope.properties_of(table.label)
         }
-        return Network(snapshot, Selection(None, self.scope.types, properties=sorted(names)))
+        return Network(
+            snapshot, Selection(None, self.scope.types, properties=sorted({*names, *also}))
+        )
 
 
 def _checked(
@@ -91,27 +94,6 @@ def numbers_in(nodes: NodeSet, ids: Int64s) -> Int32s:
     numbers = np.full(len(ids), -1, np.int32)
     numbers[ids >= 0] = nodes.number(ids[ids >= 0])
     return numbers
-
-
-def _result(
-    context: ProcedureContext,
-    network: Network,
-    rows: Batch,
-    stats: dict[str, Any],
-    highest: tuple[Int32s, Floats] | None = None,
-) -> ProcedureResult:
-    """Make a result that says what was not checked, and writes each node's highest probability."""
-
-    def per_node() -> pl.Series:
-        assert highest is not None
-        nodes, probabilities = highest
-        written = np.full(len(network.nodes), np.nan)
-        np.fmax.at(written, nodes[nodes >= 0], probabilities[nodes >= 0])
-        return pl.Series(written).fill_nan(None)
-
-    remarks = {"notChecked": stats["notChecked"]}
-    output = Output(lambda: [rows], lambda: stats, highest and per_node, lambda: remarks)
-    return context.result(network, output)
 
 
 @procedure(
@@ -159,12 +141,9 @@ def suspect_values(
     for name in ("property", "value", "suggestion", "probability", "kind", "reason"):
         rows[name] = found[name]
     probabilities = found["probability"].to_numpy()
-    stats = {
-        "valueCount": len(found),
-        "expectedErrors": round(float(probabilities.sum()), 1),
-        "notChecked": not_checked,
-    }
-    return _result(context, network, rows, stats, (rows["node"], probabilities))
+    per_node = partial(highest_per_node, network, rows["node"], probabilities)
+    stats = {"valueCount": len(found), "expectedErrors": round(float(probabilities.sum()), 1)}
+    return context.findings(network, rows, not_checked, per_node, **stats)
 
 
 def _value_ids(snapshot: Snapshot, found: pl.DataFrame) -> pl.Series:
@@ -224,12 +203,10 @@ def rules(
         "reason": pl.Series(reasons, dtype=pl.String),
         "query": found["query"],
     }
-    stats = {
-        "ruleCount": len(found),
-        "exceptionCount": int(found["exceptions"].sum()),
-        "notChecked": not_checked,
-    }
-    return _result(context, network, rows, stats)
+    exceptions = int(found["exceptions"].sum())
+    return context.findings(
+        network, rows, not_checked, ruleCount=len(found), exceptionCount=exceptions
+    )
 
 
 @procedure(
@@ -272,9 +249,9 @@ def suspect_duplicates(
         "target": target,
         **found.select("probability", "reason").to_dict(),
     }
-    highest = np.hstack([source, target]), np.tile(found["probability"].to_numpy(), 2)
-    stats = {"pairCount": len(found), "notChecked": not_checked}
-    return _result(context, network, rows, stats, highest)
+    probabilities = np.tile(found["probability"].to_numpy(), 2)
+    per_node = partial(highest_per_node, network, np.hstack([source, target]), probabilities)
+    return context.findings(network, rows, not_checked, per_node, pairCount=len(found))
 
 
 def _duplicates(snapshot: Snapshot, checked: Checked) -> pl.DataFrame:

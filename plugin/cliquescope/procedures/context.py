@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Int32s, Ints
+from cliquescope.core.arrays import Floats, Int32s, Ints
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import column_of, take
 from cliquescope.procedures.network import Network, Selection
@@ -48,6 +48,19 @@ class ProcedureContext:
 
         return ProcedureResult(network.keys, output, network.summary, write, self.presentation)
 
+    def findings(
+        self,
+        network: Network,
+        rows: Batch,
+        not_checked: list[str],
+        per_node: Callable[[], pl.Series] | None = None,
+        **stats: Any,
+    ) -> ProcedureResult:
+        """Make a result whose rows, in every interface, come with what was not checked."""
+        remarks = {"notChecked": not_checked}
+        output = Output(lambda: [rows], lambda: stats | remarks, per_node, lambda: remarks)
+        return self.result(network, output)
+
     def per_node(self, network: Network, name: str, values: Any, **stats: Any) -> ProcedureResult:
         """Make a result with a value for every node."""
         rows = {"node": np.arange(len(network.nodes), dtype=np.int32), name: values}
@@ -77,6 +90,13 @@ def best_first(*scores: Any) -> Int32s:
     frame = pl.DataFrame({str(number): values for number, values in enumerate(scores)})
     order = frame.select(pl.arg_sort_by(frame.columns, descending=True, maintain_order=True))
     return order.to_series().to_numpy().astype(np.int32)
+
+
+def highest_per_node(network: Network, nodes: Ints, values: Floats) -> pl.Series:
+    """Give each node the highest of its values, or null. The node -1 is passed over."""
+    highest = np.full(len(network.nodes), np.nan)
+    np.fmax.at(highest, nodes[nodes >= 0], values[nodes >= 0])
+    return pl.Series(highest).fill_nan(None)
 
 
 def memberships(nodes: Ints, groups: Ints, node_count: int) -> pl.Series:

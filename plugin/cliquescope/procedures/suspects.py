@@ -1,25 +1,28 @@
 """Suspect nodes and links."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Int64s
+from cliquescope.core.arrays import Bools, Floats, Int64s
 from cliquescope.core.errors import QueryError
-from cliquescope.core.graph.nodes import table_of
+from cliquescope.core.graph.nodes import NodeSet, table_of
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.options import About, Seed
 from cliquescope.core.runtime.progress import progress
+from cliquescope.detection.unchecked import unchecked_values
 from cliquescope.outliers.attributes import choose
 from cliquescope.outliers.finding_ids import finding_ids
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.rankings import NodeEvidence, link_excess, link_scorer, linked_labels
-from cliquescope.outliers.scorer import Scorer
+from cliquescope.outliers.scorer import DIGITS, Scorer
 from cliquescope.outliers.suspects import suspects
-from cliquescope.procedures.context import ProcedureContext, best_first
+from cliquescope.procedures.cleaning import Checked
+from cliquescope.procedures.context import ProcedureContext, best_first, highest_per_node
 from cliquescope.procedures.declaration import ColumnTypes, Writes, procedure
 from cliquescope.procedures.network import Network, RelationshipTypes, Selection, known_names
 from cliquescope.results.procedure import Output, ProcedureResult
@@ -38,15 +41,15 @@ _EXPLANATION: ColumnTypes = dict.fromkeys(
 
 def _prepare(
     snapshot: Snapshot, types: Sequence[str] | None, ignore: Sequence[str] | None, seed: int
-) -> tuple[Scorer, Network]:
-    """Make the scorer, and a network with all that it reads, so that no stale result is written."""
+) -> tuple[Scorer, list[str]]:
+    """Make the scorer, and list the properties that it reads, so that no stale result is written."""
     options = ScoreOptions(ignore=tuple(ignore or ()), seed=seed)
     scorer = link_scorer(snapshot, known_names(types, snapshot.types, "relationship type"), options)
     labelled = (snapshot.nodes([table.label]) for table in snapshot.tables)
     scored = sorted(
         {name for nodes in labelled for name in choose(snapshot, nodes, options.preparation).names}
     )
-    return scorer, Network(snapshot, Selection(None, types, properties=scored))
+    return scorer, scored
 
 
 def _explanation(
@@ -64,7 +67,7 @@ def _explanation(
 
 @procedure(
     yields={"node": "node", "score": "float", **_EXPLANATION},
-    stats={"maxScore": "float"},
+    stats={"maxScore": "float", "notChecked": "list"},
     writes=Writes("the score", column="score"),
     chart="best scores",
     reads_attributes=True,
@@ -78,53 +81,101 @@ def suspect_nodes(
     explained: Explained = 100,
     seed: Seed = 0,
 ) -> ProcedureResult:
-    """Rank linked nodes whose values do not fit their links, or each other.
+    """Rank nodes whose values are suspect, or do not fit their links or each other.
 
     One bad record is one row, however many cliques it is in. A bulk error is found too, since
-    a node is also judged with all of its own links left out of the counts.
+    a node is also judged with all of its own links left out of the counts. A node without links
+    is listed only if it has a suspect value.
     """
     with context.read() as snapshot:
-        scorer, network = _prepare(snapshot, relationship_types, ignore, seed)
-        chosen = snapshot.nodes(known_names(node_labels, snapshot.labels, "label"))
-        labels = {number: snapshot.tables[number].label for number in chosen.tables}
-        pairs = linked_labels(snapshot, scorer.shape.links[0].via)
-        steps = count(1)
-        with progress(
-            "Suspect nodes", sum(label in pair for pair in pairs for label in labels.values())
-        ) as report:
-            evidence = {
-                number: NodeEvidence(scorer, label, lambda: report(next(steps)))
-                for number, label in labels.items()
-            }
-        ids, scores = [np.empty(0, np.int64)], [np.empty(0)]
+        scorer, scored = _prepare(snapshot, relationship_types, ignore, seed)
+        checked = Checked.of(snapshot, node_labels, relationship_types, ignore)
+        network = checked.network(snapshot, also=scored)
+        evidence = _node_evidence(scorer, checked.nodes)
+        of_links = np.full(len(checked.nodes), np.nan)
         for number, of_label in evidence.items():
-            kept = (
-                of_label.is_linked
-                & (table_of(of_label.nodes.ids) == number)
-                & (chosen.number(of_label.nodes.ids) >= 0)
-            )
-            ids.append(of_label.nodes.ids[kept])
-            scores.append(of_label.scores[kept])
-        order = best_first(score := np.concatenate(scores))
-        ranked, score = np.concatenate(ids)[order], score[order]
-        top = ranked[:explained]
-        places = [
-            (own := evidence[id >> 32], int(own.nodes.number(np.array([id]))[0]))
-            for id in top.tolist()
-        ]
-        neighbors = np.array([own.worst_neighbor(node) for own, node in places], np.int64)
-        by_link = suspects(scorer, np.column_stack([top, neighbors]), 0)
-        found = [
-            own.bulk_error(node) or linked
-            for (own, node), linked in zip(places, by_link, strict=True)
-        ]
+            places = checked.nodes.number(of_label.nodes.ids)
+            kept = of_label.is_linked & (table_of(of_label.nodes.ids) == number) & (places >= 0)
+            of_links[places[kept]] = of_label.scores[kept]
+        values = checked.suspect_values(snapshot).filter(pl.col("node") >= 0)
+        values = values.unique("node", keep="first", maintain_order=True)
+        scores, is_by_value = _joined_scores(of_links, values, checked.nodes, scorer)
+        listed = np.flatnonzero(~np.isnan(scores))
+        listed = listed[best_first(scores[listed])]
+        ranked, score = checked.nodes.ids[listed], scores[listed]
+        top, is_by_value = ranked[:explained], is_by_value[listed[:explained]]
+        found = _explained_by_links(scorer, evidence, top[~is_by_value])
+        found |= _explained_by_values(snapshot, values, top[is_by_value])
         rows = {
             "node": network.nodes.number(ranked),
             "score": score,
-            **_explanation(snapshot, top[:, None], found, len(ranked)),
+            **_explanation(snapshot, top[:, None], [found[id] for id in top.tolist()], len(ranked)),
         }
+        not_checked = unchecked_values(snapshot, checked.scope, checked.tables)
     network.summary = snapshot.summary()
-    return context.some_nodes(network, rows, score, maxScore=float(score.max(initial=0)))
+    per_node = partial(highest_per_node, network, rows["node"], score)
+    highest = float(score.max(initial=0))
+    return context.findings(network, rows, not_checked, per_node, maxScore=highest)
+
+
+def _node_evidence(scorer: Scorer, chosen: NodeSet) -> dict[int, NodeEvidence]:
+    """Score the nodes of each chosen table by their links."""
+    snapshot = scorer.snapshot
+    labels = {number: snapshot.tables[number].label for number in chosen.tables}
+    pairs = linked_labels(snapshot, scorer.shape.links[0].via)
+    steps, total = count(1), sum(label in pair for pair in pairs for label in labels.values())
+    with progress("Suspect nodes", total) as report:
+        return {
+            number: NodeEvidence(scorer, label, lambda: report(next(steps)))
+            for number, label in labels.items()
+        }
+
+
+def _joined_scores(
+    of_links: Floats, values: pl.DataFrame, nodes: NodeSet, scorer: Scorer
+) -> tuple[Floats, Bools]:
+    """Add each node's likeliest wrong value to its score, and mark where that weighs more.
+
+    A node with neither a link nor a suspect value has NaN.
+    """
+    probabilities = values["probability"].to_numpy()
+    weights = -np.log1p(-probabilities) * probabilities * scorer.options.tuning.node_value_weight
+    of_values = np.zeros(len(nodes))
+    of_values[nodes.number(values["node"].to_numpy())] = weights
+    scores = np.hypot(np.nan_to_num(of_links), of_values).round(DIGITS)
+    scores[np.isnan(of_links) & (of_values == 0)] = np.nan
+    return scores, of_values > np.nan_to_num(of_links)
+
+
+def _explained_by_links(
+    scorer: Scorer, evidence: dict[int, NodeEvidence], ids: Int64s
+) -> dict[int, dict[str, Any]]:
+    places = [
+        (own := evidence[id >> 32], int(own.nodes.number(np.array([id]))[0])) for id in ids.tolist()
+    ]
+    neighbors = np.array([own.worst_neighbor(node) for own, node in places], np.int64)
+    by_link = suspects(scorer, np.column_stack([ids, neighbors]), 0)
+    return {
+        id: own.bulk_error(node) or linked
+        for id, (own, node), linked in zip(ids.tolist(), places, by_link, strict=True)
+    }
+
+
+def _explained_by_values(
+    snapshot: Snapshot, values: pl.DataFrame, ids: Int64s
+) -> dict[int, dict[str, Any]]:
+    values = values.filter(pl.col("node").is_in(pl.Series(ids).implode()))
+    keys = snapshot.gather(values["node"].to_numpy(), snapshot.keys)
+    found = {}
+    for row, key in zip(values.iter_rows(named=True), keys, strict=True):
+        name, value = row["property"], row["value"]
+        what = (
+            "" if name is None else f" has no {name}" if value is None else f" has {name} {value}"
+        )
+        text = f"{row['label'] or 'Node'} {key}{what}. {row['reason']}"
+        usual = row["suggestion"]
+        found[row["node"]] = {"attribute": name, "value": value, "usual": usual, "text": text}
+    return found
 
 
 @procedure(
@@ -149,7 +200,8 @@ def suspect_links(
     A link is listed once, with the end that is first by label and key as its `source`.
     """
     with context.read() as snapshot:
-        scorer, network = _prepare(snapshot, relationship_types, ignore, seed)
+        scorer, scored = _prepare(snapshot, relationship_types, ignore, seed)
+        network = Network(snapshot, Selection(None, relationship_types, properties=scored))
         chosen = snapshot.nodes(known_names(node_labels, snapshot.labels, "label"))
         via, numbers = scorer.shape.links[0].via, snapshot.table_number
         pairs = [
@@ -178,11 +230,6 @@ def suspect_links(
         rows = {"source": source, "target": target, "score": score}
         explanation = _explanation(snapshot, top, suspects(scorer, top, records=False), len(ranked))
     network.summary = snapshot.summary()
-
-    def per_node() -> pl.Series:
-        highest = np.full(len(network.nodes), np.nan)
-        np.fmax.at(highest, np.hstack([source, target]), np.tile(score, 2))
-        return pl.Series(highest).fill_nan(None)
-
+    per_node = partial(highest_per_node, network, np.hstack([source, target]), np.tile(score, 2))
     stats = {"maxScore": float(score.max(initial=0)), "linkCount": len(score)}
     return context.result(network, Output(lambda: [rows | explanation], lambda: stats, per_node))

@@ -11,6 +11,7 @@ import polars as pl
 
 from cliquescope.core.errors import QueryError
 from cliquescope.core.runtime.limits import require_memory
+from cliquescope.core.values.spelling import to_text
 from cliquescope.query.operators import narrow
 from cliquescope.query.ordering import equal
 from cliquescope.query.overloads import columnwise, expression, map_rows, rowwise
@@ -23,7 +24,6 @@ from cliquescope.query.values import (
     align,
     from_values,
 )
-from cliquescope.core.values.spelling import to_text
 
 # Numbers
 

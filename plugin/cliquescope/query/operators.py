@@ -11,6 +11,7 @@ import polars as pl
 from cliquescope.core.errors import QueryError
 from cliquescope.core.runtime.limits import require_memory
 from cliquescope.core.values.columns import nulls
+from cliquescope.core.values.spelling import to_text
 from cliquescope.query.ordering import compare, equal
 from cliquescope.query.overloads import apply, columnwise, expression, map_rows, rowwise, select
 from cliquescope.query.regex import whole_match
@@ -23,7 +24,6 @@ from cliquescope.query.values import (
     type_of,
     type_of_value,
 )
-from cliquescope.core.values.spelling import to_text
 
 Binary = Callable[[Any, Any], Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from cliquescope.results.entities import Node, Path, Relationship
 from cliquescope.core.values.spelling import to_text
+from cliquescope.results.entities import Node, Path, Relationship
 
 _NAMING = ("name", "title", "label")
 
