@@ -46,7 +46,7 @@ def chances_of(codes: Int32s) -> Floats:
     """
     counts = np.bincount(codes + 1)
     counts[0] = 0
-    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    once, twice = int((counts == 1).sum()), int((counts == 2).sum())
     discount = min(1, max(2 * twice - 1, 1) / (once + 1))
     others = np.maximum(counts - 1, 1) * np.where(counts <= MOST_COPIES, discount, 1)
     chances: Floats = (others / max(counts.sum() - 1, 1))[codes + 1]
@@ -127,7 +127,9 @@ def _nearby_pairs(profiles: Profiles, field: int, _: Flag) -> Int64s:
 
 
 def pair_codes(first: Ints, second: Ints) -> Int64s:
-    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    """Give each pair one number, whichever way round it is."""
+    codes: Int64s = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return codes
 
 
 def shared_evidence(profiles: Profiles, first: Int32s, second: Int32s) -> tuple[Floats, Int32s]:

@@ -5,6 +5,7 @@ A record with another value is an exception. Exceptions are errors only if they 
 and each on its own. Several records with one other value are a second town with that name.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -109,7 +110,7 @@ class Dependency:
         edits = process.cpdist(texts.to_list(), meant.to_list(), scorer=OSA.distance)
         lengths = meant.str.len_chars().to_numpy()
         is_close = edits <= np.maximum(lengths / 3, np.minimum(lengths / 2, 2))
-        is_close |= texts.str.starts_with(meant).to_numpy()
+        is_close |= pl.select(pl.lit(texts).str.starts_with(pl.lit(meant))).to_numpy().ravel()
         # Texts that differ only in their numbers are other amounts or codes, and no slips.
         same_words = texts.str.replace_all(r"\d+", "0") == meant.str.replace_all(r"\d+", "0")
         is_stray = self._led[self.other_values] <= column.counts[self.other_values] / 10
@@ -166,7 +167,7 @@ def dependencies_of(screen: Screen, dependent: Field, agreement: Floats) -> list
     return sorted(found, key=lambda dependency: (dependency.unexplained + 1) / dependency.trials)
 
 
-def _holding(tested: list[tuple[Field, ...]], dependent: Field) -> list[Dependency]:
+def _holding(tested: Sequence[tuple[Field, ...]], dependent: Field) -> list[Dependency]:
     dependencies = (Dependency(determinants, dependent) for determinants in tested)
     return [dependency for dependency in dependencies if dependency.holds]
 

@@ -197,7 +197,8 @@ def odd_kinds(column: Column) -> Suspects:
         name = "number" if kind in (Kind.INTEGER, Kind.FLOAT) else str(kind)
         rows_of.setdefault(name, []).extend(rows.tolist())
     usual = max(sorted(rows_of), key=lambda name: len(rows_of[name]))
-    most, found = len(rows_of.pop(usual)), {}
+    most = len(rows_of.pop(usual))
+    found: Suspects = {}
     for name, odd_rows in rows_of.items():
         reason = f"The value is of the kind {name}, where {most:,} are of the kind {usual}"
         probability = 0.9 * rarity(len(odd_rows), column.present, _ALL_SHAPES_SHARE)

@@ -159,7 +159,7 @@ def judge_reports(reports: Reports) -> dict[Field, Suspects]:
     made = np.array([np.bincount(claims.sources, minlength=count) for claims in all_claims])
     asked = np.bincount(numbers) * len(all_claims)  # A gap counts against its source too.
     for _ in range(_ROUNDS):
-        beliefs = list(map(_beliefs, all_claims, shares, accuracy))
+        beliefs = list(map(_beliefs, all_claims, shares, accuracy, strict=True))
         right = np.array(
             [
                 np.bincount(claims.sources, belief[claims.claims], count)

@@ -1,8 +1,8 @@
 """Finds rare texts that are a slip away from a frequent one: `Britsh`, `british`, `British `.
 
 Right values can be close too, as Iran and Iraq are. How often that happens in a column is measured
-among values of like frequency, and only the close pairs beyond that rate are taken for typos. A typo
-is likelier beside a very frequent value, since that was typed more often.
+among values of like frequency, and only the close pairs beyond that rate are taken for typos.
+A typo is likelier beside a very frequent value, since that was typed more often.
 """
 
 import re
@@ -81,7 +81,7 @@ def variants(texts: pl.Series, counts: Int64s) -> Suspects:
 
 
 def misspellings(texts: pl.Series, counts: Int64s) -> Suspects:
-    """Judge distinct texts. Digits are set aside, so `65 patents` is held against all `patients`."""
+    """Judge distinct texts. Digits are set aside, so `65 pagse` is held against all `pages`."""
     frame = pl.DataFrame({"text": texts, "count": counts}).with_row_index("code")
     frame = frame.filter(pl.col("text").str.len_chars().is_between(3, LONGEST_TEXT))
     wordings = (
@@ -162,7 +162,8 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
 
 def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
     """Give each pair with a much rarer text the probability that this is a typo."""
-    suspects, controls = [], []
+    suspects: list[_Pair] = []
+    controls: list[_Pair] = []
     for pair in pairs:
         count, most = sizes[pair.rare], sizes[pair.frequent]
         is_suspect = most >= _ESTABLISHED and (count == 1 or count * _MUCH_RARER <= most)

@@ -78,7 +78,7 @@ def link_counts(records: Records, links: Links) -> Iterator[Constraint]:
     degrees = np.bincount(links.near, minlength=records.size)
     several, mean = int((degrees > 1).sum()), degrees.mean()
     by_chance = records.size * (1 - np.exp(-mean) * (1 + mean))
-    linked = np.count_nonzero(degrees)
+    linked = int((degrees > 0).sum())
     if not _is_kept(several, linked) or by_chance < _BY_CHANCE * (several + 1):
         return
     pattern, count = links.pattern(""), f"COUNT {{ {links.pattern('node')} }}"

@@ -10,6 +10,7 @@ import polars as pl
 from cliquescope.core.arrays import Int32s, Int64s
 from cliquescope.core.errors import OptionError, suggest
 from cliquescope.core.graph.nodes import NodeSet, node_ids
+from cliquescope.core.graph.schema import EdgeSchema, NodeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.options import About
 from cliquescope.core.runtime.progress import progress
@@ -81,7 +82,7 @@ def _checked(
 ) -> Checked:
     """Like `Checked.of`, but refuse to ignore a property that nothing has."""
     if ignore:
-        tables = [*snapshot.tables, *snapshot.edge_tables]
+        tables: list[NodeSchema | EdgeSchema] = [*snapshot.tables, *snapshot.edge_tables]
         known = {name for table in tables for name in snapshot.reader.properties(table)}
         if unknown := set(ignore) - known:
             name = min(unknown)

@@ -42,7 +42,7 @@ _EXPLANATION: ColumnTypes = dict.fromkeys(
 def _prepare(
     snapshot: Snapshot, types: Sequence[str] | None, ignore: Sequence[str] | None, seed: int
 ) -> tuple[Scorer, list[str]]:
-    """Make the scorer, and list the properties that it reads, so that no stale result is written."""
+    """Make the scorer, and list the properties that it reads, which a write has to check."""
     options = ScoreOptions(ignore=tuple(ignore or ()), seed=seed)
     scorer = link_scorer(snapshot, known_names(types, snapshot.types, "relationship type"), options)
     labelled = (snapshot.nodes([table.label]) for table in snapshot.tables)
@@ -113,7 +113,7 @@ def suspect_nodes(
         }
         not_checked = unchecked_values(snapshot, checked.scope, checked.tables)
     network.summary = snapshot.summary()
-    per_node = partial(highest_per_node, network, rows["node"], score)
+    per_node = partial(highest_per_node, network, network.nodes.number(ranked), score)
     highest = float(score.max(initial=0))
     return context.findings(network, rows, not_checked, per_node, maxScore=highest)
 
@@ -169,10 +169,10 @@ def _explained_by_values(
     found = {}
     for row, key in zip(values.iter_rows(named=True), keys, strict=True):
         name, value = row["property"], row["value"]
-        what = (
-            "" if name is None else f" has no {name}" if value is None else f" has {name} {value}"
-        )
-        text = f"{row['label'] or 'Node'} {key}{what}. {row['reason']}"
+        text = f"{row['label'] or 'Node'} {key}"
+        if name is not None:
+            text += f" has no {name}" if value is None else f" has {name} {value}"
+        text += f". {row['reason']}"
         usual = row["suggestion"]
         found[row["node"]] = {"attribute": name, "value": value, "usual": usual, "text": text}
     return found

@@ -46,7 +46,7 @@ _LABEL_COLUMNS = {"node": "label", "nodes": "labels"}
 """Frames add a column for the labels of nodes. For any other, such as `source`: `sourceLabel`."""
 
 Batch = Mapping[str, Any]
-"""Arrays or series. Nodes are numbers in the network or -1 for none, and `nodes` has two dimensions."""
+"""Arrays or series. A node is its number in the network, or -1. `nodes` has two dimensions."""
 
 _NAME = Option("property", str, About(""), "")
 _BYTES_PER_NUMBER, _BYTES_PER_KEY = 4, 32

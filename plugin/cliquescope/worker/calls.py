@@ -7,6 +7,8 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from cliquescope.core.names import in_backticks
 from cliquescope.core.options import read_map
 from cliquescope.core.runtime.tasks import thread_count
