@@ -5,20 +5,33 @@ if the values that it shares are too rare to share by chance. A value that follo
 shared one, as a town does from a postcode, adds nothing to that.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from cliquescope.core.arrays import Flag, Floats, Hashes, Int32s, Int64s, Ints, kernel, mix
+from cliquescope.core.arrays import (
+    Flag,
+    Floats,
+    Hashes,
+    Int32s,
+    Int64s,
+    Ints,
+    kernel,
+    mix,
+    run_starts,
+)
 from cliquescope.core.runtime.tasks import Runner
-from cliquescope.detection.screening import RecordPairs
+from cliquescope.detection.screening import RecordPairs, joint_codes
 
 MOST_COPIES = 8
 """More records with one value than this are a kind of thing, and no copies of one."""
 _SORTED_FIELDS, _WINDOW = 10, 4
 LARGE_GROUP = 3 * MOST_COPIES
 _DISTINCT_AS_IDS, _ABOVE_COPIES = 0.995, 2
+_FREQUENT = 50
 _SAMPLE_SIZE = 40_000
 _COST_OF_DIFFERENCE = 0.7
 """A lower bound on what a differing field takes from the evidence, over a whole record."""
@@ -96,7 +109,7 @@ def candidate_pairs(profiles: Profiles, runner: Runner) -> tuple[Int32s, Int32s]
     """List the promising pairs, each once and with its lower row first. Each sort is a task."""
     size, width = profiles.codes.shape
     sorts = range(min(width, _SORTED_FIELDS))
-    found = np.unique(np.concatenate(list(runner.sharing(profiles).map(_nearby_pairs, sorts))))
+    found = distinct_pairs(runner.sharing(profiles).map(_nearby_pairs, sorts))
     first, second = (found >> 32).astype(np.int32), found.astype(np.int32)
     if len(found) > _MOST_PAIRS_PER_NODE * size:
         evidence, _ = shared_evidence(profiles, first, second)
@@ -111,19 +124,29 @@ def _nearby_pairs(profiles: Profiles, field: int, _: Flag) -> Int64s:
     rows = np.flatnonzero(profiles.codes[:, field] >= 0).astype(np.int32)
     codes = profiles.codes[rows, field]
     rows = rows[np.bincount(codes)[codes] > 1]
-    whole = profiles.hashes[rows]
     found = [np.empty(0, np.int64)]
-    for step in (1, 2):
-        keys = whole, profiles.codes[rows, (field + step) % width], profiles.codes[rows, field]
-        ordered = rows[np.lexsort(keys)]
+    # A frequent value brings copies together only with the help of the next field.
+    is_frequent = len(rows) > _FREQUENT * (int(codes.max(initial=0)) + 1)
+    for step in (1,) if is_frequent else (1, 2):
+        joint = joint_codes(
+            profiles.codes[rows, field], profiles.codes[rows, (field + step) % width] + 1
+        )
+        frame = pl.DataFrame({"joint": joint, "whole": profiles.hashes[rows], "row": rows})
+        ordered = frame.sort("joint", "whole", "row")["row"].to_numpy()
         values = profiles.codes[ordered, field]
-        for distance in range(1, _WINDOW + 1):
+        for distance in range(1, (_WINDOW // 2 if is_frequent else _WINDOW) + 1):
             places = np.flatnonzero(values[distance:] == values[:-distance])
             first, second = ordered[places], ordered[places + distance]
             evidence, differing = shared_evidence(profiles, first, second)
             kept = evidence - _COST_OF_DIFFERENCE * differing >= np.log(size) / 2
             found.append(pair_codes(first[kept], second[kept]))
-    return np.unique(np.concatenate(found))
+    return distinct_pairs(found)
+
+
+def distinct_pairs(parts: Iterable[Int64s]) -> Int64s:
+    """Join lists of `pair_codes` into one, in order and without repeats."""
+    codes = np.sort(np.concatenate(list(parts)))
+    return codes[run_starts(codes)]
 
 
 def pair_codes(first: Ints, second: Ints) -> Int64s:

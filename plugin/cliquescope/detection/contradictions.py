@@ -56,7 +56,8 @@ def objections(screen: Screen, dependencies: list[Dependency], confirmed: Bools)
     for dependency in dependencies:
         rows, entries = dependency.exceptions()
         probabilities = _probabilities(dependency, half)[entries]
-        probabilities[confirmed[rows] | _is_custom(screen, dependency, rows)] *= _IF_CONFIRMED
+        if probabilities.max(initial=0) >= LEAST_PROBABILITY:
+            probabilities[confirmed[rows] | _is_custom(screen, dependency, rows)] *= _IF_CONFIRMED
         is_misspelt = dependency.is_misspelt[entries]
         suspects = _gaps(dependency, half)
         suspects |= _described(dependency, rows, probabilities * is_misspelt, "spelling")
@@ -77,9 +78,9 @@ def _is_custom(screen: Screen, dependency: Dependency, rows: Int64s) -> Bools:
     for field in screen.records.own:
         if field is not dependency.dependent and field not in dependency.determinants:
             codes = field.codes(rows)
-            _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
-            is_most = counts[places] >= 0.8 * field.column.counts[codes]
-            is_custom |= is_most & (counts[places] >= _FEWEST_WITH_A_CUSTOM) & (codes >= 0)
+            counts = np.bincount(codes + 1)[codes + 1]
+            is_most = counts >= 0.8 * field.column.counts[codes]
+            is_custom |= is_most & (counts >= _FEWEST_WITH_A_CUSTOM) & (codes >= 0)
     return is_custom
 
 

@@ -25,6 +25,7 @@ from cliquescope.detection.candidates import (
     MOST_COPIES,
     candidate_pairs,
     chances_of,
+    distinct_pairs,
     pair_codes,
     pairs_in_groups,
     profiles_of,
@@ -50,7 +51,7 @@ _SURE = 0.9
 _ROUNDS = 8
 _FURTHER_CLOSE = 0.6
 """A second close value counts this much, since it may be made from the first."""
-_RANDOM_PAIRS = 20_000
+_RANDOM_PAIRS = 10_000
 _NAMED_FIELDS = 6
 _SCHEMA = pl.Schema(
     {"first": pl.Int32, "second": pl.Int32, "probability": pl.Float64, "reason": pl.String}
@@ -105,9 +106,11 @@ def duplicates_of(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Seri
         return tuple(pl.DataFrame(schema=_SCHEMA).get_columns())
     around = Neighborhoods(snapshot, label, scope.types)
     profiles = profiles_of([field.codes for field in fields])
-    found = [pair_codes(*candidate_pairs(profiles, snapshot.runner))]
-    found += [_alike_beside(around, field) for field in fields[:1]]
-    pairs = np.unique(np.concatenate(found))
+    leading = [field for field in fields if field is fields[0] or field.is_key]
+    by_values = pair_codes(*candidate_pairs(profiles, snapshot.runner))
+    pairs = distinct_pairs([by_values, *(_alike_beside(around, field) for field in leading)])
+    if not len(pairs):
+        return tuple(pl.DataFrame(schema=_SCHEMA).get_columns())
     # A second round adds the pairs of nodes that are both sure copies of a third.
     for is_last in (False, True):
         first, second = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
@@ -120,7 +123,7 @@ def duplicates_of(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Seri
         implied = _within_clusters(first[is_sure], second[is_sure], size)
         if is_last or np.isin(implied, pairs).all():
             break
-        pairs = np.union1d(pairs, implied)
+        pairs = distinct_pairs([pairs, implied])
     probabilities = np.maximum(probabilities, _SURE**2 * np.isin(pairs, implied))
     kept = np.flatnonzero(probabilities >= LEAST_PROBABILITY)
     reasons = [_reason(fields, levels[pair], shared[pair]) for pair in kept.tolist()]
@@ -143,6 +146,8 @@ def _fields(snapshot: Snapshot, scope: Scope, label: str) -> list[_Compared]:
 def _alike_beside(around: Neighborhoods, field: _Compared) -> Int64s:
     """Pair the nodes that have a neighbor in common, and an equal or close value."""
     first, second = around.pairs_in_order_of(field.codes)
+    if not field.is_key:  # Names as keys are never equal, so only they are worth the edits.
+        field = field._replace(texts=None)
     is_alike = field.levels(first, second) <= _CLOSE
     return pair_codes(first[is_alike], second[is_alike])
 

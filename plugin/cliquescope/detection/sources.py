@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 from cliquescope.core.arrays import Floats, Int32s, Int64s, run_starts
@@ -93,13 +94,13 @@ def _disputed(subject: Field, source: Field, fields: list[Field]) -> list[Field]
 def _may_be_source(records: Records, field: Field) -> bool:
     if not _is_name(field) or field.echoes or field.is_alias:
         return False
-    count = len(np.unique(field.codes(records.sample)))
-    return _FEWEST_REPORTS <= count <= min(_MOST_SOURCES, records.size / 10)
+    count = np.count_nonzero(np.bincount(field.codes(records.sample) + 1)[1:])
+    return bool(_FEWEST_REPORTS <= count <= min(_MOST_SOURCES, records.size / 10))
 
 
 def _reports_once(source: Field, subject: Field) -> bool:
     pairs = joint_codes(subject.codes(), source.codes())
-    return len(np.unique(pairs[pairs >= 0])) >= 0.95 * len(pairs)
+    return pl.Series(pairs[pairs >= 0]).n_unique() >= 0.95 * len(pairs)
 
 
 def _explains(source: Field, votes: Dependency) -> bool:

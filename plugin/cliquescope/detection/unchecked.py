@@ -1,7 +1,8 @@
 """Says what the checks left out, so that an empty list is not taken for a clean network."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from cliquescope.core.graph.schema import NodeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection.comparisons import FEWEST_RECORDS
@@ -35,12 +36,7 @@ def _left_out(snapshot: Snapshot, scope: Scope, tables: Tables) -> list[str]:
 def unchecked_values(snapshot: Snapshot, scope: Scope, tables: Tables) -> list[str]:
     """Say what `suspectValues` and `rules` did not look at."""
     sizes = {table.label or "no label": len(snapshot.keys(table)) for table in tables.nodes}
-    opaque = [
-        f"{table.label}.{name}"
-        for table in tables.nodes
-        for name in scope.properties_of(table.label)
-        if _is_opaque(snapshot, table.label, name)
-    ]
+    opaque = [name for table in tables.nodes for name in _opaque_properties(snapshot, scope, table)]
     stored = snapshot.edges(tables.relationships, properties=True)
     for table, edges in zip(tables.relationships, stored, strict=True):
         sizes[str(table)] = len(edges.source)
@@ -55,10 +51,11 @@ def unchecked_values(snapshot: Snapshot, scope: Scope, tables: Tables) -> list[s
     ]
 
 
-def _is_opaque(snapshot: Snapshot, label: str, name: str) -> bool:
-    table = snapshot.table(label)
-    kind = snapshot.reader.properties(table)[name].kind
-    return (kind or Kind.of(snapshot.columns(table, [name])[0])) in _OPAQUE
+def _opaque_properties(snapshot: Snapshot, scope: Scope, table: NodeSchema) -> Iterator[str]:
+    declared = snapshot.reader.properties(table)
+    for name in scope.properties_of(table.label):
+        if (declared[name].kind or Kind.of(snapshot.columns(table, [name])[0])) in _OPAQUE:
+            yield f"{table.label}.{name}"
 
 
 def unchecked_duplicates(snapshot: Snapshot, scope: Scope, tables: Tables) -> list[str]:

@@ -20,6 +20,8 @@ from cliquescope.stores.sqlite.origins import SqliteOrigins
 from cliquescope.stores.sqlite.values import from_mixed_sql, from_sql
 
 _CELLS_PER_FETCH = 500_000
+_FEWEST_ROWS = 3000
+"""Decoding has a fixed cost for each column of a fetch, which tells in a very wide table."""
 
 Decoder = Callable[[Sequence[Any]], pl.Series]
 
@@ -136,7 +138,7 @@ class SqliteReader:
         names = ", ".join(quote(name) for name, _ in columns)
         cursor = self.catalog.connection.execute(f"SELECT {names} FROM {quote(table.name)}")
         chunks = []
-        while rows := cursor.fetchmany(_CELLS_PER_FETCH // len(columns)):
+        while rows := cursor.fetchmany(max(_CELLS_PER_FETCH // len(columns), _FEWEST_ROWS)):
             check_time()
             cells = zip(*rows, strict=True)
             chunks.append(
