@@ -68,6 +68,22 @@ def moon_moser(groups):
     )
 
 
+def add_flawed_values(db):
+    """Give the karate club's 34 nodes a rule, an extreme and a duplicate."""
+    ids = [*range(33), 5]
+    frame = pl.DataFrame(
+        {
+            "id": range(34),
+            "joined": [1950 + id for id in ids],
+            "left": [1951 + id + id % 3 for id in ids],
+            "fee": [20 + id if id != 9 else 90_000 for id in ids],
+            "email": [f"m{id * 7919}@club.example" for id in ids],
+        }
+    )
+    db.load_nodes(frame, label="Node", key="id")
+    return db
+
+
 def procedure_calls(seeds=(0, 33)):
     """Every procedure's reading modes, with options that suit the karate club."""
     suitable = {"seeds": list(seeds), "properties": ["id"], "weightProperty": "weight"}

@@ -7,7 +7,8 @@ import pytest
 
 from kit import wikipedia
 from kit.networks import openflights
-from tests.graphs import load_graph, loaded, procedure_calls
+from tests.detection.league import load_league
+from tests.graphs import add_flawed_values, load_graph, loaded, procedure_calls
 from tests.support import RandomNetwork, needs_shared, rows, scratch_database
 
 
@@ -55,11 +56,24 @@ def test_the_same_network_gives_the_same_answers(connect, make, clique):
 def test_every_procedure_gives_the_same_answers(connect):
     graph = nx.karate_club_graph()
     load_graph(connect(), graph)
+    add_flawed_values(connect())
     db = connect()
     with loaded(graph) as reference:
+        add_flawed_values(reference)
         for name, options in procedure_calls():
             expected = rows(reference, f"CALL {name}($options)", {"options": options})
             assert rows(db, f"CALL {name}($options)", {"options": options}) == expected != [], name
+
+
+def test_flaws_in_nodes_and_relationships_are_found_alike(connect):
+    def findings(db):
+        calls = [db.suspect_values(), db.rules(), db.suspect_duplicates()]
+        return [(result.to_polars().rows(), result.stats) for result in calls]
+
+    load_league(connect())
+    db = connect()
+    with scratch_database() as reference:
+        assert findings(db) == findings(load_league(reference))
 
 
 def test_threads_share_one_client(connect):

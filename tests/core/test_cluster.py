@@ -20,6 +20,7 @@ from cliquescope.core.runtime.limits import time_limit
 from kit import wikipedia
 from kit.cluster import local_cluster
 from kit.servers import free_port
+from tests.detection.league import load_league
 from tests.graphs import load_graph, moon_moser
 from tests.support import RandomNetwork, edge_frame, rows
 
@@ -79,6 +80,19 @@ def test_answers_equal_the_local_ones(cluster, generated, sent, name):
     assert expected
     assert not sent
     assert answer(generated, JOBS[name], cluster=cluster.scheduler_address) == expected
+    assert sent
+
+
+def test_values_rules_and_duplicates_equal_the_local_ones(cluster, db, path, sent):
+    def job(db):
+        return [list(call()) for call in (db.suspect_values, db.rules, db.suspect_duplicates)]
+
+    load_league(db)
+    points = [{"id": id, "sizes": [id, 1.5], "mixed": id or "none"} for id in range(40)]
+    db.load_nodes(points, label="Odd", key="id")
+    expected = answer(path, job)
+    assert all(expected)
+    assert answer(path, job, cluster=cluster.scheduler_address) == expected
     assert sent
 
 

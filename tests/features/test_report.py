@@ -14,7 +14,7 @@ from cliquescope import QueryError, StoreError
 from cliquescope.cli import main
 from cliquescope.core.options import read_map
 from cliquescope.procedures.registry import PROCEDURES
-from tests.graphs import load_graph, procedure_calls
+from tests.graphs import add_flawed_values, load_graph, procedure_calls
 from tests.support import edge_frame, load_shops
 
 NAME = "<script>document.title='x'</script><img src=x>$\\frac{$&amp;" + "W" * 80
@@ -88,6 +88,7 @@ def test_plots_show_the_rows(db):
 
 def test_every_procedure_can_be_plotted_and_shown(db):
     load_graph(db, nx.karate_club_graph())
+    add_flawed_values(db)
     for name, options in dict(procedure_calls()).items():
         if name.endswith("stream"):
             declared = PROCEDURES[name.split(".")[1]]

@@ -21,7 +21,8 @@ from cliquescope.cli import main
 from kit.manual import blocks
 from kit.servers import VERSIONS, download, local_server
 from tests import format_1
-from tests.graphs import load_graph, moon_moser, procedure_calls
+from tests.detection.league import load_league
+from tests.graphs import add_flawed_values, load_graph, moon_moser, procedure_calls
 from tests.support import (
     RandomNetwork,
     edge_frame,
@@ -128,6 +129,7 @@ def comparable(value):
 @pytest.mark.every_version
 def test_every_procedure_gives_the_clients_answers(server, db):
     load_graph(db, nx.relabel_nodes(nx.karate_club_graph(), lambda node: node * 7 % 34))
+    add_flawed_values(db)
     server.run(
         "MATCH (n {id: 0}) SET n.id = 34 CREATE (:Node {id: 0})"
     )  # Ids and keys now differ in order.
@@ -154,6 +156,16 @@ def test_every_procedure_gives_the_clients_answers(server, db):
                 for each in (found, expected)
             )
         assert found == expected != [], name
+
+
+def test_the_queries_of_rules_run_in_neo4j_and_a_relationship_has_no_node(server, db):
+    load_league(db)
+    for query, exceptions in server.run("CALL cliquescope.rules.stream() YIELD query, exceptions"):
+        assert len(server.run(query)) == exceptions, query
+    assert server.run(
+        "CALL cliquescope.suspectValues.stream() YIELD node, source, type, property "
+        "WHERE property = 'salary' RETURN node, source.id, type"
+    ) == [(None, 8, "PLAYED_FOR")]
 
 
 def test_labels_types_and_changes_are_seen(server, db):

@@ -82,7 +82,7 @@ class Tuning(NamedTuple):
     """A record's score falls on few pairs, which therefore look too strong. A judgement."""
     contributions_tried: int = 20
     """How many of the largest contributions may name the usual value. A budget."""
-    node_value_weight: float = 8.0
+    node_value_weight: float = 6.0
     """Makes a value that is 90% surely wrong rank with the worst misfits. A judgement."""
     few_links_exponent: float = 0.25
     """A node is explained by a label to which it has few links, by this much. A judgement."""

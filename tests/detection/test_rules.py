@@ -1,0 +1,115 @@
+import numpy as np
+import polars as pl
+
+from kit import tables
+from kit.faults import load_shared
+from tests.detection.league import load_league
+from tests.support import needs_shared
+
+
+def learned(db):
+    """The exceptions to each rule, which its query has to list."""
+    found = {}
+    for row in db.rules():
+        assert len(db.query(row["query"])) == row["exceptions"], row
+        found[row["records"], row["rule"]] = row["exceptions"]
+    return found
+
+
+def of_table(db, frame):
+    db.load_nodes(frame.with_row_index("id"), label="Row", key="id")
+    return {rule: exceptions for (_, rule), exceptions in learned(db).items()}
+
+
+def test_rules_within_records_and_across_links(db):
+    played = "(Player)-[PLAYED_FOR]->(Club)"
+    assert learned(load_league(db)) == {
+        ("Player", "year(born) <= debut"): 1,
+        ("Player", "town determines country"): 1,
+        ("Player", "licence is unique"): 2,
+        (played, "lost + won = games"): 1,
+        (played, "Player.debut <= year"): 1,
+        (played, "no link repeats another's ends and values"): 1,
+    }
+
+
+def test_what_follows_from_other_rules_is_left_out(db):
+    assert of_table(db, tables.customers(3000)) == {
+        "price * quantity = total": 0,
+        "joined <= last_seen": 0,
+        "postcode determines town": 0,
+        "town determines region": 0,
+        "dialling_code determines region": 0,
+    }
+
+
+def test_independent_and_weakly_dependent_columns_obey_no_rule(db):
+    random = np.random.default_rng(0)
+    scales = {f"n{number}": random.normal(3 * number, 1, 3000) for number in range(8)}
+    assert of_table(db, tables.weakly_dependent(3000).with_columns(**scales)) == {}
+
+
+def test_two_fields_determine_a_third(db):
+    zone, size = np.random.default_rng(0).integers(6, size=(2, 1500))
+    postage = 100 + zone * 37 + size**2 * 5
+    postage[3] = postage[(zone != zone[3]).argmax()]
+    assert (
+        of_table(
+            db,
+            pl.DataFrame({"zone": zone, "size": size, "postage": postage}).select(
+                pl.all().cast(pl.String).name.keep()
+            ),
+        ).get("size and zone determine postage")
+        == 1
+    )
+    (row,) = db.suspect_values()
+    assert (row["node"].key, row["property"]) == (3, "postage")
+
+
+def test_a_wrong_postcode_is_blamed_and_not_the_town(db):
+    people = tables.customers(3000)
+    row = people["postcode"].is_duplicated().arg_max()
+    elsewhere = people.filter(pl.col("region") != people["region"][row])["postcode"].mode().min()
+    people[row, "postcode"] = elsewhere
+    of_table(db, people)
+    assert [(found["node"].key, found["property"]) for found in db.suspect_values()] == [
+        (row, "postcode")
+    ]
+
+
+def test_rules_about_links(db):
+    pairs = [(id, id + step) for id in range(200) for step in (1, 2)]
+    both_ways = pl.DataFrame([*pairs, *((b, a) for a, b in pairs[1:])], ["a", "b"], orient="row")
+    db.load_edges(
+        both_ways, type="KNOWS", source=("P", "a"), target=("P", "b"), on_missing="create"
+    )
+    homes = pl.DataFrame({"a": [*range(202), 7], "b": [*range(202), 8]}).with_columns(
+        pl.col("b") % 9
+    )
+    db.load_edges(homes, type="IN", source=("P", "a"), target=("Town", "b"), on_missing="create")
+    assert learned(db) == {
+        ("P", "each has one link ()-[:IN]->(:Town)"): 1,
+        ("(P)-[KNOWS]->(P)", "each link has one back"): 1,
+    }
+    assert {(row["node"] or row["source"]).key for row in db.suspect_values()} == {7, 0}
+
+
+@needs_shared
+def test_lahman(db):
+    load_shared(db, "lahman")
+    found = learned(db)
+    paid = "(Person)-[PAID_BY]->(Team)"
+    assert found["Person", "debut <= finalGame"] == 1
+    assert found["(Person)-[MANAGED]->(Team)", "L + W <= G"] == 2
+    assert found[paid, "year(Person.debut) <= yearID"] == 45
+    assert found[paid, "yearID <= year(Person.finalGame)"] == 374
+    blamed = {
+        (row["source"].key, row["property"], row["suggestion"])
+        for row in db.suspect_values()
+        if row["source"]
+    }
+    assert {
+        ("maddojo99", "L", "65"),
+        ("venturo01", "W", "76"),
+        ("lawrebr01", "yearID", None),
+    } <= blamed
