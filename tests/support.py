@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 
 import cliquescope
+from cliquescope.core.values.columns import column_of
 from kit.networks import SHARED_DATA
 from kit.servers import UnavailableError
 
@@ -56,6 +57,12 @@ def nodes(db, label="P"):
         names = sorted(snapshot.reader.properties(table))
         columns = (each.to_list() for each in snapshot.columns(table, names))
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def frame_of(records):
+    """Rows as a frame. A column whose values are of several kinds keeps them as they are."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return pl.DataFrame({name: column_of([row.get(name) for row in records]) for name in names})
 
 
 def edge_frame(text):

@@ -22,7 +22,7 @@ from kit.cluster import local_cluster
 from kit.servers import free_port
 from tests.detection.league import load_league
 from tests.graphs import load_graph, moon_moser
-from tests.support import RandomNetwork, edge_frame, rows
+from tests.support import RandomNetwork, edge_frame, frame_of, rows
 
 CLIQUE = "MATCH CLIQUE c = (a:Person), (b:Place), (f:Film) "
 TOP = CLIQUE + "RETURN a.id, b.id, f.id, outlierness(c, {%s}) AS s ORDER BY s DESC LIMIT 10"
@@ -89,7 +89,7 @@ def test_values_rules_and_duplicates_equal_the_local_ones(cluster, db, path, sen
 
     load_league(db)
     points = [{"id": id, "sizes": [id, 1.5], "mixed": id or "none"} for id in range(40)]
-    db.load_nodes(points, label="Odd", key="id")
+    db.load_nodes(frame_of(points), label="Odd", key="id")
     expected = answer(path, job)
     assert all(expected)
     assert answer(path, job, cluster=cluster.scheduler_address) == expected

@@ -4,6 +4,7 @@ import polars as pl
 from kit import tables
 from kit.duplicates import pair_scores
 from tests.detection.league import PLAYERS, load_league
+from tests.support import frame_of
 
 
 def pairs(db):
@@ -59,6 +60,10 @@ def test_shared_neighbors_tell_a_misspelt_name_from_a_similar_one(db):
     films["Jonh Smith"] = films["John Smith"][:4]
     links = [{"actor": name, "film": int(film)} for name, own in films.items() for film in own]
     db.load_edges(
-        links, type="IN", source=("Actor", "actor"), target=("Film", "film"), on_missing="create"
+        frame_of(links),
+        type="IN",
+        source=("Actor", "actor"),
+        target=("Film", "film"),
+        on_missing="create",
     )
     assert pairs(db) == {("John Smith", "Jonh Smith")}

@@ -51,17 +51,10 @@ def test_independent_and_weakly_dependent_columns_obey_no_rule(db):
 
 def test_two_fields_determine_a_third(db):
     zone, size = np.random.default_rng(0).integers(6, size=(2, 1500))
-    postage = 100 + zone * 37 + size**2 * 5
-    postage[3] = postage[(zone != zone[3]).argmax()]
-    assert (
-        of_table(
-            db,
-            pl.DataFrame({"zone": zone, "size": size, "postage": postage}).select(
-                pl.all().cast(pl.String).name.keep()
-            ),
-        ).get("size and zone determine postage")
-        == 1
-    )
+    postage = np.maximum(zone, size) + zone // 3
+    postage[3] = postage[3] + 1
+    frame = pl.DataFrame({"zone": zone, "size": size, "postage": postage}).cast(pl.String)
+    assert of_table(db, frame) == {"zone and size determine postage": 1}
     (row,) = db.suspect_values()
     assert (row["node"].key, row["property"]) == (3, "postage")
 

@@ -13,7 +13,7 @@ from cliquescope import OptionError, StoreError
 from cliquescope.cli import main
 from tests.detection.league import FAULTS, PLAYERS, load_league
 from tests.every_kind import VALUES, load_every_kind
-from tests.support import rows, value
+from tests.support import frame_of, rows, value
 
 
 def of_nodes(result):
@@ -68,7 +68,9 @@ def test_a_query_sees_nulls_where_a_row_has_no_node(db):
     assert value(db, call + "RETURN count(node) + count(target) = count(*)")
     found = rows(db, call + "MATCH (source)-[r]->(target) WHERE r.salary < 0 RETURN source.id")
     assert found == [(8,)]
-    assert value(db, call + "MATCH (node)-->() RETURN count(DISTINCT node)") == 8
+    assert (
+        value(db, call + "MATCH (node)-->() RETURN count(DISTINCT node)") == 8
+    )  # The copy has no link.
     frame = db.suspect_values().to_pandas()
     assert (frame["label"].isna() == frame["sourceLabel"].notna()).all()
 
@@ -79,7 +81,9 @@ def test_an_id_survives_a_reload_but_not_another_error(db):
 
     load_league(db)
     before = ids()
-    db.load_nodes([{"id": -5, "points": 3}, {"id": 2, "points": 7000}], label="Player", key="id")
+    db.load_nodes(
+        frame_of([{"id": -5, "points": 3}, {"id": 2, "points": 7000}]), label="Player", key="id"
+    )
     after = ids()
     assert after[1] == before[1]
     assert after[2] != before[2]
@@ -109,13 +113,15 @@ def test_a_write_gives_each_node_its_highest_probability_unless_values_changed(d
     result.write("doubt")
     written = rows(db, "MATCH (p) WHERE p.doubt IS NOT NULL RETURN p.id, p.doubt")
     assert dict(written) == {row["node"].key: row["probability"] for row in result if row["node"]}
-    db.load_nodes([{"id": 2, "points": 20}], label="Player", key="id")
+    db.load_nodes(frame_of([{"id": 2, "points": 20}]), label="Player", key="id")
     with pytest.raises(StoreError, match="has changed"):
         result.write("doubt")
 
 
 def test_suspect_nodes_ranks_by_wrong_values_even_without_links(db):
-    load_league(db).load_nodes([{"id": 999, "nationality": "Germn"}], label="Player", key="id")
+    load_league(db).load_nodes(
+        frame_of([{"id": 999, "nationality": "Germn"}]), label="Player", key="id"
+    )
     top = {row["node"].key: row for row in list(db.suspect_nodes())[:10]}
     assert {1, 2, 4, 5, 999} <= top.keys()
     assert [top[1][name] for name in ("attribute", "value", "usual")] == [
@@ -128,10 +134,14 @@ def test_suspect_nodes_ranks_by_wrong_values_even_without_links(db):
 def test_neighbors_contradict_a_value(db):
     shops = [{"id": id, "currency": f"money {id % 30 % 3}"} for id in range(300)]
     shops[7]["currency"] = "money 2"
-    db.load_nodes(shops, label="Shop", key="id")
+    db.load_nodes(frame_of(shops), label="Shop", key="id")
     links = [{"shop": id, "town": id % 30} for id in range(300)]
     db.load_edges(
-        links, type="IN", source=("Shop", "shop"), target=("Town", "town"), on_missing="create"
+        frame_of(links),
+        type="IN",
+        source=("Shop", "shop"),
+        target=("Town", "town"),
+        on_missing="create",
     )
     assert of_nodes(db.suspect_values()) == {
         (7, "currency"): ("money 2", "money 1", "contradiction")
@@ -142,7 +152,7 @@ def test_a_misspelt_key_is_known_by_its_few_links(db):
     countries = ["Germany"] * 60 + ["France"] * 40 + ["Germny", "Tuvalu"]
     links = [{"person": id, "country": name} for id, name in enumerate(countries)]
     db.load_edges(
-        links,
+        frame_of(links),
         type="FROM",
         source=("Person", "person"),
         target=("Country", "country"),
@@ -173,6 +183,7 @@ def run_all(db):
 
 
 def test_an_empty_and_a_tiny_network(db):
+    db.load_nodes(pl.DataFrame(schema={"id": pl.Int64}), label="None", key="id")
     run_all(db)
     run_all(load_every_kind(db))
     assert any("under 30 records" in note for note in db.rules().stats["notChecked"])
@@ -197,9 +208,9 @@ def test_any_values_in_any_proportion_are_judged(db, seed):
         dict(zip(columns, row, strict=True), id=id)
         for id, row in enumerate(zip(*columns.values(), strict=True))
     ]
-    db.load_nodes(table, label="a b", key="id")
+    db.load_nodes(frame_of(table), label="a b", key="id")
     links = [row | {"to": int(random.integers(200))} for row in table]
-    db.load_edges(links, type="x-y", source=("a b", "id"), target=("a b", "to"))
+    db.load_edges(frame_of(links), type="x-y", source=("a b", "id"), target=("a b", "to"))
     run_all(db)
 
 

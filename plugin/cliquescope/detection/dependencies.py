@@ -160,7 +160,7 @@ def dependencies_of(screen: Screen, dependent: Field, agreement: Floats) -> list
     found = _holding(tested, dependent)
     if not any(dependency.unexplained <= dependency.trials / 100 for dependency in found):
         helpful = [screen.fields[number] for number in ranked if agreement[number]]
-        if agreement.max() >= chance + (1 - chance) / 5:
+        if agreement.max() >= chance + 0.04:
             # The best of many pairs fits well by luck, so it has to fit very well.
             pairs = _holding(_promising_pair(screen, dependent, helpful), dependent)
             found += [pair for pair in pairs if pair.unexplained <= pair.trials / 100]

@@ -115,7 +115,7 @@ def duplicates_of(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Seri
     for is_last in (False, True):
         first, second = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
         levels = np.column_stack([field.levels(first, second) for field in fields])
-        of_links, shared = around.evidence(first, second)
+        of_links, shared = around.evidence(first, second, (levels == _EQUAL).any(1))
         of_equal, _ = shared_evidence(profiles, first, second)
         evidence = of_equal + _unequal_evidence(fields, levels, size) + of_links
         probabilities = _probabilities(fields, levels, evidence, size)

@@ -88,22 +88,23 @@ def detached(numbers: Floats, counts: Int64s, least_gap: float = _LEAST_GAP) -> 
         return Detached(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
     unit = max(upper / 4 - lower / 4, min(steps.min(), max(abs(median), 1)))
 
+    tail_size = min(_TAIL_SIZE, max(3, total // 5))
     # A row for each of the highest records, from the top down to the median.
     most_beyond = max(2, int(4 * _GROUP_SHARE * total))
-    ranks = np.arange(min(most_beyond + _TAIL_SIZE + 1, total))
+    ranks = np.arange(min(most_beyond + tail_size + 1, total))
     places = np.searchsorted(reached, total - ranks)
     places = places[: np.count_nonzero(numbers[places] > median) + 1]
     heights = np.log(numbers[places] / 2 - median / 2 + unit / 2)  # Halves cannot overflow.
 
     first_below = np.arange(1, min(most_beyond + 1, len(heights)))
     gaps = heights[first_below - 1] - heights[first_below]
-    base = np.minimum(first_below + _TAIL_SIZE, len(heights) - 1)
+    base = np.minimum(first_below + tail_size, len(heights) - 1)
     sums, known = np.append(0, np.cumsum(heights)), base - first_below
     excess = sums[base] - sums[first_below] - known * heights[base]
     scale = excess + known * least_gap + _PRIOR_GAPS * _PRIOR_GAP
     shape = known + _PRIOR_GAPS
     if median:  # Where most values are the median, they show a short tail. Zeros show nothing.
-        ties = np.minimum(_TAIL_SIZE - known, counts[numbers == median].sum() - 1)
+        ties = np.minimum(tail_size - known, counts[numbers == median].sum() - 1)
         scale, shape = scale + ties * _GAP_AMONG_TIES, shape + ties
     if_right = shape / scale * (1 + gaps / scale) ** -(shape + 1.0)
     if_wrong = _CHANCE_OF_EXTREME / _GAP_OF_ERROR * (1 + gaps / _GAP_OF_ERROR) ** -2.0

@@ -145,8 +145,6 @@ def judge_texts(column: Column, counts: Int64s) -> Suspects:
     """Judge the spelling and format of a column's distinct texts, given how much each is used."""
     texts, is_numeric = column.values, column.numbers is not None and not column.is_dated
     formats = odd_formats(texts, np.where(says_no_value(column), 0, column.counts), is_numeric)
-    if counts.max(initial=0) < 2:  # No text is more usual than another.
-        return formats
     return strongest([variants(texts, counts), misspellings(texts, counts), formats])
 
 

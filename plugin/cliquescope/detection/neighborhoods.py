@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int32s, Int64s, kernel, lower_bound
+from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s, kernel, lower_bound
 from cliquescope.core.graph.snapshot import Snapshot, Types
 
-_WEIGHT = 0.6
-"""Neighbors often follow from values that are counted already, such as a town from an address."""
+_BESIDE_VALUES = 0.6
+"""Neighbors often follow from equal values that are counted already, as a town from an address."""
 _IF_LINKED = -3.0
 """A link between two nodes is a sign that they are two things."""
 
@@ -33,7 +33,7 @@ class Neighborhoods:
         places = np.flatnonzero(neighbors[1:] == neighbors[:-1])
         return rows[places], rows[places + 1]
 
-    def evidence(self, first: Int32s, second: Int32s) -> tuple[Floats, Int32s]:
+    def evidence(self, first: Int32s, second: Int32s, share_values: Bools) -> tuple[Floats, Int32s]:
         """Weigh each pair's shared neighbors as a log of odds, and count them.
 
         The rarest one counts, by the share of the neighbors that they have in common. The rest
@@ -44,7 +44,8 @@ class Neighborhoods:
         _intersect(links.offsets, links.neighbors, self._popularity, ours, theirs, shared, rarest)
         overlap = shared / np.maximum(links.degrees[ours] + links.degrees[theirs] - shared, 1)
         information = np.log(len(self._numbers) / np.maximum(rarest - 1, 1))
-        evidence = _WEIGHT * np.sqrt(overlap) * information + overlap**4 * np.log1p(shared) * 2
+        information *= np.where(share_values, _BESIDE_VALUES, 1)
+        evidence = np.sqrt(overlap) * information + overlap**4 * np.log1p(shared) * 2
         is_linked = links.find(ours, self._among_all[second]) >= 0
         return np.where(is_linked, _IF_LINKED, evidence), shared
 

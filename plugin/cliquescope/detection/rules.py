@@ -1,6 +1,6 @@
 """Lists the rules that a network obeys, without those that follow from the others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import networkx as nx
@@ -138,9 +138,14 @@ def _of_comparison(records: Records, comparison: Comparison) -> Rule:
             gives += [Fact("at most", f"{first}.year", f"{second}.year") for first, second in pairs]
         if comparison.relation == "=":
             gives += [Fact("determines", *pair) for pair in pairs]
-    elif comparison.operator == "+":
+    else:
+        if comparison.relation == "=":
+            for name in (*left, right):
+                gives.append(Fact("determines", _jointly({*left, right} - {name}), name))
+        # An operand is at most the result, unless the other one can shrink it.
+        neutral = 0 if comparison.operator == "+" else 1
         for name, other in zip(left, reversed(comparison.left), strict=True):
-            if (other.numbers() < 0).mean() <= _MOST_EXCEPTIONS:
+            if (other.numbers() < neutral).mean() <= _MOST_EXCEPTIONS:
                 gives.append(Fact("at most", name, right))
     return Rule(
         comparison.title,
@@ -154,6 +159,11 @@ def _of_comparison(records: Records, comparison: Comparison) -> Rule:
     )
 
 
+def _jointly(names: Iterable[str]) -> str:
+    """Name several fields as one side of a fact."""
+    return " & ".join(sorted(names))
+
+
 def _dependency_rules(screen: Screen, number: int, _: Flag) -> list[Rule]:
     """List what determines one property, where the exceptions are few or misspellings."""
     dependent, rules = screen.fields[number], []
@@ -163,10 +173,8 @@ def _dependency_rules(screen: Screen, number: int, _: Flag) -> list[Rule]:
         is_kept = dependency.unexplained <= _MOST_EXCEPTIONS * dependency.trials + 1
         if not (is_tested and is_kept) or any(field.echoes for field in determinants):
             continue
-        facts = tuple(
-            Fact("determines", str(field.expression), str(dependent.expression))
-            for field in determinants
-        )
+        names = [str(field.expression) for field in determinants]
+        fact = Fact("determines", _jointly(names), str(dependent.expression))
         verb = "determines" if len(determinants) == 1 else "determine"
         rule = Rule(
             f"{dependency.title} {verb} {dependent.title}",
@@ -174,8 +182,8 @@ def _dependency_rules(screen: Screen, number: int, _: Flag) -> list[Rule]:
             int(dependency.sizes.sum()),
             dependency.exception_count,
             _minorities(screen.records, determinants, dependent),
-            facts if len(facts) == 1 else (),
-            tuple((fact,) for fact in facts),
+            (fact,),
+            tuple((fact._replace(first=name),) for name in {fact.first, *names}),
             all(field.is_own or field.is_identity for field in determinants),
         )
         rules.append(rule)

@@ -68,6 +68,8 @@ def folded(text: pl.Expr) -> pl.Expr:
 
 def variants(texts: pl.Series, counts: Int64s) -> Suspects:
     """Judge distinct texts that differ from another only in case, accents, spaces or signs."""
+    if counts.max(initial=0) < 2:
+        return {}
     frame = pl.DataFrame({"text": texts, "count": counts}).with_row_index("code")
     frame = frame.with_columns(core=folded(pl.col("text"))).filter(pl.col("core").is_duplicated())
     frame = frame.sort("count", descending=True, maintain_order=True).with_columns(

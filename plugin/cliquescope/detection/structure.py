@@ -70,7 +70,7 @@ def unique_properties(records: Records) -> Iterator[Constraint]:
             )
             rows = np.flatnonzero(np.append(column.counts, 0)[column.codes] > 1)
             title = f"{field.title} is unique"
-            yield Constraint(title, column.present, rows, query, "repeat", field, belief=0.55)
+            yield Constraint(title, column.present, rows, query, "repeat", field, belief=0.6)
 
 
 def link_counts(records: Records, links: Links) -> Iterator[Constraint]:
