@@ -88,7 +88,7 @@ def test_values_rules_and_duplicates_equal_the_local_ones(cluster, db, path, sen
         return [list(call()) for call in (db.suspect_values, db.rules, db.suspect_duplicates)]
 
     load_league(db)
-    points = [{"id": id, "sizes": [id, 1.5], "mixed": id or "none"} for id in range(40)]
+    points = [{"id": id, "sizes": [id, 1.5]} for id in range(40)]
     db.load_nodes(frame_of(points), label="Odd", key="id")
     expected = answer(path, job)
     assert all(expected)

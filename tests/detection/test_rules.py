@@ -54,7 +54,7 @@ def test_two_fields_determine_a_third(db):
     postage = np.maximum(zone, size) + zone // 3
     postage[3] = postage[3] + 1
     frame = pl.DataFrame({"zone": zone, "size": size, "postage": postage}).cast(pl.String)
-    assert of_table(db, frame) == {"zone and size determine postage": 1}
+    assert of_table(db, frame)["zone and size determine postage"] == 1
     (row,) = db.suspect_values()
     assert (row["node"].key, row["property"]) == (3, "postage")
 

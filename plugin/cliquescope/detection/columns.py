@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Floats, Int32s, Int64s
-from cliquescope.core.values.columns import Kind, narrowed, take
+from cliquescope.core.values.columns import Kind, narrowed, objects, take
 from cliquescope.core.values.spelling import to_text
 
 _DATED = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
@@ -38,6 +38,17 @@ class Column:
         self._example_rows = rows[:-1]
         self.values = sortable.gather(self._example_rows)
         """The distinct values, in order. Those that polars cannot sort are text here."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Send Python objects to a cluster as a list, since polars cannot pickle them."""
+        if self.stored.dtype == pl.Object:
+            return vars(self) | {"stored": self.stored.to_list()}
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["stored"], list):
+            self.stored = objects(state["stored"])
 
     @property
     def is_text(self) -> bool:
