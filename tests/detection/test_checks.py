@@ -48,6 +48,11 @@ def listed(values):
         (list(range(18, 80)) * 3, 999, "placeholder", None),
         (list(range(12)), 2500, "extreme", None),
         (DAYS, dt.date(2099, 5, 1), "extreme", None),
+        (list(range(18, 58)), 230, "extreme", None),
+        (list(range(18, 48)), -35, "extreme", None),
+        ([str(day) for day in DAYS], "1975-02-31", "format", None),
+        ([f"{day:%d/%m/%Y}" for day in DAYS], "04/03/2205", "extreme", None),
+        ([f"555-{number:04}" for number in range(0, 9000, 90)], "000-0000", "placeholder", None),
         (DAYS, dt.date(1900, 1, 1), "placeholder", None),
         (
             [["drama", "comedy"], ["drama"]] * 50,
@@ -78,6 +83,8 @@ RIGHT = {
     "temperatures": RANDOM.normal(12, 6, 2000).round(1).tolist(),
     "two groups": [*AMOUNTS, *(amount * 1e6 for amount in AMOUNTS[:100])],
     "mostly zeros": [0] * 2000 + [120, 450, 80, 990, 310],
+    "a few losses among gains": [0] * 2000 + [*range(100, 6000, 100), -250, -900, -3100],
+    "surnames": ["Miller", "Brown", "Smith"] * 12 + ["Müller", "Browne", *words(15, RANDOM)],
     "mostly ones": [1] * 2000 + [2, 2, 3],
 }
 

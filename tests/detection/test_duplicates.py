@@ -42,6 +42,29 @@ def test_orders_of_one_customer_are_no_duplicates(db):
     assert pairs(load(db, buyers[drawn].with_columns(orders))) == set()
 
 
+def test_a_history_has_neither_duplicates_nor_sources_that_disagree(db):
+    random = np.random.default_rng(0)
+    staff = tables.customers(200).select("first_name", "last_name", "phone", "joined")
+    raises = (random.random((200, 6)) < 0.2).cumsum(1) * 500
+    salaries = (random.integers(300, 900, (200, 1)) * 100 + raises).ravel()
+    periods = pl.Series([f"FY{year}" for year in range(2017, 2023)] * 200)
+    load(db, staff[np.repeat(np.arange(200), 6)].with_columns(period=periods, salary=salaries))
+    assert pairs(db) == set()
+    assert not [row for row in db.suspect_values() if row["property"] == "salary"]
+
+
+def test_amounts_that_are_worked_out_from_another_add_nothing(db):
+    income = np.random.default_rng(0).integers(20_000, 900_000, 3000)
+    assert (
+        pairs(
+            load(
+                db, pl.DataFrame({"income": income, "taxable": income - 9000, "tax": income * 0.31})
+            )
+        )
+        == set()
+    )
+
+
 def test_things_of_one_kind_are_no_duplicates(db):
     model = np.random.default_rng(0).zipf(1.5, 2000) % 150
     assert (

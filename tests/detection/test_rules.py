@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import polars as pl
 
@@ -68,6 +70,40 @@ def test_a_wrong_postcode_is_blamed_and_not_the_town(db):
     assert [(found["node"].key, found["property"]) for found in db.suspect_values()] == [
         (row, "postcode")
     ]
+
+
+def test_dates_are_compared_although_an_impossible_one_made_them_text(db):
+    people = tables.customers(1000).select("joined", last_seen=pl.col("last_seen").cast(pl.String))
+    people[0, "last_seen"], people[1, "last_seen"] = "2030-02-31", "unknown"
+    people[2, "last_seen"] = str(people["joined"][2] - dt.timedelta(500))
+    assert of_table(db, people) == {"joined <= last_seen": 1}
+
+
+def test_an_order_that_goes_without_saying_is_listed_once_it_is_broken(db):
+    born, hired = np.random.default_rng(0).integers(20, size=(2, 300)) + np.array([[1950], [1995]])
+    assert of_table(db, pl.DataFrame({"born": born, "hired": hired})) == {}
+    hired[0] = born[0] - 1
+    assert of_table(db, pl.DataFrame({"born": born, "hired": hired})) == {"born <= hired": 1}
+
+
+def test_exceptions_that_another_property_explains_are_no_errors(db):
+    orders = tables.customers(2000).select("price", "quantity")
+    discounts = np.random.default_rng(0).uniform(0.05, 0.3, 2000) * (np.arange(2000) % 40 == 0)
+    orders = orders.with_columns(discount=discounts.round(3))
+    total = pl.col("price") * pl.col("quantity") * (1 - pl.col("discount"))
+    assert of_table(db, orders.with_columns(total=total.round(2)))["price * quantity = total"] == 50
+    assert not [row for row in db.suspect_values() if row["kind"] == "rule"]
+
+
+def test_a_query_keeps_to_the_primary_label_that_its_rule_is_about(db):
+    people = tables.customers(200).select("joined", "last_seen").with_row_index("id")
+    swapped = people.rename({"joined": "last_seen", "last_seen": "joined"})
+    db.load_nodes(people, label="Customer", key="id")
+    db.load_nodes(swapped.with_columns(also=["Customer"]), label="Staff", key="id", labels="also")
+    assert learned(db) == {
+        ("Customer", "joined <= last_seen"): 0,
+        ("Staff", "last_seen <= joined"): 0,
+    }
 
 
 def test_rules_about_links(db):

@@ -13,6 +13,7 @@ from cliquescope.core.arrays import Floats, Ints
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection.columns import written
 from cliquescope.detection.comparisons import SCREENED_RECORDS, Comparison, correlations
+from cliquescope.detection.customs import follow_a_custom
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, quoted, rarity
 from cliquescope.detection.terms import Family, Term, terms_of
@@ -21,6 +22,7 @@ _CUSTOM_SHARE = 0.002
 """If this share of the records break a rule by as much, that is as likely allowed as wrong."""
 _INEXACT_SHARE = 0.08
 """The same for all the exceptions to an equation."""
+_IF_CUSTOM = 0.15
 _LEAST_BLAME = 0.6
 """The likelier side takes at least this much, so that a sure exception is listed."""
 _OWN_WEIGHT = 4
@@ -55,14 +57,17 @@ def blamed_values(records: Records, comparisons: list[Comparison]) -> Iterator[B
         predictors[family] = _Predictors(families[family], sampled, correlations(sampled))
     for comparison in broken:
         with np.errstate(all="ignore"):
-            blamed = list(_blamed(comparison, predictors.get(comparison.family)))
+            blamed = list(_blamed(records, comparison, predictors.get(comparison.family)))
         yield from blamed
 
 
-def _blamed(comparison: Comparison, predictors: _Predictors | None) -> Iterator[Blamed]:
+def _blamed(
+    records: Records, comparison: Comparison, predictors: _Predictors | None
+) -> Iterator[Blamed]:
     rows, terms, support = comparison.exceptions, comparison.terms, comparison.support
     margins = comparison.margins[rows]
     beliefs = _beliefs(comparison, margins)
+    beliefs[follow_a_custom(records, rows, [term.field for term in terms])] *= _IF_CUSTOM
 
     weights, twins = np.ones((len(terms), len(rows))), np.full((len(terms), len(rows)), np.nan)
     for number, term in enumerate(terms):

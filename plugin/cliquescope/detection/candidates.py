@@ -24,13 +24,16 @@ from cliquescope.core.arrays import (
     run_starts,
 )
 from cliquescope.core.runtime.tasks import Runner
+from cliquescope.detection.comparisons import FEWEST_RECORDS, correlations
 from cliquescope.detection.screening import RecordPairs, joint_codes
 
 MOST_COPIES = 8
 """More records with one value than this are a kind of thing, and no copies of one."""
 _SORTED_FIELDS, _WINDOW = 10, 4
 LARGE_GROUP = 3 * MOST_COPIES
-_DISTINCT_AS_IDS, _ABOVE_COPIES = 0.995, 2
+_DISTINCT_AS_IDS = 0.995
+_ABOVE_COPIES, _NOISE = 2, 0.05
+_SAME_ORDER, _SAMPLE_FOR_ORDER = 0.95, 2000
 _FREQUENT = 50
 _SAMPLE_SIZE = 40_000
 _COST_OF_DIFFERENCE = 0.7
@@ -78,23 +81,41 @@ def pairs_in_groups(columns: list[Int32s], least: int) -> tuple[Int32s, RecordPa
 
 
 def _follows(columns: list[Int32s]) -> Floats:
-    """Measure how often nodes that agree on one field agree on another, without being copies.
+    """Estimate how often nodes that agree on one field agree on another, without being copies."""
+    in_large_groups = np.nan_to_num(_agreement(columns, LARGE_GROUP))
+    return np.maximum(np.maximum(in_large_groups, _beyond_copies(columns)), _rise_together(columns))
 
-    Copies agree on nearly everything. They are too few to matter in a large group. Elsewhere their
-    share shows in the fields that agree least, and only agreement well above that counts.
+
+def _agreement(columns: list[Int32s], least: int) -> Floats:
+    """Measure that in groups of at least some size. Copies are too few to matter in a large one."""
+    sample, pairs = pairs_in_groups(columns, least)
+    return np.column_stack([pairs.likeness(codes[sample]).agreement for codes in columns])
+
+
+def _beyond_copies(columns: list[Int32s]) -> Floats:
+    """Measure it in all groups, where it is well above what copies explain.
+
+    Copies agree on nearly everything, so their share shows in the fields that agree least. Even
+    they differ in an id, and perhaps in one more field, such as where they came from.
     """
+    agreement = _agreement(columns, 2)
+    is_no_id = [codes.max() + 1 < _DISTINCT_AS_IDS * (codes >= 0).sum() for codes in columns]
+    if not any(is_no_id):
+        return np.zeros(agreement.shape)
+    ascending = np.sort(np.nan_to_num(agreement[:, is_no_id], nan=1), axis=1)
+    share_of_copies = ascending[:, 1:2] if sum(is_no_id) > 3 else ascending[:, :1]
+    return np.where(agreement > _ABOVE_COPIES * share_of_copies + _NOISE, agreement, 0)
 
-    def agreement(least: int) -> Floats:
-        sample, pairs = pairs_in_groups(columns, least)
-        return np.column_stack([pairs.likeness(codes[sample]).agreement for codes in columns])
 
-    in_any_group = agreement(2)
-    # Even copies differ in an id, and perhaps in one more field, such as where they came from.
-    repeats = [codes.max() + 1 < _DISTINCT_AS_IDS * (codes >= 0).sum() for codes in columns]
-    ranked = np.sort(np.nan_to_num(in_any_group[:, repeats], nan=1), axis=1)
-    copies = ranked[:, [int(sum(repeats) > 3)]] if any(repeats) else 1
-    beyond_copies = np.where(in_any_group > _ABOVE_COPIES * copies + 0.05, in_any_group, 0)
-    return np.maximum(np.nan_to_num(agreement(LARGE_GROUP)), beyond_copies)
+def _rise_together(columns: list[Int32s]) -> Floats:
+    """Give 1 for fields in nearly the same order, as a tax that is worked out from an income is.
+
+    This needs no equal values, which such fields seldom have.
+    """
+    step = len(columns[0]) // _SAMPLE_FOR_ORDER + 1
+    ranks = np.array([np.where(codes[::step] < 0, np.nan, codes[::step]) for codes in columns])
+    is_enough = ranks.shape[1] >= FEWEST_RECORDS
+    return np.where((np.abs(correlations(ranks)) > _SAME_ORDER) & is_enough, 1.0, 0.0)
 
 
 def profiles_of(columns: list[Int32s]) -> Profiles:

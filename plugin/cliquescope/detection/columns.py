@@ -15,6 +15,7 @@ _DATED = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
 _MEASURED = (Kind.INTEGER, Kind.FLOAT, Kind.TIME, Kind.DURATION)
 _MOSTLY = 0.9
 """Text is read as numbers or dates if this share of it can be."""
+_DAY_FORMATS = "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"
 _YEARS = 1000, 2200
 _MICROSECONDS_PER_DAY = 86_400_000_000
 
@@ -74,13 +75,14 @@ class Column:
             return self.values
         if not self.is_text:
             return None
-        for parsed in (
-            self.values.cast(pl.Float64, strict=False),
-            self.values.str.head(10).str.to_date("%Y-%m-%d", strict=False),
-        ):
-            if self.counts[parsed.is_not_null().to_numpy()].sum() > _MOSTLY * self.present:
-                return parsed
-        return None
+        as_numbers = self.values.cast(pl.Float64, strict=False)
+        readings = [as_numbers.set(~as_numbers.is_finite().fill_null(True), None)]
+        if self.values.head(100).str.contains(r"^\d+[-/.]\d+[-/.]\d\d").any():
+            days = self.values.str.extract(r"^[\d./-]{8,10}", 0)
+            readings += [days.str.to_date(format, strict=False) for format in _DAY_FORMATS]
+        covered = [self.counts[reading.is_not_null().to_numpy()].sum() for reading in readings]
+        best = int(np.argmax(covered))
+        return readings[best] if covered[best] > _MOSTLY * self.present else None
 
     @cached_property
     def is_dated(self) -> bool:

@@ -131,8 +131,10 @@ def _is_new(comparison: Comparison) -> bool:
     neighbors = {term.field.neighbor for term in comparison.terms}
     if len(neighbors) == 1 and None not in neighbors:
         return False
+    if not all(term.is_year_of_date for term in comparison.terms):
+        return True
     kinds = {term.field.column.kind for term in comparison.terms}
-    return len(kinds) > 1 or not comparison.right.is_year_of_date
+    return len(kinds) > 1 and kinds != {Kind.DATE, Kind.TEXT}
 
 
 def _screened_pairs(family: Family, terms: list[Term], matrix: Floats) -> Iterator[Comparison]:
@@ -152,7 +154,7 @@ def _screened_pairs(family: Family, terms: list[Term], matrix: Floats) -> Iterat
         broken = by_chance.sum(1) / (has[first] @ ~np.isnan(shuffled[others].T) + 1)
         for place in np.argsort(-broken, kind="stable")[:_MOST_PER_TERM].tolist():
             second = int(others[place])
-            if broken[place] < _BROKEN_BY_SHUFFLING / 2:
+            if broken[place] < _BROKEN_BY_SHUFFLING / 2 and family not in IN_TIME:
                 break
             if not is_equal[first, second]:
                 yield Comparison((terms[first],), "<=", terms[second], family)
@@ -240,14 +242,26 @@ def _holds(comparison: Comparison) -> bool:
     if comparison.relation == "=":
         shuffled = -np.abs(shuffled)
     by_chance = np.count_nonzero(shuffled < -comparison.tolerance)
+    is_rare = exceptions <= _MOST_EXCEPTIONS * support + 1
     if by_chance < max(_BROKEN_BY_SHUFFLING * support, 8 * exceptions):
-        return False
+        return is_rare and _is_broken_across_a_gap(comparison)
     if comparison.relation == "=":
         return True
-    is_rare = exceptions <= _MOST_EXCEPTIONS * support + 1
     if comparison.family in IN_TIME and is_rare:
         return True
     return _has_cliff(comparison.margins[rows][right != 0], support, is_rare)
+
+
+def _is_broken_across_a_gap(comparison: Comparison) -> bool:
+    """Say whether one date is always long before another, but in a few records after it.
+
+    That goes without saying for a birth and a hiring, so it is a rule only for its exceptions.
+    """
+    is_order_in_time = comparison.family in IN_TIME and comparison.relation == "<="
+    if not is_order_in_time or not len(comparison.exceptions):
+        return False
+    kept = comparison.margins[comparison.margins >= 0]
+    return bool(np.quantile(kept, 0.01) > _NEAR * np.median(kept))
 
 
 def _has_cliff(margins: Floats, support: int, is_rare: bool) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Bools, Floats, Int64s
+from cliquescope.detection.customs import follow_a_custom
 from cliquescope.detection.dependencies import Dependency
 from cliquescope.detection.extremes import FEWEST_VALUES, detached
 from cliquescope.detection.records import Field
@@ -30,7 +31,7 @@ _IF_CONFIRMED = 0.15
 """What is left of a contradiction when another dependency bears the value out."""
 _LEAST_DISTANCE = 4
 """From the median of a group, in units of how far its values usually are."""
-_FEWEST_IN_GROUP = _FEWEST_WITH_A_CUSTOM = 5
+_FEWEST_IN_GROUP = 5
 
 
 class Objection(NamedTuple):
@@ -57,7 +58,9 @@ def objections(screen: Screen, dependencies: list[Dependency], confirmed: Bools)
         rows, entries = dependency.exceptions()
         probabilities = _probabilities(dependency, half)[entries]
         if probabilities.max(initial=0) >= LEAST_PROBABILITY:
-            probabilities[confirmed[rows] | _is_custom(screen, dependency, rows)] *= _IF_CONFIRMED
+            involved = *dependency.determinants, dependency.dependent
+            is_custom = follow_a_custom(screen.records, rows, involved)
+            probabilities[confirmed[rows] | is_custom] *= _IF_CONFIRMED
         is_misspelt = dependency.is_misspelt[entries]
         suspects = _gaps(dependency, half)
         suspects |= _described(dependency, rows, probabilities * is_misspelt, "spelling")
@@ -65,23 +68,6 @@ def objections(screen: Screen, dependencies: list[Dependency], confirmed: Bools)
         places = tuple(map(screen.fields.index, dependency.determinants))
         found.append(Objection(places, suspects, rows[~is_misspelt]))
     return found
-
-
-def _is_custom(screen: Screen, dependency: Dependency, rows: Int64s) -> Bools:
-    """Mark the exceptions that have a third value of which nearly all records are exceptions.
-
-    Those of one region, say, follow a custom of their own.
-    """
-    is_custom = np.zeros(len(rows), np.bool_)
-    if len(rows) < _FEWEST_WITH_A_CUSTOM:
-        return is_custom
-    for field in screen.records.own:
-        if field is not dependency.dependent and field not in dependency.determinants:
-            codes = field.codes(rows)
-            counts = np.bincount(codes + 1)[codes + 1]
-            is_most = counts >= 0.8 * field.column.counts[codes]
-            is_custom |= is_most & (counts >= _FEWEST_WITH_A_CUSTOM) & (codes >= 0)
-    return is_custom
 
 
 def _belief(dependency: Dependency, half: float) -> float:

@@ -35,6 +35,7 @@ from cliquescope.detection.columns import Column
 from cliquescope.detection.neighborhoods import Neighborhoods
 from cliquescope.detection.placeholders import says_no_value
 from cliquescope.detection.reading import Scope
+from cliquescope.detection.screening import chance_of_agreeing
 from cliquescope.detection.spelling import LONGEST_TEXT, folded
 from cliquescope.detection.suspects import LEAST_PROBABILITY
 
@@ -125,10 +126,25 @@ def duplicates_of(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Seri
             break
         pairs = distinct_pairs([pairs, implied])
     probabilities = np.maximum(probabilities, _SURE**2 * np.isin(pairs, implied))
+    is_likely = probabilities >= 0.5
+    for field, own in zip(fields, levels.T, strict=True):
+        if _tells_periods_apart(field, own[is_likely]):
+            probabilities[(own == _CLOSE) | (own == _DIFFERENT)] = 0
     kept = np.flatnonzero(probabilities >= LEAST_PROBABILITY)
     reasons = [_reason(fields, levels[pair], shared[pair]) for pair in kept.tolist()]
     columns = first[kept], second[kept], probabilities[kept], reasons
     return tuple(pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)), _SCHEMA).get_columns())
+
+
+def _tells_periods_apart(field: _Compared, levels: NDArray[np.int8]) -> bool:
+    """Say whether a year or the like sets apart the records that are otherwise copies.
+
+    They then describe one thing at several times, and agree on it far less often than by chance.
+    """
+    if field.texts is None or not field.texts.str.contains(r"\d").all():
+        return False
+    by_chance = np.count_nonzero(levels != _MISSING) * chance_of_agreeing(field.codes)
+    return bool(by_chance > 4 * (np.count_nonzero(levels == _EQUAL) + 2))
 
 
 def _fields(snapshot: Snapshot, scope: Scope, label: str) -> list[_Compared]:

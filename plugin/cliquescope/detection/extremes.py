@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int64s
+from cliquescope.core.arrays import Floats, Int64s, Ints
 from cliquescope.detection.columns import Column
 from cliquescope.detection.suspects import (
     LEAST_PROBABILITY,
@@ -29,6 +29,8 @@ _PRIOR_GAPS, _PRIOR_GAP = 2, 0.4
 _LEAST_GAP, _LEAST_GAP_IN_TIME = 0.06, 0.02
 """Real tails are rougher than their last values suggest. Those of dates and years are less so."""
 _GAP_AMONG_TIES = 0.3
+_COMPACT, _FEWEST_COMPACT, _IF_COMPACT = 1.5, 20, 0.15
+"""Values that all stay within 1.5 interquartile ranges of the median make a heavy tail unlikely."""
 _CHANCE_OF_EXTREME = 0.1
 """That one end of a column holds a wrong value, before its gaps are seen."""
 _GAP_OF_ERROR = 3.0
@@ -80,44 +82,70 @@ def extremes(column: Column, explained: Collection[int]) -> Suspects:
 
 def detached(numbers: Floats, counts: Int64s, least_gap: float = _LEAST_GAP) -> Detached:
     """Find the highest of some ascending numbers, if a gap sets them apart."""
-    total, reached = int(counts.sum()), np.cumsum(counts)
-    lower, median, upper = numbers[np.searchsorted(reached, np.array([0.25, 0.5, 0.75]) * total)]
-    steps = np.diff(numbers)
-    steps = steps[steps > 0]
-    if not len(steps) or numbers[-1] == median:
+    if numbers[-1] == _quartiles(numbers, counts)[1]:
         return Detached(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
-    unit = max(upper / 4 - lower / 4, min(steps.min(), max(abs(median), 1)))
-
-    tail_size = min(_TAIL_SIZE, max(3, total // 5))
-    # A row for each of the highest records, from the top down to the median.
-    most_beyond = max(2, int(4 * _GROUP_SHARE * total))
-    ranks = np.arange(min(most_beyond + tail_size + 1, total))
-    places = np.searchsorted(reached, total - ranks)
-    places = places[: np.count_nonzero(numbers[places] > median) + 1]
-    heights = np.log(numbers[places] / 2 - median / 2 + unit / 2)  # Halves cannot overflow.
-
-    first_below = np.arange(1, min(most_beyond + 1, len(heights)))
-    gaps = heights[first_below - 1] - heights[first_below]
-    base = np.minimum(first_below + tail_size, len(heights) - 1)
-    sums, known = np.append(0, np.cumsum(heights)), base - first_below
-    excess = sums[base] - sums[first_below] - known * heights[base]
-    scale = excess + known * least_gap + _PRIOR_GAPS * _PRIOR_GAP
-    shape = known + _PRIOR_GAPS
-    if median:  # Where most values are the median, they show a short tail. Zeros show nothing.
-        ties = np.minimum(tail_size - known, counts[numbers == median].sum() - 1)
-        scale, shape = scale + ties * _GAP_AMONG_TIES, shape + ties
-    if_right = shape / scale * (1 + gaps / scale) ** -(shape + 1.0)
-    if_wrong = _CHANCE_OF_EXTREME / _GAP_OF_ERROR * (1 + gaps / _GAP_OF_ERROR) ** -2.0
+    tail = _Tail(numbers, counts)
+    beyond, gaps, total = tail.beyond, tail.gaps, int(counts.sum())
     # Each further record beyond a gap makes it likelier that they are right.
-    if_wrong /= np.sqrt(first_below)
-    of_gaps = 0.97 * if_wrong / (if_wrong + if_right) * (gaps > 0)
-    of_gaps *= np.where(first_below == 1, 1, rarity(first_below, total, _GROUP_SHARE * (1 + gaps)))
+    if_wrong = _CHANCE_OF_EXTREME * _density(gaps, _GAP_OF_ERROR, 1) / np.sqrt(beyond)
+    of_gaps = 0.97 * if_wrong / (if_wrong + tail.density_if_right(least_gap)) * (gaps > 0)
+    of_gaps *= np.where(beyond == 1, 1, rarity(beyond, total, _GROUP_SHARE * (1 + gaps)))
 
-    probabilities = np.maximum.accumulate(of_gaps[::-1])[::-1]  # The best gap below each.
-    best_gaps = np.flatnonzero(of_gaps == probabilities)
-    nearest = places[first_below[best_gaps[np.searchsorted(best_gaps, first_below - 1)]]]
+    # A record is judged by the most telling gap below it.
+    probabilities = np.maximum.accumulate(of_gaps[::-1])[::-1]
+    telling = np.flatnonzero(of_gaps == probabilities)
+    nearest = tail.places[beyond[telling[np.searchsorted(telling, beyond - 1)]]]
     kept = np.flatnonzero(probabilities >= LEAST_PROBABILITY)
-    return Detached(places[kept], probabilities[kept], nearest[kept])
+    return Detached(tail.places[kept], probabilities[kept], nearest[kept])
+
+
+def _quartiles(numbers: Floats, counts: Int64s) -> Floats:
+    ranks = np.array([0.25, 0.5, 0.75]) * counts.sum()
+    return np.asarray(numbers[np.searchsorted(np.cumsum(counts), ranks)])
+
+
+def _density(gaps: Floats, length: Floats | float, count: Ints | int) -> Floats:
+    """Give the density of a next exponential gap, after `count` gaps of this `length` in all."""
+    density: Floats = count / length * (1 + gaps / length) ** -(count + 1.0)
+    return density
+
+
+class _Tail:
+    """The highest records of a column, from the top down, and the gaps between them."""
+
+    def __init__(self, numbers: Floats, counts: Int64s) -> None:
+        total = int(counts.sum())
+        lower, self._median, upper = _quartiles(numbers, counts)
+        self._size = min(_TAIL_SIZE, max(3, total // 5))
+        self._at_median = int(counts[numbers == self._median].sum())
+        most_beyond = max(2, int(4 * _GROUP_SHARE * total))
+        ranks = np.arange(min(most_beyond + self._size + 1, total))
+        places = np.searchsorted(np.cumsum(counts), total - ranks)
+        self.places = places[: np.count_nonzero(numbers[places] > self._median) + 1]
+        """Each record's place among the numbers. The last is at most the median."""
+
+        steps = np.diff(numbers)
+        least_step = min(steps[steps > 0].min(), max(abs(self._median), 1))
+        # Everything is halved, so that no difference overflows.
+        distances, spread = numbers[self.places] / 2 - self._median / 2, upper / 2 - lower / 2
+        self._heights = np.log(distances + max(spread / 4, least_step / 2))
+        self.beyond = np.arange(1, min(most_beyond + 1, len(self.places)))
+        """For each gap, how many records are above it."""
+        self.gaps = self._heights[self.beyond - 1] - self._heights[self.beyond]
+        self._is_compact = (distances[self.beyond] < _COMPACT * spread) & (total >= _FEWEST_COMPACT)
+
+    def density_if_right(self, least_gap: float) -> Floats:
+        """Say how well the records below each gap explain it."""
+        heights, first = self._heights, self.beyond
+        last = np.minimum(first + self._size, len(heights) - 1)
+        sums, known = np.append(0, np.cumsum(heights)), last - first
+        length = sums[last] - sums[first] - known * (heights[last] - least_gap)
+        ties = np.minimum(self._size - known, self._at_median - 1)
+        if not self._median:  # Many records at the median show a short tail, but zeros do not.
+            ties *= 0
+        length += ties * _GAP_AMONG_TIES + _PRIOR_GAPS * _PRIOR_GAP
+        density = _density(self.gaps, length, known + ties + _PRIOR_GAPS)
+        return np.where(self._is_compact, _IF_COMPACT * density, density)
 
 
 def _negatives(column: Column, codes: Int64s) -> Suspects:
@@ -133,13 +161,16 @@ def _negatives(column: Column, codes: Int64s) -> Suspects:
     mirrored = int(counts[below:][numbers[below:] <= reach].sum())
     tail = numbers[below : below + _TAIL_SIZE]
     spacing = tail[-1] - tail[0]
-    lower_quartile = numbers[np.searchsorted(np.cumsum(counts), total / 4)]
+    lower_quartile, median, _ = _quartiles(numbers, counts)
+    # Where most values are zero, only the rest show which signs are usual.
+    signed = total - int(counts[numbers == 0].sum()) if median == 0 and below > 1 else total
+    half = _NEGATIVE_SHARE + 1 / total
     is_slight = below > 1 and reach < lower_quartile
     is_far = mirrored >= 20 * negative or tail[0] + reach > spacing
     if tail[0] > spacing or (is_far and not is_slight):
-        belief = 0.9 * rarity(negative, total, 2 * _NEGATIVE_SHARE)
+        belief = 0.9 * rarity(negative, signed, 2 * half)
     else:
-        belief = 0.65 / negative**0.5 * rarity(negative, total, _NEGATIVE_SHARE)
+        belief = 0.65 / negative**0.5 * rarity(negative, signed, half)
     reason = f"is negative, and {total - negative:,} of the {total:,} values are not"
     return {
         code: Suspect(belief, "extreme", f"{quoted(column.text(code))} {reason}")

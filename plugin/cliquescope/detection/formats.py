@@ -188,6 +188,21 @@ def _odd_lengths(texts: pl.Series, counts: Int64s) -> Suspects:
     }
 
 
+def impossible_dates(column: Column) -> Suspects:
+    """Judge the distinct texts with digits that are no date, in a column of dates."""
+    if not (column.is_text and column.is_dated and column.numbers is not None):
+        return {}
+    has_digits = column.values.str.contains(r"\d").to_numpy()
+    codes = _codes(np.isnan(column.numbers) & has_digits, column.counts)
+    odd = int(column.counts[codes].sum())
+    probability = 0.95 * rarity(odd, column.present, _ALL_SHAPES_SHARE)
+    reason = "is no date, as the other values write one"
+    return {
+        code: Suspect(probability, "format", f"{quoted(column.text(code))} {reason}")
+        for code in codes
+    }
+
+
 def odd_kinds(column: Column) -> Suspects:
     """Judge the rows of a column of several kinds, such as the text '12' among numbers."""
     if column.kind is not Kind.OTHER:

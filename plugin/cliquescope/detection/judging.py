@@ -13,7 +13,7 @@ from cliquescope.detection.columns import Column, written
 from cliquescope.detection.contradictions import Objection, far_from_group, objections
 from cliquescope.detection.dependencies import dependencies_of
 from cliquescope.detection.extremes import extremes
-from cliquescope.detection.formats import odd_formats, odd_kinds
+from cliquescope.detection.formats import impossible_dates, odd_formats, odd_kinds
 from cliquescope.detection.missing import missing_values
 from cliquescope.detection.placeholders import placeholders, says_no_value
 from cliquescope.detection.records import Field, Records
@@ -134,10 +134,11 @@ def judge_column(column: Column) -> Suspects:
     """Judge the rows of a column by its own values alone."""
     if column.kind is Kind.SET:
         return _judge_members(column)
-    stand_ins = placeholders(column)
-    findings = [stand_ins, extremes(column, stand_ins.keys())]
+    with np.errstate(all="ignore"):  # The gap between the largest floats is infinite.
+        stand_ins = placeholders(column)
+        findings = [stand_ins, extremes(column, stand_ins.keys())]
     if column.is_text:
-        findings.append(judge_texts(column, column.counts))
+        findings += [judge_texts(column, column.counts), impossible_dates(column)]
     return strongest([by_row(column.codes, strongest(findings)), odd_kinds(column)])
 
 

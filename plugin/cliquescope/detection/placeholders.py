@@ -12,7 +12,7 @@ from cliquescope.detection.suspects import Suspect, Suspects, quoted, rarity, ti
 _WORDS = (
     r"[\s\-?._*/]*|n[/.]a\.?|#n/a|#(value|ref|num|null|div/0)!|#name\?|\\n|\(?null\)?|undefined"
     r"|unknown|missing|empty|\(blank\)|no data|unspecified|not (available|applicable|known|given"
-    r"|specified|provided|set)"
+    r"|specified|provided|set)|0{5,}|000+([ /-]00+)+|999([ /-]999+)+"
 )
 _UNLESS_AMONG_CODES = "tbd|tba|unk|xxx+"
 _ONLY_AMONG_NUMBERS = "na|nan|none|nil"

@@ -75,6 +75,8 @@ class Links(NamedTuple):
     is_outgoing: bool
     near: Int32s
     far: Int32s
+    counted: str = ""
+    """How a query counts them for one `node`."""
 
     @property
     def far_label(self) -> str:
@@ -91,10 +93,24 @@ def links_of(snapshot: Snapshot, scope: Scope, label: str) -> Iterator[Links]:
     """Give a label's relationships, table by table and in each direction."""
     tables = edge_tables(snapshot, scope, label)
     for table, edges in zip(tables, snapshot.edges(tables), strict=True):
-        if table.source == label and len(edges.source):
-            yield Links(table, True, edges.source, edges.target)
-        if table.target == label and len(edges.source):
-            yield Links(table, False, edges.target, edges.source)
+        outgoing = Links(table, True, edges.source, edges.target)
+        incoming = Links(table, False, edges.target, edges.source)
+        for links, near_label in zip((outgoing, incoming), table.ends, strict=True):
+            if near_label == label and len(links.near):
+                only = _where_primary(snapshot, other=links.far_label)
+                pattern = links.pattern("node", "other" if only else "")
+                yield links._replace(counted=f"COUNT {{ {pattern}{only} }}")
+
+
+def _where_primary(snapshot: Snapshot, **labels: str) -> str:
+    """Write a clause that keeps variables to primary labels, if a pattern alone would not."""
+    conditions = []
+    for variable, label in labels.items():
+        if not label:
+            conditions.append(f"size(labels({variable})) = 0")
+        others = (table.label for table in snapshot.tables if label in table.further_labels)
+        conditions += [f"NOT {variable}:{as_name(other)}" for other in others]
+    return f" WHERE {' AND '.join(conditions)}" if conditions else ""
 
 
 def node_pattern(variable: str, label: str) -> str:
@@ -122,9 +138,7 @@ def _columns(snapshot: Snapshot, scope: Scope, label: str) -> list[Column]:
 def node_records(snapshot: Snapshot, scope: Scope, table: NodeSchema) -> Records:
     """Read the nodes of a primary label."""
     label, size = table.label, len(snapshot.keys(table))
-    match = f"MATCH {node_pattern('node', label)}"
-    if not label:
-        match += " WHERE size(labels(node)) = 0 WITH node"
+    match = f"MATCH {node_pattern('node', label)}{_where_primary(snapshot, node=label)}"
     own = [own_field(column, "node") for column in _columns(snapshot, scope, label)]
     records = Records(label or "Node", size, match, "node", own)
     if not own:
@@ -149,11 +163,12 @@ def _only_neighbor(
     rows[links.near] = links.far
     rows[degrees > 1] = -1
     match = f"MATCH {links.pattern('node', variable)}"
+    match += _where_primary(snapshot, **{variable: links.far_label})
     if degrees.max() > 1:
-        match += f" WHERE COUNT {{ {links.pattern('node')} }} = 1"
+        match += f" WITH * WHERE {links.counted} = 1"
     label, type = links.far_label, links.table.type
     title = f"[{type}]->{label}" if links.is_outgoing else f"<-[{type}]{label}"
-    neighbor = Neighbor(label, variable, title, f"{match} WITH *")
+    neighbor = Neighbor(label, variable, title, match)
     keys = coded_keys(snapshot, label)
     return neighbor_fields(neighbor, rows, keys, _columns(snapshot, scope, label))
 
@@ -206,6 +221,7 @@ def relationship_records(snapshot: Snapshot, scope: Scope, table: EdgeSchema) ->
     own = [own_field(column, "link") for column in columns if column.present]
     source, target = node_pattern("source", table.source), node_pattern("target", table.target)
     match = f"MATCH {source}-[link:{as_name(table.type)}]->{target}"
+    match += _where_primary(snapshot, source=table.source, target=table.target)
     records = Records(str(table), len(edges.source), match, "link", own)
     if not records.size:
         return records

@@ -10,7 +10,7 @@ from cliquescope.core.arrays import Flag
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.detection import reading, structure
-from cliquescope.detection.comparisons import Comparison, comparisons_of
+from cliquescope.detection.comparisons import FEWEST_RECORDS, Comparison, comparisons_of
 from cliquescope.detection.dependencies import dependencies_of
 from cliquescope.detection.reading import Scope
 from cliquescope.detection.records import Field, Records
@@ -99,7 +99,7 @@ def _at_end(fact: Fact, end: str) -> Fact:
 
 def _value_rules(snapshot: Snapshot, records: Records) -> list[Rule]:
     rules = [_of_comparison(records, comparison) for comparison in comparisons_of(records)]
-    if records.own:
+    if records.own and records.size >= FEWEST_RECORDS:
         shared = snapshot.runner.sharing(Screen(records))
         for of_field in shared.map(_dependency_rules, range(len(records.own))):
             rules += of_field
@@ -126,7 +126,10 @@ def _facts_of_identity(records: Records) -> Iterator[Fact]:
 
 def _of_comparison(records: Records, comparison: Comparison) -> Rule:
     fields = [term.field for term in comparison.terms]
-    *left, right = (term.expression for term in comparison.terms)
+    *left, right = (
+        f"{term.field.expression}{'.year' if term.is_year_of_date else ''}"
+        for term in comparison.terms
+    )
     gives: list[Fact] = []
     follows_from = []
     if len(left) == 1:

@@ -28,6 +28,7 @@ _FEWEST_REPORTS = 3
 _LEAST_EXPLAINED = 0.02
 """The share of the variation in who disagrees that the source has to explain."""
 _LEAST_DISPUTED, _MOST_DISPUTED = 0.05, 0.6
+_LEAST_RETURNS = 0.2
 _ROUNDS = 15
 _COPY_EXPONENT = 8
 """Two sources that agree 92% of the time are half copies."""
@@ -86,7 +87,7 @@ def _disputed(subject: Field, source: Field, fields: list[Field]) -> list[Field]
         and votes.exception_count <= _MOST_DISPUTED * votes.trials
     ]
     disputed = [votes for votes in about if votes.unexplained > _LEAST_DISPUTED * votes.trials]
-    if not any(_explains(source, votes) for votes in disputed):
+    if not any(_explains(source, votes) and not _is_history(source, votes) for votes in disputed):
         return []
     return [votes.dependent for votes in about if votes in disputed or _explains(source, votes)]
 
@@ -117,6 +118,17 @@ def _explains(source: Field, votes: Dependency) -> bool:
     between, total = (sums**2 / np.maximum(sizes, 1)).sum(), (backing**2).sum()
     by_chance = 3 * np.count_nonzero(sizes) / max(len(backing), 1)
     return bool(between > (_LEAST_EXPLAINED + by_chance) * total)
+
+
+def _is_history(source: Field, votes: Dependency) -> bool:
+    """Say whether the sources are periods, in whose order a value changes and seldom returns."""
+    codes, periods = votes.dependent.codes(), source.codes()
+    rows = np.flatnonzero((votes.groups | codes | periods) >= 0)
+    rows = rows[np.lexsort((periods[rows], votes.groups[rows]))]
+    runs = np.count_nonzero(run_starts(joint_codes(votes.groups[rows], codes[rows])))
+    changes = runs - np.count_nonzero(votes.sizes)
+    returns = changes - len(votes.other_counts)
+    return bool(returns < _LEAST_RETURNS * changes)
 
 
 @dataclass

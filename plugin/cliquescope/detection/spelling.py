@@ -7,6 +7,7 @@ A typo is likelier beside a very frequent value, since that was typed more often
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _CENTRALITY = 3
 _MOST_COMPARISONS = 30_000_000
 LONGEST_TEXT = 300
 _LEAST_SIMILARITY = 0.66
+_VOWEL = re.compile("[aeiouyà-æè-ïò-öø-ü]")
 _WORD, _DIGITS = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
 
 
@@ -37,11 +39,15 @@ class _Slip(NamedTuple):
     typos_per_column: float
 
 
-_ONE_EDIT = _Slip(0.01, 0.5)
+_ONE_EDIT = _Slip(0.015, 0.5)
+_ONE_EDIT_AS_IN_NAMES = _Slip(0.05, 0.15)
+"""Another vowel or last letter, as in Miller and Muller, or Brown and Browne."""
 _ONE_EDIT_IN_A_SHORT_WORD = _Slip(0.15, 0.15)
 _ONE_EDIT_IN_A_CODE = _Slip(0.4, 0.03)
 _TWO_EDITS = _Slip(0.04, 0.03)
 _MORE_EDITS = _Slip(0.1, 0.003)
+_USUAL_RECORDS = 500
+"""A column with fewer has fewer typos."""
 _PRIOR_VALUES, _USUAL_VALUES = 10, 20
 """Those beliefs weigh as much as this many values seen, in a column with this many."""
 
@@ -154,7 +160,10 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
     if changed < 3 * edits - 1 or changed < 3 or text.count("0") != meant.count("0"):
         return None
     if edits == 1 and (changed >= 5 or len(meant) >= 12):
-        return _ONE_EDIT
+        has_other_vowel = len(text) == len(meant) and _VOWEL.sub("", text) == _VOWEL.sub("", meant)
+        has_other_end = text.startswith(meant[:-1]) and not text.endswith(meant[-1])
+        is_name = meant.istitle() and (has_other_vowel or has_other_end)
+        return _ONE_EDIT_AS_IN_NAMES if is_name else _ONE_EDIT
     if edits == 1:
         return (
             _ONE_EDIT_IN_A_CODE if meant.isupper() and changed == 3 else _ONE_EDIT_IN_A_SHORT_WORD
@@ -162,43 +171,54 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
     return _TWO_EDITS if edits == 2 else _MORE_EDITS
 
 
-def _judged(pairs: list[_Pair], sizes: Int64s) -> list[tuple[_Pair, float]]:
+def _judged(pairs: list[_Pair], sizes: Int64s) -> Iterator[tuple[_Pair, float]]:
     """Give each pair with a much rarer text the probability that this is a typo."""
     suspects: list[_Pair] = []
-    controls: list[_Pair] = []
+    others: list[_Pair] = []
     for pair in pairs:
         count, most = sizes[pair.rare], sizes[pair.frequent]
         is_suspect = most >= _ESTABLISHED and (count == 1 or count * _MUCH_RARER <= most)
-        (suspects if is_suspect else controls).append(pair)
+        (suspects if is_suspect else others).append(pair)
     if not suspects:
-        return []
-    is_right = np.ones(len(sizes), np.bool_)
-    is_right[[pair.rare for pair in suspects]] = False
-    controls = [pair for pair in controls if is_right[pair.frequent]]
-    comparisons = int(np.minimum(np.arange(is_right.sum()), _target_count(sizes)).sum())
-    is_established = is_right & (sizes >= _ESTABLISHED)
-    established, typed = int(is_established.sum()), int(sizes[is_established].sum())
-    rare = len(sizes) - established
-    prior_comparisons = _PRIOR_VALUES * max(established, _USUAL_VALUES)
-    seen = Counter(pair.slip for pair in suspects)
-    near = Counter(pair.frequent for pair in suspects)
-    seen_among_right = Counter(pair.slip for pair in controls)
-    crowding = Counter(text for pair in controls for text in (pair.rare, pair.frequent))
-    mean_crowding = crowding.total() / is_right.sum()
-
-    judged = []
+        return
+    right = _RightTexts(sizes, suspects, others)
+    of_slip = Counter(pair.slip for pair in suspects)
+    of_text = Counter(pair.frequent for pair in suspects)
     for pair in suspects:
-        slip = pair.slip
-        close = _CENTRALITY * seen_among_right[slip] + _PRIOR_VALUES * slip.among_right_values
-        right = rare * established * close / (comparisons + prior_comparisons)
-        excess = seen[slip] - 1 - 2 * right - 2 * np.sqrt(right)
-        typos = max(excess, 0) + slip.typos_per_column
-        right_here = right / established * (1 + 3 * crowding[pair.frequent])
-        right_here /= 1 + 3 * mean_crowding
-        typos_here = typos * sizes[pair.frequent] / typed
+        # The column's typos are the other close pairs that chance clearly does not explain.
+        by_chance = right.close_in_column(pair.slip)
+        typos = max(of_slip[pair.slip] - 1 - 2 * (by_chance + np.sqrt(by_chance)), 0)
+        typos += pair.slip.typos_per_column * min(np.sqrt(right.records / _USUAL_RECORDS), 1)
+        odds = typos * sizes[pair.frequent] / right.records / right.close_to(pair)
         # One typo is seldom made twice, unless the text has many.
-        variety = max(near[pair.frequent] * min(typos / seen[slip], 1), 1)
-        repeats = 1 + (sizes[pair.rare] - 1) / variety**2
-        odds = typos_here / right_here / repeats**3
-        judged.append((pair, float(0.98 * odds / (1 + odds))))
-    return judged
+        variety = max(of_text[pair.frequent] * min(typos / of_slip[pair.slip], 1), 1)
+        odds /= (1 + (sizes[pair.rare] - 1) / variety**2) ** 3
+        yield pair, float(0.98 * odds / (1 + odds))
+
+
+class _RightTexts:
+    """The texts that are not in doubt, which show how often right ones are close by chance."""
+
+    def __init__(self, sizes: Int64s, suspects: list[_Pair], others: list[_Pair]) -> None:
+        is_right = np.ones(len(sizes), np.bool_)
+        is_right[[pair.rare for pair in suspects]] = False
+        is_established = is_right & (sizes >= _ESTABLISHED)
+        self.records = int(sizes[is_established].sum())
+        self._established, self._rare = int(is_established.sum()), int((~is_established).sum())
+        self._comparisons = int(np.minimum(np.arange(is_right.sum()), _target_count(sizes)).sum())
+        close = [pair for pair in others if is_right[pair.frequent]]
+        self._of_slip = Counter(pair.slip for pair in close)
+        self._crowding = Counter(text for pair in close for text in (pair.rare, pair.frequent))
+        self._mean_crowding = self._crowding.total() / int(is_right.sum())
+
+    def close_in_column(self, slip: _Slip) -> float:
+        """Estimate how many rare, right texts are a slip away from an established one."""
+        close = _CENTRALITY * self._of_slip[slip] + _PRIOR_VALUES * slip.among_right_values
+        compared = self._comparisons + _PRIOR_VALUES * max(self._established, _USUAL_VALUES)
+        return self._rare * self._established * close / compared
+
+    def close_to(self, pair: _Pair) -> float:
+        """Estimate the same for one text. A text with close right ones has more of them."""
+        crowding = 1 + _CENTRALITY * self._crowding[pair.frequent]
+        share = crowding / (1 + _CENTRALITY * self._mean_crowding) / self._established
+        return self.close_in_column(pair.slip) * share

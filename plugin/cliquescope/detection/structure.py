@@ -81,7 +81,7 @@ def link_counts(records: Records, links: Links) -> Iterator[Constraint]:
     linked = int((degrees > 0).sum())
     if not _is_kept(several, linked) or by_chance < _BY_CHANCE * (several + 1):
         return
-    pattern, count = links.pattern(""), f"COUNT {{ {links.pattern('node')} }}"
+    pattern, count = links.pattern(""), links.counted
     has_roots = links.table.source == links.table.target
     if not has_roots and _is_kept(several + records.size - linked, records.size):
         title, broken, is_odd = f"each has one link {pattern}", f"{count} <> 1", degrees != 1
@@ -102,7 +102,7 @@ def relationship_constraints(
         if (ends.take(np.searchsorted(ends, probed), mode="clip") == probed).mean() > 0.5:
             rows = np.flatnonzero(~np.isin(back, ends))
             if _is_kept(len(rows), records.size):
-                broken = f"WHERE NOT (target)-[:{as_name(table.type)}]->(source)"
+                broken = f"WITH * WHERE NOT (target)-[:{as_name(table.type)}]->(source)"
                 query = records.query([], broken, records.returned)
                 yield Constraint("each link has one back", records.size, rows, query)
     if (ends[1:] == ends[:-1]).any():
