@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Ints
+from cliquescope.core.arrays import Bools, Floats, Ints
 from cliquescope.core.values.columns import Kind
 from cliquescope.detection.columns import written
 from cliquescope.detection.comparisons import SCREENED_RECORDS, Comparison, correlations
@@ -55,19 +55,24 @@ def blamed_values(records: Records, comparisons: list[Comparison]) -> Iterator[B
     for family in {comparison.family for comparison in broken} - {"text"}:
         sampled = np.array([term.numbers(sample) for term in families[family]])
         predictors[family] = _Predictors(families[family], sampled, correlations(sampled))
+    # What excuses a record from one rule excuses it from those that follow.
+    is_excused = np.zeros(records.size, np.bool_)
+    for comparison in broken:
+        rows, involved = comparison.exceptions, [term.field for term in comparison.terms]
+        is_excused[rows] |= follow_a_custom(records, rows, involved)
     for comparison in broken:
         with np.errstate(all="ignore"):
-            blamed = list(_blamed(records, comparison, predictors.get(comparison.family)))
+            blamed = list(_blamed(comparison, predictors.get(comparison.family), is_excused))
         yield from blamed
 
 
 def _blamed(
-    records: Records, comparison: Comparison, predictors: _Predictors | None
+    comparison: Comparison, predictors: _Predictors | None, is_excused: Bools
 ) -> Iterator[Blamed]:
     rows, terms, support = comparison.exceptions, comparison.terms, comparison.support
     margins = comparison.margins[rows]
     beliefs = _beliefs(comparison, margins)
-    beliefs[follow_a_custom(records, rows, [term.field for term in terms])] *= _IF_CUSTOM
+    beliefs[is_excused[rows]] *= _IF_CUSTOM
 
     weights, twins = np.ones((len(terms), len(rows))), np.full((len(terms), len(rows)), np.nan)
     for number, term in enumerate(terms):

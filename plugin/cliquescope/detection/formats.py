@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from rapidfuzz.distance import OSA
 
 from cliquescope.core.arrays import Bools, Int64s
 from cliquescope.core.values.columns import Kind, split_by_kind
@@ -98,7 +99,7 @@ def _marked(texts: pl.Series, counts: Int64s, mark: _Mark) -> Suspects:
 
 
 def _stray_codes(texts: pl.Series, counts: Int64s) -> Suspects:
-    """Find rare texts among a few short codes, which are too short to judge by their spelling."""
+    """Find rare texts that are an edit from one of a few short codes, however many there are."""
     total = int(counts.sum())
     is_usual = counts >= max(total / 50, _CODE_RATIO)
     usual, strays = np.flatnonzero(is_usual), _codes(~is_usual, counts)
@@ -114,6 +115,7 @@ def _stray_codes(texts: pl.Series, counts: Int64s) -> Suspects:
         code: Suspect(probability, "format", f"{quoted(texts[code])} is rare. {reason}")
         for code in strays
         if counts[code] <= 2 + np.sqrt(len(strays))
+        and any(OSA.distance(texts[code], known) == 1 for known in texts.gather(usual))
     }
 
 

@@ -18,7 +18,7 @@ from cliquescope.detection.missing import missing_values
 from cliquescope.detection.placeholders import placeholders, says_no_value
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.screening import Screen
-from cliquescope.detection.spelling import misspellings, variants
+from cliquescope.detection.spelling import misspellings, mistyped_codes, variants
 from cliquescope.detection.suspects import Suspect, Suspects, strongest
 
 _IF_CONFIRMED = 0.3
@@ -146,7 +146,8 @@ def judge_texts(column: Column, counts: Int64s) -> Suspects:
     """Judge the spelling and format of a column's distinct texts, given how much each is used."""
     texts, is_numeric = column.values, column.numbers is not None and not column.is_dated
     formats = odd_formats(texts, np.where(says_no_value(column), 0, column.counts), is_numeric)
-    return strongest([variants(texts, counts), misspellings(texts, counts), formats])
+    checks = variants, misspellings, mistyped_codes
+    return strongest([*(check(texts, counts) for check in checks), formats])
 
 
 def by_row(codes: Int32s, of_values: Suspects) -> Suspects:

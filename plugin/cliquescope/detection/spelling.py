@@ -15,7 +15,7 @@ import polars as pl
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from cliquescope.core.arrays import Int64s
+from cliquescope.core.arrays import Int64s, run_starts
 from cliquescope.detection.suspects import Suspect, Suspects, quoted, rarity, times
 
 _ESTABLISHED = 3
@@ -25,9 +25,12 @@ _FEWEST_TARGETS = 1000
 _CENTRALITY = 3
 """Frequent texts have about this many times more right texts close to them than rare ones do."""
 _MOST_COMPARISONS = 30_000_000
+_LONGEST_CODE, _FREQUENT_CODE, _MOST_NEW_CODES = 5, 50, 6
 LONGEST_TEXT = 300
-_LEAST_SIMILARITY = 0.66
+_MOST_EDITS = 3
+"""A text may have one for every three characters, up to this many."""
 _VOWEL = re.compile("[aeiouyà-æè-ïò-öø-ü]")
+_DOUBLED = re.compile(r"(.)\1+")
 _WORD, _DIGITS = re.compile(r"[^\W\d_]+"), re.compile(r"\d+")
 
 
@@ -39,6 +42,8 @@ class _Slip(NamedTuple):
     typos_per_column: float
 
 
+_SLIP_OF_THE_FINGERS = _Slip(0.003, 0.5)
+"""A letter that is doubled, swapped with the next, or dropped from within a long word."""
 _ONE_EDIT = _Slip(0.015, 0.5)
 _ONE_EDIT_AS_IN_NAMES = _Slip(0.05, 0.15)
 """Another vowel or last letter, as in Miller and Muller, or Brown and Browne."""
@@ -47,7 +52,7 @@ _ONE_EDIT_IN_A_CODE = _Slip(0.4, 0.03)
 _TWO_EDITS = _Slip(0.04, 0.03)
 _MORE_EDITS = _Slip(0.1, 0.003)
 _USUAL_RECORDS = 500
-"""A column with fewer has fewer typos."""
+"""A column with fewer has fewer typos, and one with more has up to four times as many."""
 _PRIOR_VALUES, _USUAL_VALUES = 10, 20
 """Those beliefs weigh as much as this many values seen, in a column with this many."""
 
@@ -115,6 +120,33 @@ def misspellings(texts: pl.Series, counts: Int64s) -> Suspects:
     return found
 
 
+def mistyped_codes(texts: pl.Series, counts: Int64s) -> Suspects:
+    """Judge the texts that occur once and are an edit from a short, very frequent code.
+
+    Any two short codes are close, so this counts only where next to no other text is new.
+    """
+    once = np.flatnonzero(counts == 1)
+    if len(once) > _MOST_NEW_CODES:
+        return {}
+    is_code = (texts.str.len_chars() <= _LONGEST_CODE) & ~texts.str.contains(r"\p{Lu}\p{Ll}{3}")
+    codes = np.flatnonzero(is_code.to_numpy() & (counts >= _FREQUENT_CODE))
+    codes = codes[np.argsort(-counts[codes], kind="stable")]
+    names, found = texts.gather(codes).to_list(), {}
+    for code, text in zip(once.tolist(), texts.gather(once), strict=True):
+        close = [
+            (name, int(most))
+            for name, most in zip(names, counts[codes], strict=True)
+            if OSA.distance(text, name) == 1 and _DIGITS.sub("", text) != _DIGITS.sub("", name)
+        ]
+        if close:
+            (usual, most), *rivals = close
+            is_clear = all(most >= _MUCH_RARER * count for _, count in rivals)
+            probability = 0.8 / len(once) ** 0.25
+            reason = _reason(text, 1, usual, most)
+            found[code] = Suspect(probability, "spelling", reason, usual if is_clear else None)
+    return found
+
+
 def _reason(text: str, count: int, usual: str, most: int) -> str:
     return f"{quoted(text)} occurs {times(count)} and {quoted(usual)} {times(most)}"
 
@@ -137,20 +169,19 @@ def _close_pairs(names: list[str], targets: int) -> list[_Pair]:
     """Pair texts with the more frequent ones that are close. They come in falling frequency."""
     if not targets:
         return []
-    matcher = process.Matcher(names[:targets], scorer=OSA.normalized_similarity)
-    offsets, matches, _ = matcher.within(names, score_cutoff=_LEAST_SIMILARITY)
-    owners = np.repeat(np.arange(len(names)), np.diff(offsets))
-    is_rarer = owners > matches
-    owners, matches = owners[is_rarer], matches[is_rarer].astype(np.int64)
-    # Only the closest count, which bounds the work in a column of similar codes.
-    texts = np.array(names, object)
-    edits = process.cpdist(texts[owners], texts[matches], scorer=OSA.distance)
-    order = np.lexsort((matches, edits, owners))
-    closest = order[np.unique(owners[order], return_index=True)[1]]
+    matcher = process.Matcher(names[:targets], scorer=OSA.distance)
+    most_edits = np.clip([len(name) // 3 for name in names], 1, _MOST_EDITS)
     pairs = []
-    for rare, frequent, count in np.column_stack([owners, matches, edits])[closest].tolist():
-        if slip := _slip(names[rare], names[frequent], count):
-            pairs.append(_Pair(rare, frequent, slip))
+    for limit in range(1, _MOST_EDITS + 1):
+        asked = np.flatnonzero(most_edits == limit)
+        offsets, matches, edits = matcher.within([names[at] for at in asked], score_cutoff=limit)
+        found = np.column_stack([np.repeat(asked, np.diff(offsets)), edits, matches])
+        found = found[found[:, 0] > found[:, 2]].astype(np.int64)
+        found = found[np.lexsort(found.T[::-1])]
+        # Only the closest match counts, which bounds the work in a column of similar codes.
+        for rare, count, frequent in found[run_starts(found[:, 0])].tolist():
+            if slip := _slip(names[rare], names[frequent], count):
+                pairs.append(_Pair(rare, frequent, slip))
     return pairs
 
 
@@ -159,6 +190,8 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
     changed = sum(map(len, set(_WORD.findall(meant)) - set(_WORD.findall(text))))
     if changed < 3 * edits - 1 or changed < 3 or text.count("0") != meant.count("0"):
         return None
+    if edits == 1 and _is_slip_of_the_fingers(text, meant, changed):
+        return _SLIP_OF_THE_FINGERS
     if edits == 1 and (changed >= 5 or len(meant) >= 12):
         has_other_vowel = len(text) == len(meant) and _VOWEL.sub("", text) == _VOWEL.sub("", meant)
         has_other_end = text.startswith(meant[:-1]) and not text.endswith(meant[-1])
@@ -169,6 +202,15 @@ def _slip(text: str, meant: str, edits: int) -> _Slip | None:
             _ONE_EDIT_IN_A_CODE if meant.isupper() and changed == 3 else _ONE_EDIT_IN_A_SHORT_WORD
         )
     return _TWO_EDITS if edits == 2 else _MORE_EDITS
+
+
+def _is_slip_of_the_fingers(text: str, meant: str, word_length: int) -> bool:
+    """Classify one edit in a word of some length."""
+    if len(text) > len(meant):
+        return _DOUBLED.sub(r"\1", text) == _DOUBLED.sub(r"\1", meant)
+    if len(text) == len(meant):
+        return word_length >= 4 and sorted(text) == sorted(meant)
+    return word_length >= 6 and text[0] == meant[0] and text[-1] == meant[-1]
 
 
 def _judged(pairs: list[_Pair], sizes: Int64s) -> Iterator[tuple[_Pair, float]]:
@@ -187,8 +229,8 @@ def _judged(pairs: list[_Pair], sizes: Int64s) -> Iterator[tuple[_Pair, float]]:
     for pair in suspects:
         # The column's typos are the other close pairs that chance clearly does not explain.
         by_chance = right.close_in_column(pair.slip)
-        typos = max(of_slip[pair.slip] - 1 - 2 * (by_chance + np.sqrt(by_chance)), 0)
-        typos += pair.slip.typos_per_column * min(np.sqrt(right.records / _USUAL_RECORDS), 1)
+        typos = max(of_slip[pair.slip] - 2 - 2 * (by_chance + np.sqrt(by_chance)), 0)
+        typos += pair.slip.typos_per_column * min(np.sqrt(right.records / _USUAL_RECORDS), 4)
         odds = typos * sizes[pair.frequent] / right.records / right.close_to(pair)
         # One typo is seldom made twice, unless the text has many.
         variety = max(of_text[pair.frequent] * min(typos / of_slip[pair.slip], 1), 1)
