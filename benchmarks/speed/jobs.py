@@ -257,6 +257,9 @@ CALLS = {
     "simulateSpread": Call({"seeds": ["Person:0", "Person:1"]}),
     "maximizeInfluence": Call({"k": 50}),
     "diverseCliques": Call(_WEIGHTED),
+    "suspectValues": Call({"nodeLabels": ["Person"]}),
+    "rules": Call({"nodeLabels": ["Person"]}),
+    "suspectDuplicates": Call({"nodeLabels": ["Person"]}),
     "suspectNodes": Call({"nodeLabels": ["Person"]}),
     "suspectLinks": Call({"nodeLabels": ["Person", "Place"]}),
 }

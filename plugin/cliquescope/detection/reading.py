@@ -182,13 +182,16 @@ def _most_neighbors(
         return None
     size = len(column.codes)
     agreed, votes = np.full(size, -1, np.int32), np.zeros(size, np.int64)
-    for links in all_links:
-        for theirs in _columns(snapshot, scope, links.far_label):
+    heard: dict[str, Int32s] = {}
+    for label in {links.far_label for links in all_links}:
+        for theirs in _columns(snapshot, scope, label):
             if theirs.name == column.name and theirs.kind is column.kind:
                 as_ours = np.append(locate(theirs.values, column.values), np.int32(-1))
-                is_loop = (links.near == links.far) & (theirs is column)
-                heard = np.where(is_loop, np.int32(-1), as_ours[theirs.codes[links.far]])
-                _vote(links.near, heard, agreed, votes)
+                heard[label] = as_ours[theirs.codes]
+    for links in all_links:
+        if links.far_label in heard:
+            has_loops = links.table.source == links.table.target
+            _vote(links.near, links.far, heard[links.far_label], has_loops, agreed, votes)
     agreed[votes < _FEWEST_AGREEING] = -1
     if (agreed < 0).all():
         return None
@@ -200,11 +203,13 @@ def _most_neighbors(
 
 
 @kernel
-def _vote(nodes: Int32s, heard: Int32s, agreed: Int32s, votes: Int64s) -> None:
+def _vote(
+    near: Int32s, far: Int32s, values: Int32s, has_loops: bool, agreed: Int32s, votes: Int64s
+) -> None:
     """Count the neighbors that agree with a node's first. One that differs spoils the count."""
-    for link in range(len(nodes)):
-        node, value = nodes[link], heard[link]
-        if value < 0 or votes[node] < 0:
+    for link in range(len(near)):
+        node, value = near[link], values[far[link]]
+        if value < 0 or votes[node] < 0 or (has_loops and node == far[link]):
             continue
         if votes[node] == 0 or agreed[node] == value:
             agreed[node] = value

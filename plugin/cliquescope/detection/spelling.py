@@ -16,7 +16,14 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from cliquescope.core.arrays import Int64s, run_starts
-from cliquescope.detection.suspects import Suspect, Suspects, quoted, rarity, times
+from cliquescope.detection.suspects import (
+    LEAST_PROBABILITY,
+    Suspect,
+    Suspects,
+    quoted,
+    rarity,
+    times,
+)
 
 _ESTABLISHED = 3
 """A text that occurs this often can be what was meant."""
@@ -106,6 +113,8 @@ def misspellings(texts: pl.Series, counts: Int64s) -> Suspects:
     names, sizes = wordings["wording"].to_list(), wordings["count"].to_numpy()
     found: Suspects = {}
     for pair, probability in _judged(_close_pairs(names, _target_count(sizes)), sizes):
+        if probability < LEAST_PROBABILITY:
+            continue
         meant = wordings["code"][pair.frequent]
         for code in wordings["code"][pair.rare]:
             if code in found and found[code].probability >= probability:
