@@ -186,8 +186,7 @@ def _most_neighbors(
     for label in {links.far_label for links in all_links}:
         for theirs in _columns(snapshot, scope, label):
             if theirs.name == column.name and theirs.kind is column.kind:
-                as_ours = np.append(locate(theirs.values, column.values), np.int32(-1))
-                heard[label] = as_ours[theirs.codes]
+                heard[label] = _recoded(theirs, column)
     for links in all_links:
         if links.far_label in heard:
             has_loops = links.table.source == links.table.target
@@ -200,6 +199,13 @@ def _most_neighbors(
     examples[-1] = -1
     title = f"the neighbors' {column.name}"
     return Field(column, title, None, rows=examples[agreed], echoes=column.name)
+
+
+def _recoded(theirs: Column, ours: Column) -> Int32s:
+    """Give each of their rows our code for its value, or -1."""
+    if theirs.values.equals(ours.values):
+        return theirs.codes
+    return np.append(locate(theirs.values, ours.values), np.int32(-1))[theirs.codes]
 
 
 @kernel
