@@ -115,7 +115,11 @@ def neighbor_fields(
 ) -> list[Field]:
     """Make a field of the neighbor itself, and one of each of its properties."""
     identity = Field(keys, neighbor.title, neighbor.variable, neighbor, rows, is_identity=True)
-    return [identity] + [
+    return [identity, *property_fields(neighbor, rows, columns)]
+
+
+def property_fields(neighbor: Neighbor, rows: Int32s, columns: list[Column]) -> list[Field]:
+    return [
         Field(
             column,
             f"{neighbor.title}.{column.name}",

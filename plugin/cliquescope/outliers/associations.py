@@ -11,10 +11,10 @@ from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.runtime import tasks
 from cliquescope.core.runtime.tasks import Runner
 from cliquescope.outliers import counts, remote_counts
-from cliquescope.outliers.counts import Block, Formula, Side
+from cliquescope.outliers.counts import SURPRISE, Block, Formula, Pairs, Side
 from cliquescope.outliers.regression import Features
 
-_LINKS_WORTH_THREADS = 500
+_TERMS_WORTH_THREADS = 100_000
 
 
 class _PlacedBlock(NamedTuple):
@@ -32,11 +32,13 @@ class _PlacedBlock(NamedTuple):
 
 class Associations:
     def __init__(self, first: Side, second: Side, links: Csr, gamma: float, runner: Runner) -> None:
+        self.first, self.second = first.attributes, second.attributes
         self.shape = len(first.attributes), len(second.attributes)
+        self.size = len(first.attributes) * len(second.attributes)
         # An attribute with many bins must be the near one, whose rows are recounted.
         plan = [(place, False, self.shape[1]) for place in range(first.few, self.shape[0])]
         plan += [(place, True, first.few) for place in range(second.few, self.shape[1])]
-        plan += [(place, False, second.plain) for place in range(first.plain)]
+        plan += [(place, False, second.few) for place in range(first.few)]
         plan = [step for step in plan if step[2]]
         reverse = links
         if any(flipped for _, flipped, _ in plan):
@@ -55,10 +57,6 @@ class Associations:
             for flipped, edges in ((False, links), (True, reverse)):
                 blocks = [part.block for part in self._parts if part.flipped == flipped]
                 remote_counts.fill(blocks, edges, gamma, runner)
-        self.counted = np.zeros(self.shape, np.bool_)
-        """Coarse copies are paired only with attributes that have many bins."""
-        for part in self._parts:
-            self.counted[part.pairs] = True
 
     def sums(self, first: Int32s, second: Int32s, formula: Formula, weights: Floats) -> Floats:
         """For each link, the sum of its positive terms and the weighted sum of all its terms."""
@@ -73,28 +71,28 @@ class Associations:
         return total
 
     def _details(
-        self, first: Int32s, second: Int32s, formula: Formula
+        self, pairs: Pairs, left_out: Pairs, formula: Formula
     ) -> Iterator[tuple[tuple[int | slice, int | slice], Floats]]:
         """Each block's attribute pairs, with their terms, observed counts and expected counts."""
 
         def detail(part: _PlacedBlock) -> Floats:
-            near, far = (second, first) if part.flipped else (first, second)
-            return counts.detail_links(part.block, near, far, formula)
+            if part.flipped:
+                return counts.detail_links(part.block, pairs.flipped, left_out.flipped, formula)
+            return counts.detail_links(part.block, pairs, left_out, formula)
 
-        runner = tasks.run if len(first) >= _LINKS_WORTH_THREADS else map
+        runner = tasks.run if len(pairs.first) * self.size >= _TERMS_WORTH_THREADS else map
         return zip((part.pairs for part in self._parts), runner(detail, self._parts), strict=True)
 
-    def terms(self, first: Int32s, second: Int32s, formula: Formula) -> Floats:
+    def terms(self, links: Pairs, formula: Formula) -> Floats:
         """Give the term, the observed count and the expected count of each link and pair."""
-        table = np.zeros((3, len(first), *self.shape))
-        for pairs, details in self._details(first, second, formula):
-            table[:, :, *pairs] = details
+        table = np.zeros((3, len(links.first), *self.shape))
+        for places, details in self._details(links, links, formula):
+            table[:, :, *places] = details
         return table
 
-    def features(self, first: Int32s, second: Int32s, kind: int, spare: int = 0) -> Features:
-        """A row per link: the signed term of each counted pair, and some spare columns."""
-        places = np.cumsum(self.counted).reshape(self.shape) - 1
-        features = np.zeros((len(first), self.counted.sum() + spare), np.float32)
-        for pairs, details in self._details(first, second, Formula(kind)):
-            features[:, places[pairs]] = details[0]
-        return features
+    def features(self, pairs: Pairs, left_out: Pairs) -> Features:
+        """Give a row for each pair of nodes, with the surprise of each pair of attributes."""
+        features = np.zeros((len(pairs.first), *self.shape), np.float32)
+        for places, details in self._details(pairs, left_out, Formula(SURPRISE)):
+            features[:, *places] = details[0]
+        return features.reshape(len(pairs.first), self.size)

@@ -1,14 +1,15 @@
 """Chooses which attributes of a label are scored, and bins them."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Int32s
+from cliquescope.core.arrays import Floats, Int32s
 from cliquescope.core.errors import OptionError, QueryError, suggest
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
@@ -30,7 +31,26 @@ class Attribute:
     size: int
     """How many bins there are."""
     descriptions: pl.Series | None = None
-    is_ordered: bool = False
+    joined: Int32s | None = None
+    """The `windows`, unless each bin stands alone."""
+
+    @cached_property
+    def windows(self) -> Int32s:
+        """The first and the last bin that each bin is counted with."""
+        if self.joined is not None:
+            return self.joined
+        return np.repeat(np.arange(self.size, dtype=np.int32), 2).reshape(-1, 2)
+
+    def windowed(self, counts: Floats) -> Floats:
+        """Add up a count per bin over each bin's window."""
+        below = np.append(0, np.cumsum(counts))
+        sums: Floats = below[self.windows[:, 1] + 1] - below[self.windows[:, 0]]
+        return sums
+
+    def are_near(self, code: int, other: int) -> bool:
+        """Say whether the windows of two bins overlap."""
+        (low, high), (other_low, other_high) = self.windows[[code, other]]
+        return bool(low <= other_high and other_low <= high)
 
 
 class Choice(NamedTuple):
@@ -56,6 +76,12 @@ def check_names(snapshot: Snapshot, sets: Sequence[NodeSet], preparation: Prepar
         for name in snapshot.properties(nodes.tables)
         for spelling in _spellings(snapshot, nodes, name)
     }
+    for table in snapshot.edge_tables:
+        known |= {
+            spelling
+            for name in snapshot.reader.properties(table)
+            for spelling in (name, f"{table.type}.{name}")
+        }.intersection(preparation.ignore)
     for name in named:
         if name not in known:
             raise OptionError(
@@ -86,11 +112,20 @@ def attributes_of(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) 
     """Bin the chosen properties of some nodes. Their identity, if it is scored, comes last."""
     names, scores_key = choose(snapshot, nodes, preparation)
     columns = dict(zip(names, snapshot.set_values(nodes, names), strict=True))
-    binned = tasks.run(lambda name: _binned(name, columns[name], preparation, scores_key), names)
-    attributes = [attribute for attribute in binned if attribute and attribute.size]
+    attributes = binned(columns, preparation, scores_key)
     if scores_key:
         attributes.append(Attribute(None, np.arange(len(nodes), dtype=np.int32), len(nodes)))
     return attributes
+
+
+def binned(
+    columns: Mapping[str, pl.Series], preparation: Preparation, scores_key: bool
+) -> list[Attribute]:
+    """Bin those properties that can be scored."""
+    attributes = tasks.run(
+        lambda name: _binned(name, columns[name], preparation, scores_key), list(columns)
+    )
+    return [attribute for attribute in attributes if attribute and attribute.size]
 
 
 def _binned(
@@ -116,9 +151,8 @@ def _binned(
         most_distinct = max(preparation.bins, preparation.tuning.unique_text_share * present)
         if values.drop_nulls().n_unique() > most_distinct:
             return None
-    codes, descriptions = bins_of(values, preparation)
-    is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
-    return Attribute(name, codes, len(descriptions), descriptions, is_ordered)
+    codes, descriptions, windows = bins_of(values, preparation)
+    return Attribute(name, codes, len(descriptions), descriptions, windows)
 
 
 def column_of_set(snapshot: Snapshot, nodes: NodeSet, name: str | None) -> pl.Series:

@@ -5,18 +5,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Floats, Int32s, run_starts
+from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s, run_starts
 from cliquescope.core.values.columns import Kind, locate
 from cliquescope.outliers.options import Preparation
 
 _MEMBERS_NAMED = 3
+_FEWEST_BESIDE_A_GAP = 10
 
 
 class Bins(NamedTuple):
     codes: Int32s
     """Each node's bin, or -1 where its value is missing."""
     descriptions: pl.Series
-    """What each bin holds. Null where it is a single value."""
+    """What each bin's window holds. Null where it is a single value."""
+    windows: Int32s | None = None
+    """The first and the last bin that each is counted with. By default it stands alone."""
 
 
 def bins_of(values: pl.Series, preparation: Preparation) -> Bins:
@@ -39,25 +42,62 @@ def _ranges(values: pl.Series, preparation: Preparation) -> Bins:
     physical = values.to_physical()
     ordered = physical.drop_nulls().sort().to_numpy()
     starts = run_starts(ordered)
+    windows = None
     if np.count_nonzero(starts) <= preparation.bins:
         lows = ordered[starts]
-    elif preparation.binning == "kmeans":
-        lows = ordered[_kmeans_starts(ordered.astype(np.float64), preparation)]
+    elif preparation.is_default:
+        past_gaps = ordered[_wide_gaps(ordered, preparation.bins)]
+        lows = np.union1d(_lows(ordered, 2 * preparation.bins, preparation), past_gaps)
+        windows = _windows(np.isin(lows, past_gaps))
     else:
-        # A value that equals a quantile starts the bin above it.
-        ranks = -(-np.arange(preparation.bins) * (len(ordered) - 1) // preparation.bins)
-        lows = np.unique(ordered[ranks])
+        lows = _lows(ordered, preparation.bins, preparation)
     numbers = physical.fill_null(ordered[0].item()).to_numpy()
     codes = _count_at_most(lows[1:], numbers)
     if values.has_nulls():
         codes[values.is_null().to_numpy()] = -1
     highs = ordered[np.append(np.searchsorted(ordered, lows[1:]), len(ordered)) - 1]
+    if windows is not None:
+        lows, highs = lows[windows[:, 0]], highs[windows[:, 1]]
     ends = (pl.Series(bounds).cast(values.dtype).to_list() for bounds in (lows, highs))
     spans = [
         None if low == high else f"{spell(low)} to {spell(high)}"
         for low, high in zip(*ends, strict=True)
     ]
-    return Bins(codes, pl.Series(spans, dtype=pl.String))
+    return Bins(codes, pl.Series(spans, dtype=pl.String), windows)
+
+
+def _lows(ordered: Floats, count: int, preparation: Preparation) -> Floats:
+    """Cut sorted values into up to `count` ranges, and give the lowest value of each."""
+    if preparation.binning == "kmeans":
+        return ordered[_kmeans_starts(ordered.astype(np.float64), count, preparation)]
+    # A value that equals a quantile starts the bin above it.
+    return np.unique(ordered[-(-np.arange(count) * (len(ordered) - 1) // count)])
+
+
+def _wide_gaps(ordered: Floats, bins: int) -> Int64s:
+    """Find the sorted values that follow a gap wider than a bin's worth of values on either side.
+
+    >>> _wide_gaps(np.array([*range(30), 2500]), 10).tolist()
+    [30]
+    """
+    numbers, reach = ordered.astype(np.float64), max(len(ordered) // bins, _FEWEST_BESIDE_A_GAP)
+    with np.errstate(invalid="ignore"):  # Between two infinities.
+        gaps = np.diff(numbers)
+        steps = gaps[gaps > 0]
+        # A step from one whole number to the next is no gap, however many values each has.
+        after = 1 + np.flatnonzero(gaps > 2 * np.median(steps) if len(steps) else gaps > 0)
+        below = numbers[after - 1] - numbers.take(after - 1 - reach, mode="clip")
+        above = numbers.take(after + reach, mode="clip") - numbers[after]
+        after = after[gaps[after - 1] > np.fmax(below, above)]
+    return after[np.argsort(-gaps[after - 1], kind="stable")[:bins]]
+
+
+def _windows(follows_a_gap: Bools) -> Int32s:
+    """Join each bin to the one on either side, unless a wide gap lies between."""
+    joins_previous = ~follows_a_gap
+    joins_previous[0] = False
+    own = np.arange(len(joins_previous), dtype=np.int32)
+    return np.column_stack([own - joins_previous, own + np.append(joins_previous[1:], False)])
 
 
 def _count_at_most(cuts: Floats, numbers: Floats) -> Int32s:
@@ -68,12 +108,12 @@ def _count_at_most(cuts: Floats, numbers: Floats) -> Int32s:
     return codes.astype(np.int32)
 
 
-def _kmeans_starts(ordered: Floats, preparation: Preparation) -> Int32s:
+def _kmeans_starts(ordered: Floats, count: int, preparation: Preparation) -> Int32s:
     """Where each k-means cluster starts in the sorted values."""
     from scipy.cluster.vq import kmeans2
 
     finite = ordered[np.isfinite(ordered)]
-    count = min(preparation.bins, len(np.unique(finite)))
+    count = min(count, len(np.unique(finite)))
     scale = np.abs(finite).max() or 1.0
     centers, _ = kmeans2(
         finite / scale, count, preparation.tuning.kmeans_rounds, minit="++", rng=preparation.seed

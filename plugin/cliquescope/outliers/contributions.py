@@ -1,18 +1,19 @@
-"""Splits the scores of matches into what each pair of attributes and each node's degree adds."""
+"""Splits the scores of matches into what each pair of attributes and other evidence adds."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from cliquescope.core.arrays import Floats, Int32s, Int64s
 from cliquescope.core.runtime.limits import check_time
-from cliquescope.outliers.attributes import Attribute, column_of_set
-from cliquescope.outliers.bins import spelt_at
+from cliquescope.outliers.attributes import Attribute
 from cliquescope.outliers.link_scores import LinkScores
-from cliquescope.outliers.methods.model import Terms
+from cliquescope.outliers.links.evidence import Remark
+from cliquescope.outliers.methods.model import Remarks, Terms
 from cliquescope.outliers.scorer import DIGITS, Scorer
+from cliquescope.outliers.wording import Wording
 
 _TERMS_PER_CHUNK = 1_000_000
 
@@ -22,7 +23,7 @@ class SlotAttribute(NamedTuple):
 
     slot: int
     attribute: Attribute | None
-    """None where the subject is how many links the source has to the target's label."""
+    """None where the subject is the node's links."""
 
 
 class Subject(NamedTuple):
@@ -32,6 +33,10 @@ class Subject(NamedTuple):
     target: SlotAttribute
     scores: LinkScores | None
     """None if both ends are one node. The source is then the attribute that seems wrong."""
+    remark: Callable[[int], Remark] | None = None
+    """For evidence from links, gives it in words for one match."""
+    counts_links: bool = False
+    """Whether that evidence is how many links the source has."""
 
 
 class ScoredLink(NamedTuple):
@@ -48,7 +53,7 @@ class Contributions:
     `contribution`, `observed` and `expected` have a row per match and a column per subject.
     """
 
-    def __init__(self, scorer: Scorer, ids: Int64s, labels: list[str], records: bool) -> None:
+    def __init__(self, scorer: Scorer, ids: Int64s, labels: list[str]) -> None:
         self.scorer, self.ids, self.labels = scorer, ids, labels
         self.nodes = [scorer.snapshot.nodes([label]) for label in labels]
         self.numbers: list[Int32s] = [
@@ -56,13 +61,12 @@ class Contributions:
         ]
         self.subjects: list[Subject] = []
         self.links: list[ScoredLink] = []
-        self._columns: dict[tuple[int, str | None], pl.Series] = {}
-        self._degree_terms: dict[tuple[int, LinkScores], Terms] = {}
+        self.wording = Wording(scorer.snapshot)
         self._parts = [Terms(*np.empty((3, len(ids), 0)))]
         for first, second, via in scorer.shape.links:
             near, far = sorted((first, second), key=labels.__getitem__)
             self._add_link(ScoredLink(near, far, scorer.between(labels[near], labels[far], via)))
-        if records and scorer.method.adds_record_scores:
+        if scorer.method.adds_record_scores:
             for slot in range(len(labels)):
                 self._add_record(slot)
         contribution, self.observed, self.expected = (
@@ -70,6 +74,7 @@ class Contributions:
             for arrays in zip(*self._parts, strict=True)
         )
         self.contribution: Floats = contribution.round(DIGITS)
+        self._link_counts = [at for at, subject in enumerate(self.subjects) if subject.counts_links]
 
     def _add_link(self, link: ScoredLink) -> None:
         near, far, scores = link
@@ -82,21 +87,17 @@ class Contributions:
             for second in explanation.second_attributes
         ]
         self._parts.append(explanation.terms)
-        if not explanation.excess_degree.any():
-            return
-        degrees = scores.pair.degrees_at(*ends).astype(np.float64)
-        for end, (own, other) in enumerate([(near, far), (far, near)]):
-            added = explanation.excess_degree[:, end]
-            # A node has one number of links to a label, however many of them the match has.
-            if known := self._degree_terms.get((own, scores)):
-                known.contribution[:] += added
-                continue
-            usual = np.full(len(degrees), scores.pair.usual_degrees[end])
-            self._degree_terms[own, scores] = terms = Terms(added, degrees[:, end], usual)
-            self.subjects.append(
-                Subject(SlotAttribute(own, None), SlotAttribute(other, None), scores)
-            )
-            self._parts.append(terms)
+        if explanation.remarks:
+            self._add_remarks(link, explanation.remarks)
+
+    def _add_remarks(self, link: ScoredLink, remarks: Remarks) -> None:
+        ends = SlotAttribute(link.near, None), SlotAttribute(link.far, None)
+        for kind in range(remarks.contribution.shape[1]):
+            source, target = ends[::-1] if remarks.ends.get(kind) == 1 else ends
+            remark = cache(partial(_described, remarks, kind, self.wording))
+            self.subjects.append(Subject(source, target, link.scores, remark, kind in remarks.ends))
+        no_counts = np.zeros_like(remarks.contribution)
+        self._parts.append(Terms(remarks.contribution, no_counts, no_counts))
 
     def _add_record(self, slot: int) -> None:
         """Add a slot's record score, which counts once for each of its links."""
@@ -127,29 +128,33 @@ class Contributions:
         assert end.attribute
         return int(end.attribute.codes[self.numbers[end.slot][row]])
 
+    def merged(self, row: int) -> Floats:
+        """Give a match's contributions, with those about the same links of a node made one."""
+        own, columns = self.contribution[row].copy(), {}
+        for column in self._link_counts:
+            if own[column] > 0 and (remark := self.subjects[column].remark):
+                first = columns.setdefault(remark(row).text, column)
+                own[column], added = 0, own[column]
+                own[first] += added
+        return own
+
     def strongest(self, row: int) -> Iterator[int]:
         """List the columns that raise a match's score, the largest first.
 
         Those between two keys are left out, since every link is the only one between its ends.
         """
-        own = self.contribution[row]
+        own = self.merged(row)
         raising = np.flatnonzero(own > 0)
         for column in raising[np.argsort(-own[raising], kind="stable")].tolist():
-            source, target, _ = self.subjects[column]
+            source, target, *_ = self.subjects[column]
             if any(end.attribute is None or end.attribute.name for end in (source, target)):
                 yield column
-
-    def value(self, slot: int, number: int, name: str | None) -> str:
-        """Spell a node's property, or its key."""
-        if (slot, name) not in self._columns:
-            self._columns[slot, name] = column_of_set(self.scorer.snapshot, self.nodes[slot], name)
-        return spelt_at(self._columns[slot, name], number)
 
     def describe(self, row: int, end: SlotAttribute) -> tuple[dict[str, Any], str]:
         """Describe a match's value for an attribute, as a map and in words."""
         slot, attribute = end
         name, label = attribute.name if attribute else None, self.labels[slot] or "Node"
-        value = self.value(slot, self.numbers[slot][row], name)
+        nodes, number = self.nodes[slot], self.numbers[slot][row]
         group = None
         if attribute and attribute.descriptions is not None:
             group = attribute.descriptions[self.code(row, end)]
@@ -157,16 +162,18 @@ class Contributions:
             "variable": self.scorer.shape.variables[slot],
             "label": label,
             "attribute": name or self.scorer.snapshot.tables[self.ids[row, slot] >> 32].key,
-            "value": value,
+            "value": self.wording.value(nodes, number, name),
             "group": group,
         }
-        if name is None:
-            return described, f"{label} {value}"
-        return described, f"{label} with {name} {value}" + (f" (group: {group})" if group else "")
+        return described, self.wording.holder(nodes, number, attribute)
+
+
+def _described(remarks: Remarks, kind: int, wording: Wording, row: int) -> Remark:
+    return remarks.describe(row, kind, wording)
 
 
 def per_match[Value](
-    scorer: Scorer, ids: Int64s, read: Callable[[Contributions, int], Value], records: bool = True
+    scorer: Scorer, ids: Int64s, read: Callable[[Contributions, int], Value]
 ) -> list[Value]:
     """Read something off each match's contributions, a chunk of matches at a time."""
     found: list[Any] = [None] * len(ids)
@@ -176,7 +183,7 @@ def per_match[Value](
         start, size = 0, 32
         while len(chunk := rows[start : start + size]):
             check_time()
-            parts = Contributions(scorer, ids[chunk], labels, records)
+            parts = Contributions(scorer, ids[chunk], labels)
             for row, place in enumerate(chunk.tolist()):
                 found[place] = read(parts, row)
             start, size = start + size, _TERMS_PER_CHUNK // (len(parts.subjects) + 1) + 1

@@ -3,7 +3,8 @@
 F(x, y) is the number of links between bin x of one attribute and bin y of another, f its
 margins and P its total. A `Block` holds F for one attribute of the near label against several of
 the far one. For an attribute with few bins it stores the table. For one with many, such as
-the key, it recounts a row from that bin's few links when asked, so memory stays linear.
+the key, it recounts a row from that bin's few links when asked, so memory stays linear. Where a
+bin has a window, its counts are summed over that.
 """
 
 import math
@@ -16,6 +17,7 @@ from cliquescope.core.arrays import (
     Floats,
     Int32s,
     Int64s,
+    Ints,
     bucket,
     inlined,
     kernel,
@@ -30,8 +32,8 @@ from cliquescope.outliers.tuning import Tuning
 _MOST_TABLED_BINS = 400
 _LARGEST_TABLE = 1 << 24
 
-SURPRISE, UNLINKED_SURPRISE, PEAKEDNESS = range(3)
-"""The kinds of term. A link is left out of its own counts, and an unlinked pair is in none."""
+SURPRISE, PEAKEDNESS = range(2)
+"""The kinds of term."""
 
 
 class Formula(NamedTuple):
@@ -47,66 +49,66 @@ class Side(NamedTuple):
     """A label's attributes, with a column for each bin and one more for a missing value."""
 
     attributes: list[Attribute]
-    """Those with few bins, then any coarse copies of them, and then those with many."""
-    plain: int
+    """Those with few bins, and then those with many."""
     few: int
-    """Where the first two of these parts end."""
     columns: Int32s
     """A row per node: its column for each attribute."""
     starts: Int64s
     owners: Int32s
     """Each column's attribute, or -1 for the columns of missing values."""
+    windows: Int32s
+    """The first and the last column that each is counted with."""
 
     @classmethod
-    def of(
-        cls, attributes: Sequence[Attribute], nodes: int, tuning: Tuning, coarse: bool = False
-    ) -> Self:
-        """Lay attributes out. With `coarse`, each ordered one also gets a copy with fewer bins."""
+    def of(cls, attributes: Sequence[Attribute], nodes: int, tuning: Tuning) -> Self:
         few = [attribute for attribute in attributes if attribute.size <= tuning.few_bins]
         many = [attribute for attribute in attributes if attribute.size > tuning.few_bins]
-        bins = tuning.coarse_bins
-        copies = [
-            Attribute(attribute.name, attribute.codes * bins // attribute.size, bins)
-            for attribute in few
-            if coarse and attribute.is_ordered and attribute.size >= 2 * bins
-        ]
-        ordered = [*few, *copies, *many]
+        ordered = [*few, *many]
         starts = offsets_of(np.array([attribute.size + 1 for attribute in ordered], np.int64))
         columns = np.empty((len(ordered), nodes), np.int32)
+        windows = np.zeros((starts[-1], 2), np.int32)
         for index, attribute in enumerate(ordered):
-            np.add(attribute.codes, starts[index] + 1, out=columns[index], casting="unsafe")
+            first = starts[index] + 1
+            np.add(attribute.codes, first, out=columns[index], casting="unsafe")
+            windows[first : starts[index + 1]] = attribute.windows + first
         owners = np.repeat(np.arange(len(ordered), dtype=np.int32), np.diff(starts))
         owners[starts[:-1]] = -1
-        table = np.ascontiguousarray(columns.T)
-        return cls(ordered, len(few), len(few) + len(copies), table, starts, owners)
+        return cls(ordered, len(few), np.ascontiguousarray(columns.T), starts, owners, windows)
 
-    @property
-    def originals(self) -> list[int]:
-        """The attributes that are no copies."""
-        return [*range(self.plain), *range(self.few, len(self.attributes))]
 
-    def folded(self, values: Floats, axis: int) -> Floats:
-        """Add the values of each copy to those of its original, and leave the copies out."""
-        names, moved = (
-            [attribute.name for attribute in self.attributes],
-            np.moveaxis(values, axis, 0).copy(),
-        )
-        for copy in range(self.plain, self.few):
-            moved[names.index(names[copy])] += moved[copy]
-        return np.moveaxis(moved[self.originals], 0, axis)
+class Margins(NamedTuple):
+    column_sums: Int64s
+    column_peaks: Int64s
+    totals: Int64s
+    """For each far attribute."""
+
+    @classmethod
+    def empty(cls, columns: int, width: int) -> Self:
+        return cls(*(np.zeros(size, np.int64) for size in (columns, columns, width)))
 
 
 class Block(NamedTuple):
     codes: Int32s  # The near attribute's bin per node.
+    near_windows: Int32s
     columns: Int32s  # As in the far `Side`, of which the first `width` attributes count.
     owners: Int32s
+    windows: Int32s
     width: int
     table: Int32s  # F, or no rows if it is not stored.
     starts: Int64s  # Otherwise, the far ends of each bin's links.
     ends: Int32s
-    column_sums: Int64s
-    column_peaks: Int64s
-    totals: Int64s
+    margins: Margins
+
+
+class Pairs(NamedTuple):
+    """Pairs of nodes, as their numbers in the first and in the second label."""
+
+    first: Int32s
+    second: Int32s
+
+    @property
+    def flipped(self) -> Pairs:
+        return Pairs(self.second, self.first)
 
 
 def count(attribute: Attribute, links: Csr, far: Side, width: int, gamma: float) -> Block:
@@ -128,25 +130,24 @@ def empty_block(attribute: Attribute, links: Csr, far: Side, width: int) -> Bloc
         degrees = links.degrees[nodes]
         starts = offsets_of(degrees)[offsets[1:]]
         ends = links.neighbors[spread(links.offsets[nodes], degrees)[1]]
-    sums, peaks, totals = (np.zeros(size, np.int64) for size in (columns, columns, width))
     return Block(
         attribute.codes,
+        attribute.windows,
         far.columns,
         far.owners[:columns],
+        far.windows,
         width,
         table,
         starts,
         ends,
-        sums,
-        peaks,
-        totals,
+        Margins.empty(columns, width),
     )
 
 
 def with_margins(block: Block, gamma: float, fill: Callable[[Block, Floats], None]) -> Block:
     fill(block, np.zeros(len(block.owners)))
     if gamma:  # Peaks need the finished sums.
-        fill(block, gamma * block.column_sums.astype(np.float64))
+        fill(block, gamma * block.margins.column_sums.astype(np.float64))
     return block
 
 
@@ -160,11 +161,14 @@ def score_links(
     return sums
 
 
-def detail_links(block: Block, near: Int32s, far: Int32s, formula: Formula) -> Floats:
-    """The term, observed count and expected count of each link and far attribute."""
-    order = np.argsort(block.codes[near]).astype(np.int32)
-    details = np.zeros((3, len(near), block.width))
-    _detail_links(block, near, far, order, formula, details)
+def detail_links(block: Block, pairs: Pairs, left_out: Pairs, formula: Formula) -> Floats:
+    """Give the term, observed count and expected count of each pair and far attribute.
+
+    Each pair has a link that is left out of its counts: itself, another, or none for -1.
+    """
+    _, order = bucket(block.codes[pairs.first] + 1, len(block.starts))
+    details = np.zeros((3, len(order), block.width))
+    _detail_links(block, pairs, left_out, order, formula, details)
     return details
 
 
@@ -190,22 +194,25 @@ def load_row(
     ends: Int32s,
     columns: Int32s,
     width: int,
-    code: int,
+    low: int,
+    high: int,
     row: Int32s,
     filled: Int32s,
     size: int,
 ) -> int:
-    """Replace `row` with F(code, ·), list its non-zero columns in `filled`, and count them."""
+    """Replace `row` with F summed over some bins, list its filled columns, and count them."""
     for index in range(size):
         row[np.uint32(filled[index])] = 0
     size = 0
     if len(table):
+        for code in range(low, high + 1):
+            for column in range(len(row)):
+                row[column] += table[code, column]
         for column in range(len(row)):
-            row[column] = table[code, column]
             filled[size] = column
             size += row[column] > 0
         return size
-    for entry in range(starts[code], starts[code + 1]):
+    for entry in range(starts[low], starts[high + 1]):
         prefetch(columns, np.int64(ends[min(entry + 8, len(ends) - 1)]) * columns.shape[1])
         far = np.uint32(ends[entry])
         for attribute in range(width):
@@ -236,11 +243,11 @@ def row_margins(
 
 @kernel
 def count_margins(block: Block, thresholds: Floats) -> None:
-    _, columns, owners, width, table, starts, ends, sums, peaks, totals = block
+    _, _, columns, owners, _, width, table, starts, ends, (sums, peaks, totals) = block
     sums[:] = peaks[:] = totals[:] = 0
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0
     for code in range(len(starts) - 1):
-        size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+        size = load_row(table, starts, ends, columns, width, code, code, row, filled, size)
         for index in range(size):
             column = np.uint32(filled[index])
             sums[column] += row[column]
@@ -251,24 +258,33 @@ def count_margins(block: Block, thresholds: Floats) -> None:
 
 
 @inlined
-def odds(real: bool, joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
-    """How much likelier the other bin is beside this one than anywhere, smoothed.
-
-    A real link is left out of its own counts. A negative example was never in them.
-    """
-    share = other + 0.5 - real
-    strength = 0.5 + own_peaks - (real and joint == 1)
-    return ((joint - real) * total + strength * share) / ((own - real + strength) * share)
+def summed(counts: Ints, windows: Int32s, column: int) -> int:
+    """Add up counts over a column's window."""
+    total = 0
+    for other in range(windows[column, 0], windows[column, 1] + 1):
+        total += counts[np.uint32(other)]
+    return total
 
 
 @inlined
-def _term(
+def odds(joint: int, own: int, own_peaks: int, other: int, total: int) -> float:
+    """How much likelier the other bin is beside this one than anywhere, smoothed."""
+    share, strength = other + 0.5, own_peaks + 0.5
+    return (joint * total + strength * share) / ((own + strength) * share)
+
+
+@inlined
+def _surprise(
+    joint: int, near: int, near_peaks: int, far: int, far_peaks: int, total: int
+) -> float:
+    forth = odds(joint, near, near_peaks, far, total)
+    return -0.5 * math.log(forth * odds(joint, far, far_peaks, near, total))
+
+
+@inlined
+def _peakedness(
     formula: Formula, joint: int, near: int, near_peaks: int, far: int, far_peaks: int, total: int
 ) -> float:
-    if formula.kind != PEAKEDNESS:
-        real = formula.kind == SURPRISE
-        forth = odds(real, joint, near, near_peaks, far, total)
-        return -0.5 * math.log(forth * odds(real, joint, far, far_peaks, near, total))
     usual_elsewhere = near_peaks > (joint > formula.gamma * near) and far_peaks > (
         joint > formula.gamma * far
     )
@@ -290,7 +306,8 @@ def _score_links(
     weights: Floats,
     sums: Floats,
 ) -> None:
-    codes, columns, owners, width, table, starts, ends, column_sums, column_peaks, totals = block
+    codes, near_windows, columns, owners, windows, width, table, starts, ends, counted = block
+    column_sums, column_peaks, totals = counted
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0
     margins = np.zeros((width + 1, 2), np.int64)
     terms = np.zeros((len(owners), 2))
@@ -307,59 +324,72 @@ def _score_links(
         if code < 0:
             continue
         if code != loaded:
-            loaded = code
-            size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+            loaded, low, high = code, near_windows[code, 0], near_windows[code, 1]
+            size = load_row(table, starts, ends, columns, width, low, high, row, filled, size)
             row_margins(owners, row, filled, size, formula.gamma, margins)
             for index in range(size):
-                column = np.uint32(filled[index])
-                if owners[column] >= 0:
-                    owner = np.uint32(owners[column])
-                    own, peaks = margins[owner + 1, 0], margins[owner + 1, 1]
-                    term = _term(
-                        formula,
-                        row[column],
-                        own,
-                        peaks,
-                        column_sums[column],
-                        column_peaks[column],
-                        totals[owner],
-                    )
-                    terms[column, 0], terms[column, 1] = max(term, 0.0), weights[owner] * term
+                column = filled[index]
+                owner = owners[column]
+                if owner < 0:
+                    continue
+                joint, total = summed(row, windows, column), totals[owner]
+                own, peaks = margins[owner + 1, 0], margins[owner + 1, 1]
+                other = summed(column_sums, windows, column)
+                other_peaks = summed(column_peaks, windows, column)
+                if formula.kind == PEAKEDNESS:
+                    term = _peakedness(formula, joint, own, peaks, other, other_peaks, total)
+                else:  # A link is left out of its own counts.
+                    left, other_left = peaks - (row[column] == 1), other_peaks - (joint == 1)
+                    term = _surprise(joint - 1, own - 1, left, other - 1, other_left, total)
+                terms[column, 0], terms[column, 1] = max(term, 0.0), weights[owner] * term
         positive = weighted = 0.0
         end = np.uint32(far[link])
         for attribute in range(width):
-            column = np.uint32(columns[end, attribute])
-            positive += terms[column, 0]
-            weighted += terms[column, 1]
+            cell = np.uint32(columns[end, attribute])
+            positive += terms[cell, 0]
+            weighted += terms[cell, 1]
         sums[link, 0], sums[link, 1] = positive, weighted
 
 
 @kernel
 def _detail_links(
-    block: Block, near: Int32s, far: Int32s, order: Int32s, formula: Formula, details: Floats
+    block: Block, pairs: Pairs, left_out: Pairs, order: Int32s, formula: Formula, details: Floats
 ) -> None:
-    codes, columns, owners, width, table, starts, ends, column_sums, column_peaks, totals = block
+    codes, near_windows, columns, owners, windows, width, table, starts, ends, counted = block
+    column_sums, column_peaks, totals = counted
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0
     margins = np.zeros((width + 1, 2), np.int64)
-    loaded = -1
-    for link in order:
-        code = codes[near[link]]
+    loaded = low = high = -1
+    for pair in order:
+        code = codes[pairs.first[pair]]
         if code < 0:
             continue
         if code != loaded:
-            loaded = code
-            size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+            loaded, low, high = code, near_windows[code, 0], near_windows[code, 1]
+            size = load_row(table, starts, ends, columns, width, low, high, row, filled, size)
             row_margins(owners, row, filled, size, formula.gamma, margins)
+        gone_code = codes[left_out.first[pair]] if left_out.first[pair] >= 0 else -1
+        far, gone_far = pairs.second[pair], max(left_out.second[pair], 0)
         for attribute in range(width):
-            column, total = columns[far[link], attribute], totals[attribute]
-            if owners[column] >= 0 and total:
-                own, peaks, other = (
-                    margins[attribute + 1, 0],
-                    margins[attribute + 1, 1],
-                    column_sums[column],
-                )
-                details[0, link, attribute] = _term(
-                    formula, row[column], own, peaks, other, column_peaks[column], total
-                )
-                details[1, link, attribute] = row[column]
-                details[2, link, attribute] = own * other / total
+            column, total = columns[far, attribute], totals[attribute]
+            if owners[column] < 0 or not total:
+                continue
+            joint = summed(row, windows, column)
+            own, peaks = margins[attribute + 1, 0], margins[attribute + 1, 1]
+            other = summed(column_sums, windows, column)
+            other_peaks = summed(column_peaks, windows, column)
+            details[1, pair, attribute] = joint
+            details[2, pair, attribute] = own * other / total
+            if formula.kind == PEAKEDNESS:
+                term = _peakedness(formula, joint, own, peaks, other, other_peaks, total)
+            else:
+                gone = columns[gone_far, attribute]
+                is_counted = gone_code >= 0 and owners[gone] >= 0
+                in_row = is_counted and low <= gone_code <= high
+                in_window = is_counted and windows[column, 0] <= gone <= windows[column, 1]
+                peaks -= in_row and row[gone] == 1
+                # Of another row, all that is known is whether every cell holds one link.
+                other_peaks -= in_window and (joint == 1 if in_row else other_peaks == other)
+                joint -= in_row and in_window
+                term = _surprise(joint, own - in_row, peaks, other - in_window, other_peaks, total)
+            details[0, pair, attribute] = term

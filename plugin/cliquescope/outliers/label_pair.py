@@ -34,7 +34,7 @@ class LabelPair:
     ) -> None:
         self.snapshot, self.first, self.second = snapshot, first, second
         self.via, self.options, self.matched = via, options, matched
-        self.tuning = options.tuning
+        self.nodes, self.tuning = (first, second), options.tuning
         self.is_one_label = first.labels == second.labels
 
     @cached_property
@@ -44,17 +44,11 @@ class LabelPair:
     @cached_property
     def degrees(self) -> tuple[Int64s, Int64s]:
         """For each label, how many of these links each of its nodes has."""
-        return end_degrees(self.links, len(self.second))
+        return self.links.degrees, np.bincount(self.links.neighbors, minlength=len(self.second))
 
     def degrees_at(self, near: Int32s, far: Int32s) -> Int64s:
         """Give a row for each of some links, with the degrees of its two ends."""
         return np.column_stack([self.degrees[0][near], self.degrees[1][far]])
-
-    @cached_property
-    def usual_degrees(self) -> list[float]:
-        """For each label, the median degree of its linked nodes."""
-        linked = (degrees[degrees > 0] for degrees in self.degrees)
-        return [float(np.percentile(degrees, 50, method="lower")) for degrees in linked]
 
     @cached_property
     def link_hashes(self) -> Hashes:
@@ -66,32 +60,30 @@ class LabelPair:
         """Give the binned attributes of `first` or of `second`."""
         return attributes_of(self.snapshot, nodes, self.options.preparation)
 
-    def sides(self, coarse: bool) -> tuple[Side, Side]:
-        """Lay out the attributes of both labels for counting."""
-        preparation = self.options.preparation
-        return (
-            _side(self.snapshot, self.first, preparation, coarse),
-            _side(self.snapshot, self.second, preparation, coarse),
-        )
-
-    def associations(self, coarse: bool, gamma: float) -> Associations:
+    def associations(self, gamma: float) -> Associations:
         """Count the links between the bins of each pair of attributes."""
+        snapshot, preparation = self.snapshot, self.options.preparation
         if self.matched:
-            return Associations(*self.sides(coarse), self.links, gamma, self.snapshot.runner)
-        preparation = self.options.preparation
-        return _counted(
-            self.snapshot, self.first, self.second, self.via, preparation, coarse, gamma
-        )
-
-
-def end_degrees(links: Csr, second_count: int) -> tuple[Int64s, Int64s]:
-    return links.degrees, np.bincount(links.neighbors, minlength=second_count)
+            return _count(snapshot, self.first, self.second, self.matched, preparation, gamma)
+        return _counted(snapshot, self.first, self.second, self.via, preparation, gamma)
 
 
 @derived("side")
-def _side(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation, coarse: bool) -> Side:
-    attributes = attributes_of(snapshot, nodes, preparation)
-    return Side.of(attributes, len(nodes), preparation.tuning, coarse)
+def side_of(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> Side:
+    """Lay out all the attributes of some nodes for counting."""
+    return Side.of(attributes_of(snapshot, nodes, preparation), len(nodes), preparation.tuning)
+
+
+def _count(
+    snapshot: Snapshot,
+    first: NodeSet,
+    second: NodeSet,
+    links: Csr,
+    preparation: Preparation,
+    gamma: float,
+) -> Associations:
+    near, far = (side_of(snapshot, nodes, preparation) for nodes in (first, second))
+    return Associations(near, far, links, gamma, snapshot.runner)
 
 
 @derived("counts")
@@ -101,8 +93,6 @@ def _counted(
     second: NodeSet,
     via: Types,
     preparation: Preparation,
-    coarse: bool,
     gamma: float,
 ) -> Associations:
-    near, far = (_side(snapshot, nodes, preparation, coarse) for nodes in (first, second))
-    return Associations(near, far, snapshot.links(first, second, via), gamma, snapshot.runner)
+    return _count(snapshot, first, second, snapshot.links(first, second, via), preparation, gamma)

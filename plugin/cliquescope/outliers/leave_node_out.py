@@ -14,7 +14,7 @@ from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.runtime import tasks
 from cliquescope.outliers import counts
 from cliquescope.outliers.attributes import Attribute
-from cliquescope.outliers.counts import Block, Side, load_row, odds, row_margins
+from cliquescope.outliers.counts import Block, Side, load_row, odds, row_margins, summed
 
 
 def leave_node_out_surprise(attributes: list[Attribute], links: Csr, far: Side) -> Floats:
@@ -34,7 +34,8 @@ def leave_node_out_surprise(attributes: list[Attribute], links: Csr, far: Side) 
 def _sum_terms(
     block: Block, offsets: Int64s, neighbors: Int32s, order: Int32s, sums: Floats
 ) -> None:
-    codes, columns, owners, width, table, starts, ends, column_sums, _, totals = block
+    codes, near_windows, columns, owners, windows, width, table, starts, ends, counted = block
+    column_sums, _, totals = counted
     row, filled, size = np.zeros(len(owners), np.int32), np.empty(len(owners) + 1, np.int32), 0
     own, own_filled, own_size = np.zeros_like(row), np.empty_like(filled), 0
     margins, own_margins = np.zeros((width + 1, 2), np.int64), np.zeros((width + 1, 2), np.int64)
@@ -44,11 +45,11 @@ def _sum_terms(
         if code < 0 or offsets[node] == offsets[node + 1]:
             continue
         if code != loaded:
-            loaded = code
-            size = load_row(table, starts, ends, columns, width, code, row, filled, size)
+            loaded, low, high = code, near_windows[code, 0], near_windows[code, 1]
+            size = load_row(table, starts, ends, columns, width, low, high, row, filled, size)
             row_margins(owners, row, filled, size, 0.0, margins)
         own_size = load_row(
-            no_table, offsets, neighbors, columns, width, node, own, own_filled, own_size
+            no_table, offsets, neighbors, columns, width, node, node, own, own_filled, own_size
         )
         own_margins[:] = 0  # The node's links, and the peaks that go with them.
         for column in own_filled[:own_size]:
@@ -57,10 +58,10 @@ def _sum_terms(
         for column in own_filled[:own_size]:
             place = owners[column] + 1
             if place and totals[place - 1] > own_margins[place, 0]:
-                joint, far = row[column] - own[column], column_sums[column] - own[column]
+                own_links = summed(own, windows, column)
+                joint = summed(row, windows, column) - own_links
+                far = summed(column_sums, windows, column) - own_links
                 near = margins[place, 0] - own_margins[place, 0]
                 near_peaks = margins[place, 1] - own_margins[place, 1]
                 total = totals[place - 1] - own_margins[place, 0]
-                sums[node] -= own[column] * math.log(
-                    odds(False, joint, near, near_peaks, far, total)
-                )
+                sums[node] -= own[column] * math.log(odds(joint, near, near_peaks, far, total))

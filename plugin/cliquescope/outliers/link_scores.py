@@ -65,6 +65,21 @@ class LinkScores:
         labels = pair.first, pair.second
         return [Records(pair.snapshot, nodes, pair.options.preparation) for nodes in labels]
 
+    @cached_property
+    def _odd_links(self) -> list[Int64s]:
+        """For each label, how many links of each node score far above the mean."""
+        pair, parts = self.pair, self.link_parts
+        is_odd = parts > parts.mean() + parts.std()
+        ends = zip((pair.links.rows, pair.links.neighbors), pair.nodes, strict=True)
+        return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
+
+    def vouches_for(self, end: int, number: int) -> bool:
+        """Say whether a node has several of these links, and most of them fit."""
+        links = self.pair.degrees[end][number]
+        if links < self.pair.tuning.vouching_links:
+            return False
+        return bool(self._odd_links[end][number] < links / 2)
+
     def of(self, first: Int64s, second: Int64s) -> Floats:
         """Look up the whole scores of links, given the node ids at their ends. A loop scores 0."""
         near, far = self.pair.first.number(first), self.pair.second.number(second)

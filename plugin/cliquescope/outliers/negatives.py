@@ -3,77 +3,76 @@
 A wrong one always takes a part of another real one, so that it is as plausible as a slip would be.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Int32s, Int64s
+from cliquescope.core.arrays import Bools, Hashes, Int32s, Int64s
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.sampling import Sampler
+from cliquescope.outliers.counts import Pairs
 
-_CHOSEN, _DONORS, _REAL, _KEPT_END, _MOVED = range(5)
+_CHOSEN, _DONORS, _REAL, _KEPT_END, _MOVED, _ACCOMPANIED, _EVEN = range(7)
 """The streams of a sampler."""
 
 
-class Pairs(NamedTuple):
-    """Pairs of nodes, as their numbers in the first and in the second label."""
-
-    first: Int32s
-    second: Int32s
-
-    def count_distinct(self) -> int:
-        return len(np.unique(self.first.astype(np.int64) << 32 | self.second))
-
-
 class Rewired(NamedTuple):
+    """Wrong links, each made from a real one."""
+
     pairs: Pairs
     """Pairs that are not linked."""
-    replaced: Int64s
-    """The links that some of them would take the place of."""
+    origins: Int64s
+    is_moved: Bools
+    """Whether each takes the place of its origin, or stands beside it."""
+    is_accompanied: Bools
+    """Whether other links are wrong with it, as when a row of a table has a wrong cell."""
+
+    def count_distinct(self) -> int:
+        return len(np.unique(self.pairs.first.astype(np.int64) << 32 | self.pairs.second))
 
 
-def rewired(links: Csr, is_one_label: bool, count: int, sampler: Sampler) -> Rewired:
-    """Give up to `count` links the node of another link, at one end or the other."""
-    chosen, donors = sampler.draw(count, _CHOSEN), sampler.draw(count, _DONORS)
-    keeps_first = sampler.coins(count, _KEPT_END)
-    first = links.rows[np.where(keeps_first, chosen, donors)]
-    second = links.neighbors[np.where(keeps_first, donors, chosen)]
+def rewired(
+    links: Csr, is_one_label: bool, count: int, sampler: Sampler, donors: Pairs | None = None
+) -> Rewired:
+    """Give up to `count` links another node at one end: a donor's, or else another link's."""
+    chosen, keeps_first = sampler.draw(count, _CHOSEN), sampler.coins(count, _KEPT_END)
+    donors = donors or _other_links(links, count, sampler)
+    first = np.where(keeps_first, links.rows[chosen], donors.first)
+    second = np.where(keeps_first, donors.second, links.neighbors[chosen])
     is_new = links.find(first, second) < 0
     if is_one_label:
         is_new &= first != second
-    is_moved = sampler.coins(count, _MOVED)
-    return Rewired(Pairs(first[is_new], second[is_new]), chosen[is_new & is_moved])
+    coins = (sampler.coins(count, stream)[is_new] for stream in (_MOVED, _ACCOMPANIED))
+    return Rewired(Pairs(first[is_new], second[is_new]), chosen[is_new], *coins)
+
+
+def _other_links(links: Csr, count: int, sampler: Sampler) -> Pairs:
+    drawn = sampler.draw(count, _DONORS)
+    return Pairs(links.rows[drawn], links.neighbors[drawn])
+
+
+def mixed_donors(
+    links: Csr, hashes: Sequence[Hashes], count: int, even_share: float, sampler: Sampler
+) -> Pairs:
+    """Draw some nodes by their number of links, and the others evenly from those that have any.
+
+    People pick a well-known node by mistake, whereas a slip in a key hits any node alike.
+    """
+    is_even, donors = sampler.coins(count, _EVEN, chance=even_share), []
+    ends = links.rows, links.neighbors
+    for nodes, of_nodes, drawn in zip(
+        ends, hashes, _other_links(links, count, sampler), strict=True
+    ):
+        linked = np.flatnonzero(np.bincount(nodes)).astype(np.int32)
+        evenly = linked[sampler.of(of_nodes[linked]).draw(count, _DONORS, len(donors))]
+        donors.append(np.where(is_even, evenly, drawn))
+    return Pairs(*donors)
 
 
 def real_sample(count: int, sampler: Sampler) -> Int64s:
-    """Draw the links or nodes that serve as real examples."""
-    return np.sort(sampler.draw(count, _REAL))
-
-
-class CorruptedLinks(NamedTuple):
-    links: Csr
-    negatives: Pairs
-    real: Pairs
-
-
-def corrupt_links(links: Csr, is_one_label: bool, count: int, sampler: Sampler) -> CorruptedLinks:
-    """Copy the links with some wrong ones. Half of those replace a link, and half are added."""
-    first, second = links.rows, links.neighbors
-    negatives, replaced = rewired(links, is_one_label, count, sampler)
-    kept = np.ones(len(first), np.bool_)
-    kept[replaced] = False
-    added = negatives
-    if is_one_label:
-        kept[links.find(second[replaced], first[replaced])] = False
-        added = Pairs(np.hstack(negatives), np.hstack(negatives[::-1]))
-    corrupted = Csr.from_pairs(
-        np.hstack([first[kept], added.first]),
-        np.hstack([second[kept], added.second]),
-        links.row_count,
-    )
-    real = real_sample(2 * count, sampler)
-    real = real[kept[real]]
-    return CorruptedLinks(corrupted, negatives, Pairs(first[real], second[real]))
+    """Draw the links that serve as real examples."""
+    return sampler.draw(count, _REAL)
 
 
 class CorruptedValues(NamedTuple):

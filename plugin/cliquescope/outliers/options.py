@@ -6,6 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 from cliquescope.core.options import About, Seed
 from cliquescope.outliers.tuning import Tuning, current_tuning
 
+DEFAULT_METHOD = "learned"
+
 
 class Preparation(NamedTuple):
     """The settings that decide the attributes and their bins, which methods can share."""
@@ -17,11 +19,13 @@ class Preparation(NamedTuple):
     bins: int
     seed: int
     tuning: Tuning
+    is_default: bool
+    """The default method counts a number with those near it, and screens wide labels."""
 
 
 @dataclass(frozen=True)
 class ScoreOptions:
-    method: Annotated[str, About("The name of one of the `METHODS`.")] = "learned"
+    method: Annotated[str, About("The name of one of the `METHODS`.")] = DEFAULT_METHOD
     attributes: Annotated[tuple[str, ...] | None, About("The attributes to score.")] = None
     ignore: Annotated[tuple[str, ...], About("Attributes or keys to leave out.")] = ()
     keys: Annotated[bool, About("Score each node's key as a category.")] = True
@@ -47,4 +51,5 @@ class ScoreOptions:
             self.clusters,
             self.seed,
             self.tuning,
+            self.method == DEFAULT_METHOD,
         )

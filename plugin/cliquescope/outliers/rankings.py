@@ -1,22 +1,22 @@
-"""Ranks single nodes and links, so that one bad record is one finding."""
+"""Ranks single nodes, so that one bad record is one finding."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int64s, spread
+from cliquescope.core.arrays import Floats, spread
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot, Types
-from cliquescope.outliers.attributes import attributes_of, bin_name, column_of_set
-from cliquescope.outliers.bins import spelt_at
-from cliquescope.outliers.counts import Side
+from cliquescope.outliers.attributes import attributes_of, bin_name
 from cliquescope.outliers.leave_node_out import leave_node_out_surprise
 from cliquescope.outliers.link_scores import LinkScores
+from cliquescope.outliers.links.model import compared_side
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.records import Records
 from cliquescope.outliers.scorer import DIGITS, Scorer, Shape
+from cliquescope.outliers.wording import Wording
 
 
 def link_scorer(snapshot: Snapshot, via: Types, options: ScoreOptions) -> Scorer:
@@ -29,18 +29,6 @@ def linked_labels(snapshot: Snapshot, via: Types) -> list[tuple[str, str]]:
     """List the pairs of labels that relationships of these types join, each in name order."""
     tables = (table for table in snapshot.edge_tables if via is None or table.type in via)
     return sorted({(min(table.ends), max(table.ends)) for table in tables})
-
-
-def link_excess(scores: LinkScores) -> tuple[Int64s, Int64s, Floats]:
-    """List each link once, with how far it exceeds the mean of the other links at either end."""
-    pair, parts = scores.pair, scores.link_parts
-    first, second, usual = pair.links.rows, pair.links.neighbors, np.zeros(len(parts))
-    for ends, degrees in zip((first, second), pair.degrees, strict=True):
-        others = np.bincount(ends, parts, len(degrees))[ends] - parts
-        usual = np.maximum(usual, others / np.maximum(degrees[ends] - 1, 1))
-    near, far = pair.first.ids[first], pair.second.ids[second]
-    kept = near < far if pair.is_one_label else near != far
-    return near[kept], far[kept], np.maximum(parts - usual, 0)[kept].round(DIGITS)
 
 
 class _Partner(NamedTuple):
@@ -64,7 +52,7 @@ class NodeEvidence:
     def __init__(self, scorer: Scorer, label: str, done: Callable[[], None]) -> None:
         snapshot, (link,) = scorer.snapshot, scorer.shape.links
         preparation, tuning = scorer.options.preparation, scorer.options.tuning
-        self._scorer, self._label, self.nodes = scorer, label, snapshot.nodes([label])
+        self._scorer, self.nodes = scorer, snapshot.nodes([label])
         attributes = attributes_of(snapshot, self.nodes, preparation)
         self._attributes = [attribute for attribute in attributes if attribute.name]
         self._partners: list[_Partner] = []
@@ -83,8 +71,7 @@ class NodeEvidence:
                 of_record = Records(snapshot, self.nodes, preparation).scores
                 own_ends = pair.links.rows if is_first else pair.links.neighbors
                 of_links += np.bincount(own_ends, _standardized(parts), len(self.nodes))
-                if self._attributes and (theirs := pair.attributes(other)):
-                    far = Side.of(theirs, len(other), tuning)
+                if self._attributes and (far := compared_side(pair, other)).attributes:
                     self._surprises += leave_node_out_surprise(self._attributes, links, far)
             done()
         self.is_linked, sizes = degrees > 0, np.maximum(degrees, 1)
@@ -127,14 +114,13 @@ class NodeEvidence:
             votes += np.bincount(
                 attribute.codes[peers] + 1, (peers != node) / sizes[owners], len(votes)
             )
-        if (best := int(votes[1:].argmax())) == attribute.codes[node] or not votes[best + 1]:
+        best = int(attribute.windowed(votes[1:]).argmax())
+        if attribute.are_near(best, attribute.codes[node]) or not votes[1:].any():
             return None
-        key, value = (
-            spelt_at(column_of_set(snapshot, self.nodes, name), node)
-            for name in (None, attribute.name)
-        )
+        wording = Wording(snapshot)
+        value = wording.value(self.nodes, node, attribute.name)
         usual = bin_name(snapshot, self.nodes, attribute, best)
-        text = f"{self._label or 'Node'} {key} has {attribute.name} {value}; "
+        text = f"{wording.holder(self.nodes, node, None)} has {attribute.name} {value}; "
         text += f"among nodes with the same neighbors, {usual} is usual"
         return {"attribute": attribute.name, "value": value, "usual": usual, "text": text}
 

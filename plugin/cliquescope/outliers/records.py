@@ -19,11 +19,12 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.runtime import tasks
 from cliquescope.outliers import counts
 from cliquescope.outliers.attributes import Attribute, attributes_of
-from cliquescope.outliers.counts import SURPRISE, Block, Formula, Side
+from cliquescope.outliers.counts import SURPRISE, Block, Formula, Pairs, Side
 from cliquescope.outliers.methods.model import Terms
 from cliquescope.outliers.negatives import corrupt_values
 from cliquescope.outliers.options import Preparation
 from cliquescope.outliers.regression import regress, shares
+from cliquescope.outliers.screening import most_related
 from cliquescope.outliers.tuning import Tuning
 
 
@@ -66,9 +67,7 @@ class Records:
         details = np.zeros((3, len(nodes), *weights.shape))
         blocks = _blocks(*self._arguments)
         for place in np.flatnonzero(np.isfinite(intercepts)):
-            details[:, :, place] = counts.detail_links(
-                blocks[place], nodes, nodes, Formula(SURPRISE)
-            )
+            details[:, :, place] = _details(blocks[place], nodes)
         terms, observed, expected = details
         weighted = terms * weights
         odds = _odds(intercepts, weighted.sum(axis=2))
@@ -85,7 +84,9 @@ def _odds(intercept: Floats, weighted_sums: Floats) -> Floats:
 def _side(snapshot: Snapshot, nodes: NodeSet, preparation: Preparation) -> Side:
     attributes = attributes_of(snapshot, nodes, preparation)
     named = [attribute for attribute in attributes if attribute.name]
-    return Side.of(named, len(nodes), preparation.tuning)
+    return Side.of(
+        most_related(snapshot, nodes, named, preparation), len(nodes), preparation.tuning
+    )
 
 
 def _block(side: Side, place: int) -> Block:
@@ -93,6 +94,11 @@ def _block(side: Side, place: int) -> Block:
     nodes = len(side.columns)
     loops = Csr(np.arange(nodes + 1), np.arange(nodes, dtype=np.int32))
     return counts.count(side.attributes[place], loops, side, len(side.attributes), 0.0)
+
+
+def _details(block: Block, nodes: Int32s) -> Floats:
+    loops = Pairs(nodes, nodes)
+    return counts.detail_links(block, loops, loops, Formula(SURPRISE))
 
 
 @derived("record counts")
@@ -160,7 +166,7 @@ def _corrupted_round(side: Side, count: int, sampler: Sampler, tuning: Tuning) -
     def examples(place: int) -> _Examples:
         _, negatives, real = corruptions[place]
         nodes = np.hstack([negatives, real])
-        terms, _, _ = counts.detail_links(_block(corrupted, place), nodes, nodes, Formula(SURPRISE))
+        terms, _, _ = _details(_block(corrupted, place), nodes)
         return _Examples(terms[: len(negatives)], terms[len(negatives) :])
 
     return list(tasks.run(examples, range(len(attributes))))

@@ -17,16 +17,22 @@ _DIGITS = 5
 Features = NDArray[np.float32]
 
 
-def regress(negatives: Features, real: Features, penalty: float) -> Floats:
-    """Fit what tells negative examples from real ones. Gives the intercept and then the weights."""
-    from scipy.optimize import minimize
+def regress(
+    negatives: Features, real: Features, penalty: float, prior: Floats | None = None
+) -> Floats:
+    """Fit what tells negative examples from real ones. Gives the intercept and then the weights.
+
+    The penalty is on how far the weights are from those of the `prior`, or else from 0.
+    """
+    from scipy.optimize import Bounds, minimize
 
     pairs = real.shape[1]
+    start = np.zeros(pairs + 1) if prior is None else prior
     rows = _CELLS_PER_TASK // (pairs + 20) + 1
     pieces = [
-        (features[start : start + rows], sign, 0.5 / len(features))
+        (features[first : first + rows], sign, 0.5 / len(features))
         for features, sign in ((negatives, 1.0), (real, -1.0))
-        for start in range(0, len(features), rows)
+        for first in range(0, len(features), rows)
     ]
 
     def loss(piece: tuple[Features, float, float], solution: Floats) -> Floats:
@@ -35,17 +41,16 @@ def regress(negatives: Features, real: Features, penalty: float) -> Floats:
     runner: Any = tasks.run if len(pieces) > 2 else map
 
     def objective(solution: Floats) -> tuple[float, Floats]:
-        total = np.concatenate(
-            [[penalty * (solution[1:] ** 2).sum(), 0], 2 * penalty * solution[1:]]
-        )
+        moved = solution[1:] - start[1:]
+        total = np.concatenate([[penalty * (moved**2).sum(), 0], 2 * penalty * moved])
         for part in runner(partial(loss, solution=solution), pieces):
             total += part
         return float(total[0]), total[1:]
 
-    bounds = [(-np.inf, np.inf)] + [(0.0, np.inf)] * pairs
+    bounds = Bounds(np.append(-np.inf, np.zeros(pairs)), np.inf)
     solution: Floats = minimize(
         objective,
-        np.zeros(pairs + 1),
+        start,
         jac=True,
         method="L-BFGS-B",
         bounds=bounds,

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int32s, Int64s
+from cliquescope.core.arrays import Floats, Int32s
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.runtime.tasks import Runner
 from cliquescope.outliers import counts
-from cliquescope.outliers.counts import Block
+from cliquescope.outliers.counts import Block, Margins
 
 _LINKS_PER_SHARE = 250_000
 
@@ -27,12 +27,12 @@ def fill(blocks: Sequence[Block], links: Csr, gamma: float, runner: Runner) -> N
 
     def add_margins(block: Block, thresholds: Floats) -> None:
         work = partial(_margins, block.owners, block.width, thresholds)
-        for total in block[-3:]:
+        for total in block.margins:
             total[:] = 0
         for parts in runner.map(
             work, _shares(Csr(block.starts, block.ends), block.columns, [], runner)
         ):
-            for total, part in zip(block[-3:], parts, strict=True):
+            for total, part in zip(block.margins, parts, strict=True):
                 total += part
 
     for block in blocks:
@@ -58,11 +58,10 @@ def _tables(shapes: list[tuple[int, tuple[int, ...]]], share: Share) -> list[Int
     return tables
 
 
-def _margins(owners: Int32s, width: int, thresholds: Floats, share: Share) -> tuple[Int64s, ...]:
+def _margins(owners: Int32s, width: int, thresholds: Floats, share: Share) -> Margins:
     links, columns, _ = share
-    sums, peaks, totals = (np.zeros(size, np.int64) for size in (len(owners), len(owners), width))
+    margins = Margins.empty(len(owners), width)
     no_codes, no_table = np.empty(0, np.int32), np.empty((0, 0), np.int32)
-    counts.count_margins(
-        Block(no_codes, columns, owners, width, no_table, *links, sums, peaks, totals), thresholds
-    )
-    return sums, peaks, totals
+    layout = no_codes, no_table, columns, owners, no_table, width, no_table
+    counts.count_margins(Block(*layout, *links, margins), thresholds)
+    return margins

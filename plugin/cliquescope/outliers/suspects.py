@@ -19,14 +19,9 @@ from cliquescope.outliers.scorer import Scorer
 _VALUES_LISTED = 5
 
 
-def suspects(
-    scorer: Scorer, ids: Int64s, slot: int | None = None, records: bool = True
-) -> list[dict[str, Any]]:
-    """Name the suspect of each match, or describe the member in `slot` as the suspect.
-
-    Without `records`, a node's own values are no evidence against it.
-    """
-    return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of, records)
+def suspects(scorer: Scorer, ids: Int64s, slot: int | None = None) -> list[dict[str, Any]]:
+    """Name the suspect of each match, or describe the member in `slot` as the suspect."""
+    return per_match(scorer, ids, _Suspects(scorer.snapshot, slot).of)
 
 
 def _involved(parts: Contributions, subject: Subject) -> tuple[int, int]:
@@ -35,7 +30,7 @@ def _involved(parts: Contributions, subject: Subject) -> tuple[int, int]:
     A link too many also does on its far end, unless the match has several nodes of that label.
     """
     source, target = subject.source.slot, subject.target.slot
-    is_shared = subject.target.attribute is None and parts.labels.count(parts.labels[target]) > 1
+    is_shared = subject.counts_links and parts.labels.count(parts.labels[target]) > 1
     return source, source if is_shared else target
 
 
@@ -61,8 +56,9 @@ class _Usual(NamedTuple):
     weight: float
     own: SlotAttribute
     other: SlotAttribute
-    codes: Int32s
     counts: Int64s
+    """For each bin, over its window."""
+    total: int
 
 
 class _Suspects:
@@ -85,7 +81,7 @@ class _Suspects:
             if usual.other.slot == slot:
                 beside = beside.removeprefix(f"{end['label']} with ")
             counts = self._counts(parts, row, usual)
-            name, share = counts[0]["value"], counts[0]["count"] / usual.counts.sum()
+            name, share = counts[0]["value"], counts[0]["count"] / usual.total
             has_value = usual.own.attribute and usual.own.attribute.name
             text = (
                 f"{words} has {end['attribute']} {end['value']}"
@@ -95,9 +91,9 @@ class _Suspects:
             text = f"{text}; beside {beside}, {name} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
         elif (column := next(self._about(parts, row, slot), None)) is not None:
-            source, target, _ = parts.subjects[column]
+            subject = parts.subjects[column]
             found["text"] = reason(parts, row, column)["text"]
-            if target.attribute is None and source.slot != slot:
+            if subject.counts_links and subject.source.slot != slot:
                 found["text"] = f"{words} may be one too many: {found['text']}"
         del end["group"]
         return {"node": NodeId(int(parts.ids[row, slot])), **end, **found}
@@ -106,16 +102,20 @@ class _Suspects:
         """List the commonest bins, and the suspect's own."""
         attribute, own = usual.own.attribute, parts.code(row, usual.own)
         assert attribute
-        order = np.argsort(-usual.counts, kind="stable")
+        present, codes = np.flatnonzero(usual.counts), []
+        for code in present[np.argsort(-usual.counts[present], kind="stable")].tolist():
+            if code == own or not any(attribute.are_near(code, other) for other in [own, *codes]):
+                codes.append(code)
+            if len(codes) == _VALUES_LISTED:
+                break
         listed = []
-        for at in dict.fromkeys([*order[:_VALUES_LISTED], *np.flatnonzero(usual.codes == own)]):
-            code = int(usual.codes[at])
+        for code in dict.fromkeys([*codes, own]):
             if (name := (id(attribute), code)) not in self._names:
                 self._names[name] = bin_name(
                     self._snapshot, parts.nodes[usual.own.slot], attribute, code
                 )
             listed.append(
-                {"value": self._names[name], "count": int(usual.counts[at]), "isOwn": code == own}
+                {"value": self._names[name], "count": int(usual.counts[code]), "isOwn": code == own}
             )
         return listed
 
@@ -133,17 +133,29 @@ class _Suspects:
             own, other = subject.source, subject.target
             if own.slot != slot:
                 own, other = other, own
-            if own.attribute is None:
+            if own.attribute is None or self._is_vouched_for(parts, row, subject, own):
                 continue
             beside = self._beside(parts, row, subject, own, other)
-            codes, counts = np.unique(beside, return_counts=True)
-            shares = counts / counts.sum()
-            lead = shares.max() - shares[codes == parts.code(row, own)].sum()
-            if lead > 0:
+            counts = own.attribute.windowed(np.bincount(beside, minlength=own.attribute.size))
+            code = parts.code(row, own)
+            lead = (counts.max() - counts[code]) / max(len(beside), 1)
+            if lead > 0 and not own.attribute.are_near(int(counts.argmax()), code):
                 weight = parts.contribution[row, column] * lead**2
                 if subject.scores is None:
                     weight *= tuning.own_values_weight
-                yield _Usual(weight, own, other, codes, counts)
+                yield _Usual(weight, own, other, counts, len(beside))
+
+    def _is_vouched_for(
+        self, parts: Contributions, row: int, subject: Subject, own: SlotAttribute
+    ) -> bool:
+        """Say whether a node's other links fit, so that one odd link is no fault of its values."""
+        if not (own.attribute and own.attribute.name) or self._slot is not None:
+            return False
+        return any(
+            scores.vouches_for(int(own.slot == far), parts.numbers[own.slot][row])
+            for near, far, scores in parts.links
+            if own.slot in (near, far) and subject.scores in (scores, None)
+        )
 
     def _beside(
         self,
@@ -166,4 +178,5 @@ class _Suspects:
             offsets, order = bucket(far[known], other.attribute.size)
             self._partners[name] = offsets, near[known][order]
         (offsets, codes), code = self._partners[name], parts.code(row, other)
-        return codes[offsets[code] : offsets[code + 1]]
+        low, high = other.attribute.windows[code]
+        return codes[offsets[low] : offsets[high + 1]]

@@ -23,9 +23,11 @@ class Tuning(NamedTuple):
     kmeans_rounds: int = 50
     """A budget."""
     few_bins: int = 400
-    """An attribute with more, such as a key, is also counted against coarse bins. A budget."""
-    coarse_bins: int = 3
-    """A node with three links says little about ten bins, but much about three. Tuned."""
+    """An attribute with more, such as a key, has its counts made anew when needed. A budget."""
+    linked_attributes: int = 16
+    """How many attributes of each end the default method pairs up. A budget."""
+    record_attributes: int = 32
+    """How many attributes of a node its record score compares. A budget."""
 
     # Parts of a link's score
     surprise_weight: float = 2.0
@@ -39,15 +41,21 @@ class Tuning(NamedTuple):
 
     # Negative sampling for links
     penalty: float = 0.01
-    """On the squared weights of the default method and of records. Tuned."""
+    """On the squared weights of records. Tuned."""
     negatives: int = 6000
     """How many wrong links the default method learns from. A budget."""
-    negative_terms: int = 10_000_000
-    """With very many attribute pairs, it takes fewer, for this many terms. A budget."""
-    corrupted_link_share: float = 0.1
-    """The most links to corrupt in one copy of the network. Tuned."""
-    most_rounds: int = 12
-    """The most copies to corrupt. A budget."""
+    negative_terms: int = 600_000
+    """With many attribute pairs, it takes fewer, for this many terms. A budget."""
+    negatives_per_link: int = 2
+    """A small type has few distinct wrong links to give. A budget."""
+    even_donors: float = 0.75
+    """The share of wrong links whose new end is drawn without regard to its degree. Tuned."""
+    link_penalty: float = 0.03
+    """On how far a type's weights move from those that it starts with, squared. Tuned."""
+    borrowed_examples: float = 3.0
+    """Divided by a type's examples, it is added to the penalty. Tuned."""
+    plain_weight: float = 0.3
+    """What each kind of evidence weighs before any example. A judgement."""
     fewest_negatives: int = 100
     """With fewer distinct ones a fit would follow noise, so none is made. A judgement."""
     calibrated_sample: int = 20_000
@@ -55,7 +63,23 @@ class Tuning(NamedTuple):
     calibrated_penalty: float = 0.001
     """A judgement."""
 
+    unused_evidence: tuple[str, ...] = ()
+    """Kinds of evidence to do without, by their classes' names, to measure what they add."""
+    look_alikes: float = 3.0
+    most_wrong_share: float = 0.2
+    """Of a type's links, before the evidence. A judgement."""
+
+    # Predicting a link from the other links of one end
+    predicted_ends: int = 300
+    """How many of a type's commonest far ends are predicted. A budget."""
+    predictors: int = 400
+    """From how many other neighbors. A budget."""
+    prediction_penalty: float = 20.0
+    """Of the ridge regression. Tuned."""
+
     # Negative sampling for records
+    most_rounds: int = 12
+    """The most copies of a label to corrupt. A budget."""
     record_negatives: int = 500
     """How many wrong values each attribute's model learns from. A budget."""
     fewest_record_negatives: int = 20
@@ -78,6 +102,8 @@ class Tuning(NamedTuple):
     # Naming the suspect
     lesser_end_blame: float = 0.1
     """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
+    vouching_links: int = 3
+    """A node with this many links, most of which fit, is not blamed for a value. A judgement."""
     own_values_weight: float = 0.25
     """A record's score falls on few pairs, which therefore look too strong. A judgement."""
     contributions_tried: int = 20

@@ -12,9 +12,10 @@ from cliquescope.procedures import (
     cores,
     degeneracy,
     divisive,
+    link_suspects,
+    node_suspects,
     shortest_paths,
     spreading,
-    suspects,
 )
 from cliquescope.procedures.context import ProcedureContext
 from cliquescope.procedures.declaration import Procedure
@@ -69,5 +70,5 @@ class Procedures:
     suspect_values = _register(cleaning.suspect_values)
     rules = _register(cleaning.rules)
     suspect_duplicates = _register(cleaning.suspect_duplicates)
-    suspect_nodes = _register(suspects.suspect_nodes)
-    suspect_links = _register(suspects.suspect_links)
+    suspect_nodes = _register(node_suspects.suspect_nodes)
+    suspect_links = _register(link_suspects.suspect_links)

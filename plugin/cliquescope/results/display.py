@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
+from cliquescope.core.values.naming import VALUES_SHOWN, captioned, name_in
 from cliquescope.core.values.spelling import to_text
 from cliquescope.results.entities import Node, Path, Relationship
-
-_NAMING = ("name", "title", "label")
 
 
 def shown(value: Any, nested: bool = False) -> str:
@@ -49,17 +48,15 @@ def shown(value: Any, nested: bool = False) -> str:
 
 def name_of(node: Node) -> str | None:
     """What people call a node, if that is not its key."""
-    names = (value for name, value in node.items() if name.lower() in _NAMING)
-    return next((text for text in names if isinstance(text, str) and text != node.key), None)
+    return name_in(node, node.key, "".join(node.labels[:1]))
 
 
 def caption(node: Node) -> str:
     """Name a node by its primary label and its key, and by its name if it has one."""
-    name = name_of(node)
-    words = [*node.labels[:1], shown(node.key)]
-    if name:
-        words.append(f"({name})")
-    return " ".join(words)
+    values = {}
+    if node.key not in node.values():  # It has only the store's own number.
+        values = {name: shown(node[name]) for name in sorted(node)[:VALUES_SHOWN]}
+    return captioned("".join(node.labels[:1]), shown(node.key), name_of(node), values)
 
 
 def html_table(names: Sequence[str], rows: Iterable[Iterable[Any]], footer: str) -> str:

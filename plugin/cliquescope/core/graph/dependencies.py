@@ -9,7 +9,9 @@ from typing import Any, Literal, NamedTuple
 class Dependency(NamedTuple):
     """One thing that was asked of a snapshot, such as the nodes of some labels."""
 
-    kind: Literal["nodes", "table", "columns", "property names", "tables between", "edges"]
+    kind: Literal[
+        "nodes", "table", "columns", "property names", "tables between", "tables at", "edges"
+    ]
     arguments: tuple[Any, ...]
     """Names, and tuples of names, so that a later process can ask the same."""
 

@@ -109,6 +109,9 @@ class Snapshot:
                 starts, ends = self.tables_with(sources), self.tables_with(targets)
                 stamps = {table.stamp for table in self._tables_between(starts, ends, types)}
                 return State(self._table_stamps(starts + ends) | stamps)
+            case ("tables at", (labels, types)):
+                tables = self._tables_at(self.tables_with(labels), types)
+                return State(frozenset(table.stamp for table in tables))
             case ("edges", names):
                 known = self.edge_table_named
                 tables = [known[name] for name in names if name in known]
@@ -331,6 +334,19 @@ class Snapshot:
         ]
         self._edge_tables_used.update(tables)  # Also where what they gave is kept already.
         return tables
+
+    def tables_at(self, nodes: NodeSet, types: Types) -> list[EdgeSchema]:
+        """List the tables whose relationships can have an end in a set of nodes."""
+        record(Dependency("tables at", (nodes.labels, types)))
+        return self._tables_at(nodes.tables, types)
+
+    def _tables_at(self, numbers: Iterable[int], types: Types) -> list[EdgeSchema]:
+        labels = {self.tables[number].label for number in numbers}
+        return [
+            table
+            for table in self.edge_tables
+            if not labels.isdisjoint(table.ends) and (types is None or table.type in types)
+        ]
 
     def walk(
         self, table: EdgeSchema, edges: Edges, direction: int, near: NodeSet, far: NodeSet

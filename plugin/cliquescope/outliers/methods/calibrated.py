@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from cliquescope.core.graph.sampling import Sampler, lowest
-from cliquescope.outliers.counts import SURPRISE, UNLINKED_SURPRISE
+from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.methods.attribute_pairs import AttributePairModel, Weights
 from cliquescope.outliers.negatives import rewired
@@ -22,24 +22,25 @@ class Calibrated(AttributePairModel):
     @classmethod
     def fit(cls, pair: LabelPair) -> Self:
         associations, links, tuning = cls(pair).associations, pair.links, pair.tuning
-        counted, no_degrees = associations.counted, np.zeros(2)
-        equal = Weights(counted / max(int(counted.sum()), 1), no_degrees, np.zeros(1))
-        if not counted.any() or not len(links.neighbors):
+        equal = Weights(np.full(associations.shape, 1 / max(associations.size, 1)), np.zeros(1))
+        if not associations.size or not len(links.neighbors):
             return cls(pair, *equal)
         sampler = Sampler(pair.link_hashes, pair.options.seed)
-        negatives = rewired(links, pair.is_one_label, tuning.calibrated_sample, sampler).pairs
+        negatives = rewired(links, pair.is_one_label, tuning.calibrated_sample, sampler)
         if negatives.count_distinct() < tuning.fewest_negatives:
             return cls(pair, *equal)
-        real = lowest(pair.link_hashes, tuning.calibrated_sample, pair.options.seed)
+        chosen = lowest(pair.link_hashes, tuning.calibrated_sample, pair.options.seed)
+        real = Pairs(links.rows[chosen], links.neighbors[chosen])
+        no_links = Pairs(*np.full((2, len(negatives.origins)), -1, np.int32))
         solution = regress(
-            associations.features(*negatives, UNLINKED_SURPRISE),
-            associations.features(links.rows[real], links.neighbors[real], SURPRISE),
+            associations.features(negatives.pairs, no_links),
+            associations.features(real, real),
             tuning.calibrated_penalty,
         )
-        weights = solution[1:].reshape(counted.shape)
+        weights = solution[1:].reshape(associations.shape)
         if pair.is_one_label:  # Such a link has no first end.
             weights = (weights + weights.T) / 2
-        return cls(pair, *Weights(weights, no_degrees, intercept=solution[:1]))
+        return cls(pair, *Weights(weights, intercept=solution[:1]))
 
 
 class Blend(Calibrated):

@@ -1,84 +1,96 @@
-"""The default method, which learns what a wrong link looks like.
+"""The default method, which scores a link by the model of its type in `outliers.links`.
 
-It copies the network, rewires some links at random, and counts the copy anew. A logistic regression
-then tells the rewired links from the real ones, by their terms and the degrees of their ends.
+    score = ln(1 + exp(log odds that it is wrong)) + surprise_weight * mean(max(surprise, 0))
+
+Where several types or both directions join two nodes, the highest score counts.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.graph.sampling import Sampler
-from cliquescope.core.runtime.tasks import LOCAL
-from cliquescope.outliers.associations import Associations
-from cliquescope.outliers.counts import SURPRISE
-from cliquescope.outliers.label_pair import LabelPair, end_degrees
-from cliquescope.outliers.methods.attribute_pairs import AttributePairModel, Weights, excess_degree
-from cliquescope.outliers.negatives import Pairs, corrupt_links
-from cliquescope.outliers.regression import Features, regress
+from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.outliers.counts import SURPRISE, Formula, Pairs
+from cliquescope.outliers.links.evidence import Remark
+from cliquescope.outliers.links.explaining import Verdicts
+from cliquescope.outliers.links.gathering import DEGREE_KINDS, KIND_COUNT
+from cliquescope.outliers.links.model import TypeModel, link_models
+from cliquescope.outliers.methods.model import Explanation, Model, Remarks, Terms
+from cliquescope.outliers.regression import shares
+from cliquescope.outliers.wording import Wording
 
 
-class _Examples(NamedTuple):
-    """What one corrupted copy gives. A row has a link's terms and its ends' excess degrees."""
-
-    negatives: Features
-    real: Features
-    negative_pairs: Pairs
-
-
-class Learned(AttributePairModel):
-    uses_coarse_bins = True
+class Learned(Model):
     adds_record_scores = True
 
-    @property
-    def mean_weight(self) -> float:
-        return self.pair.tuning.surprise_weight
+    @cached_property
+    def _models(self) -> list[TypeModel]:
+        return link_models(self.pair)
 
-    @classmethod
-    def fit(cls, pair: LabelPair) -> Self:
-        """Fit the weights. In a tiny or nearly complete network, all pairs weigh the same."""
-        counted, tuning = cls(pair).associations.counted, pair.tuning
-        prior = np.array([tuning.wrong_link_log_odds])
-        rounds = list(_corrupted_rounds(pair, int(counted.sum())))
-        if not rounds or _distinct_negatives(rounds) < tuning.fewest_negatives:
-            return cls(pair, *Weights(counted / max(int(counted.sum()), 1), np.zeros(2), prior))
-        solution = regress(
-            np.vstack([examples.negatives for examples in rounds]),
-            np.vstack([examples.real for examples in rounds]),
-            tuning.penalty,
-        )
-        of_pairs, of_degrees = np.zeros(counted.shape), solution[-2:]
-        of_pairs[counted] = solution[1:-2]
-        if pair.is_one_label:  # Such a link has no first end.
-            of_pairs, of_degrees = (of_pairs + of_pairs.T) / 2, np.full(2, of_degrees.mean())
-        return cls(pair, *Weights(of_pairs, of_degrees, intercept=solution[0] + prior))
+    def _both_ways(self, pairs: Pairs) -> Iterator[tuple[bool, Pairs]]:
+        yield False, pairs
+        if self.pair.is_one_label:
+            yield True, pairs.flipped
 
+    def _fitted_part(self, log_odds: Floats) -> Floats:
+        part: Floats = np.logaddexp(0, log_odds + self.pair.tuning.wrong_link_log_odds)
+        return part
 
-def _distinct_negatives(rounds: list[_Examples]) -> int:
-    return Pairs(*np.hstack([examples.negative_pairs for examples in rounds])).count_distinct()
+    def score(self) -> Floats:
+        links = self.pair.links
+        scores = np.zeros(len(links.neighbors))
+        for model in self._models:
+            log_odds, surprise = model.judge()
+            own = self._fitted_part(log_odds) + self.pair.tuning.surprise_weight * surprise
+            for _, ends in self._both_ways(model.typed.ends):
+                places = links.find(*ends)
+                scores[places] = np.maximum(scores[places], own)
+        return scores
 
+    def explain(self, near: Int32s, far: Int32s) -> Explanation:
+        if not self._models:
+            return Explanation([], [], Terms(*np.zeros((3, len(near), 0, 0))))
+        associations = self._models[0].end_values.associations
+        terms = np.zeros((3, len(near), *associations.shape))
+        added, highest = np.zeros((len(near), KIND_COUNT)), np.full(len(near), -1.0)
+        sources: dict[int, tuple[Verdicts, int, bool]] = {}
+        for model in self._models:
+            for is_flipped, ends in self._both_ways(Pairs(near, far)):
+                links = model.typed.links.find(*ends)
+                if not len(rows := np.flatnonzero(links >= 0)):
+                    continue
+                verdicts = Verdicts(model, links[rows])
+                scores, own_terms, own_added = self._parts(verdicts)
+                if is_flipped:
+                    own_terms = own_terms.swapaxes(2, 3)
+                    own_added[:, DEGREE_KINDS] = own_added[:, DEGREE_KINDS[::-1]]
+                places = np.flatnonzero(scores > highest[rows])
+                rows = rows[places]
+                highest[rows], added[rows] = scores[places], own_added[places]
+                terms[:, rows] = own_terms[:, places]
+                for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+                    sources[row] = verdicts, place, is_flipped
 
-def _corrupted_rounds(pair: LabelPair, attribute_pairs: int) -> Iterator[_Examples]:
-    """Corrupt copies of the links, each only a little, until there are enough negative examples."""
-    if not attribute_pairs:
-        return
-    tuning = pair.tuning
-    affordable = max(tuning.negatives // 10, tuning.negative_terms // attribute_pairs)
-    wanted = min(tuning.negatives, affordable)
-    per_round = min(wanted, int(len(pair.links.neighbors) * tuning.corrupted_link_share))
-    if per_round * tuning.most_rounds < tuning.fewest_negatives:
-        return
-    # Small rounds are not worth sending to a cluster.
-    runner = pair.snapshot.runner if per_round == wanted else LOCAL
-    sides = pair.sides(coarse=True)
-    for number, done in enumerate(range(0, wanted, per_round)[: tuning.most_rounds]):
-        sampler = Sampler(pair.link_hashes, pair.options.seed, number)
-        count = min(per_round, wanted - done)
-        links, negatives, real = corrupt_links(pair.links, pair.is_one_label, count, sampler)
-        first, second = np.hstack([negatives, real])
-        rows = Associations(*sides, links, 0.0, runner).features(first, second, SURPRISE, spare=2)
-        first_degrees, second_degrees = end_degrees(links, len(pair.second))
-        rows[:, -2] = excess_degree(first_degrees)[first]
-        rows[:, -1] = excess_degree(second_degrees)[second]
-        yield _Examples(rows[: len(negatives.first)], rows[len(negatives.first) :], negatives)
+        def remark(row: int, kind: int, wording: Wording) -> Remark:
+            verdicts, place, is_flipped = sources[row]
+            if is_flipped and kind in DEGREE_KINDS:
+                kind = sum(DEGREE_KINDS) - kind
+            return verdicts.remark(place, kind, wording)
+
+        remarks = Remarks(added, {kind: end for end, kind in enumerate(DEGREE_KINDS)}, remark)
+        return Explanation(associations.first, associations.second, Terms(*terms), remarks)
+
+    def _parts(self, verdicts: Verdicts) -> tuple[Floats, Floats, Floats]:
+        """Give some links' scores, their `Terms`, and what each other kind of evidence adds."""
+        model = verdicts.model
+        terms = model.end_values.associations.terms(verdicts.trials.pairs, Formula(SURPRISE))
+        weight = self.pair.tuning.surprise_weight / max(model.end_values.width, 1)
+        rarities, fitted = weight * np.maximum(terms[0], 0), self._fitted_part(verdicts.log_odds)
+        parts = fitted[:, None] * shares(verdicts.raising, axis=1)
+        of_values, *of_kinds = np.split(parts, model.starts[1:-1], axis=1)
+        terms[0] = rarities + of_values.reshape(rarities.shape)
+        added = np.zeros((len(fitted), KIND_COUNT))
+        for kind, of_kind in enumerate(of_kinds, 1):
+            added[:, kind] = of_kind.sum(axis=1)
+        return fitted + rarities.sum(axis=(1, 2)), terms, added

@@ -16,12 +16,15 @@ A method that learns also has a `fit`, and one that gives reasons an `explain`.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple, Self
 
 from cliquescope.core.arrays import Floats, Int32s
 from cliquescope.core.errors import QueryError
 from cliquescope.outliers.attributes import Attribute
 from cliquescope.outliers.label_pair import LabelPair
+from cliquescope.outliers.links.evidence import Remark
+from cliquescope.outliers.wording import Wording
 
 
 class Terms(NamedTuple):
@@ -32,6 +35,17 @@ class Terms(NamedTuple):
     expected: Floats
 
 
+class Remarks(NamedTuple):
+    """What other kinds of evidence than pairs of attributes add to the scores of some links."""
+
+    contribution: Floats
+    """A row per link, and a column per kind."""
+    ends: dict[int, int]
+    """The kinds that are about the number of links at one end, each with that end."""
+    describe: Callable[[int, int, Wording], Remark]
+    """Puts one row and column into words."""
+
+
 class Explanation(NamedTuple):
     """The parts that the scores of some links are made of."""
 
@@ -39,8 +53,7 @@ class Explanation(NamedTuple):
     second_attributes: list[Attribute]
     terms: Terms
     """Indexed by link, first attribute and second attribute."""
-    excess_degree: Floats
-    """For each link, what its first end and its second add by having a link too many."""
+    remarks: Remarks | None = None
 
 
 class Model(ABC):

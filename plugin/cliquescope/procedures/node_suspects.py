@@ -1,4 +1,4 @@
-"""Suspect nodes and links."""
+"""Suspect nodes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Bools, Floats, Int64s
-from cliquescope.core.errors import QueryError
 from cliquescope.core.graph.nodes import NodeSet, table_of
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.options import About, Seed
@@ -18,14 +17,14 @@ from cliquescope.detection.unchecked import unchecked_values
 from cliquescope.outliers.attributes import choose
 from cliquescope.outliers.finding_ids import finding_ids
 from cliquescope.outliers.options import ScoreOptions
-from cliquescope.outliers.rankings import NodeEvidence, link_excess, link_scorer, linked_labels
+from cliquescope.outliers.rankings import NodeEvidence, link_scorer, linked_labels
 from cliquescope.outliers.scorer import DIGITS, Scorer
 from cliquescope.outliers.suspects import suspects
 from cliquescope.procedures.cleaning import Checked
 from cliquescope.procedures.context import ProcedureContext, best_first, highest_per_node
 from cliquescope.procedures.declaration import ColumnTypes, Writes, procedure
-from cliquescope.procedures.network import Network, RelationshipTypes, Selection, known_names
-from cliquescope.results.procedure import Output, ProcedureResult
+from cliquescope.procedures.network import RelationshipTypes, known_names
+from cliquescope.results.procedure import ProcedureResult
 
 RankedLabels = Annotated[
     Sequence[str] | None,
@@ -39,7 +38,7 @@ _EXPLANATION: ColumnTypes = dict.fromkeys(
 )
 
 
-def _prepare(
+def prepare(
     snapshot: Snapshot, types: Sequence[str] | None, ignore: Sequence[str] | None, seed: int
 ) -> tuple[Scorer, list[str]]:
     """Make the scorer, and list the properties that it reads, which a write has to check."""
@@ -88,7 +87,7 @@ def suspect_nodes(
     is listed only if it has a suspect value.
     """
     with context.read() as snapshot:
-        scorer, scored = _prepare(snapshot, relationship_types, ignore, seed)
+        scorer, scored = prepare(snapshot, relationship_types, ignore, seed)
         checked = Checked.of(snapshot, node_labels, relationship_types, ignore)
         network = checked.network(snapshot, also=scored)
         evidence = _node_evidence(scorer, checked.nodes)
@@ -176,60 +175,3 @@ def _explained_by_values(
         usual = row["suggestion"]
         found[row["node"]] = {"attribute": name, "value": value, "usual": usual, "text": text}
     return found
-
-
-@procedure(
-    yields={"source": "node", "target": "node", "score": "float", **_EXPLANATION},
-    stats={"maxScore": "float", "linkCount": "integer"},
-    writes=Writes("on each node, the highest score among its links"),
-    chart="best scores",
-    reads_attributes=True,
-)
-def suspect_links(
-    context: ProcedureContext,
-    *,
-    node_labels: RankedLabels = None,
-    relationship_types: RelationshipTypes = None,
-    ignore: Ignore = None,
-    explained: Explained = 100,
-    seed: Seed = 0,
-) -> ProcedureResult:
-    """Rank links that do not fit, between nodes whose other links do.
-
-    The score is the link's outlierness, less the mean of the other such links at its worse end.
-    A link is listed once, with the end that is first by label and key as its `source`.
-    """
-    with context.read() as snapshot:
-        scorer, scored = _prepare(snapshot, relationship_types, ignore, seed)
-        network = Network(snapshot, Selection(None, relationship_types, properties=scored))
-        chosen = snapshot.nodes(known_names(node_labels, snapshot.labels, "label"))
-        via, numbers = scorer.shape.links[0].via, snapshot.table_number
-        pairs = [
-            pair
-            for pair in linked_labels(snapshot, via)
-            if {*map(numbers.get, pair)} <= {*chosen.tables}
-        ]
-        if node_labels and not pairs:
-            raise QueryError(
-                "No relationship has both its ends in these labels",
-                "name the labels at both ends.",
-            )
-        links, scores = [np.empty((0, 2), np.int64)], [np.empty(0)]
-        with progress("Suspect links", len(pairs)) as report:
-            for done, pair in enumerate(pairs, 1):
-                near, far, excess = link_excess(scorer.between(pair[0], pair[1], via))
-                kept = (table_of(near) == numbers[pair[0]]) & (table_of(far) == numbers[pair[1]])
-                kept &= (chosen.number(near) >= 0) & (chosen.number(far) >= 0)
-                links.append(np.column_stack([near, far])[kept])
-                scores.append(excess[kept])
-                report(done)
-        order = best_first(score := np.concatenate(scores))
-        ranked, score = np.concatenate(links)[order], score[order]
-        top = ranked[:explained]
-        source, target = map(network.nodes.number, ranked.T)
-        rows = {"source": source, "target": target, "score": score}
-        explanation = _explanation(snapshot, top, suspects(scorer, top, records=False), len(ranked))
-    network.summary = snapshot.summary()
-    per_node = partial(highest_per_node, network, np.hstack([source, target]), np.tile(score, 2))
-    stats = {"maxScore": float(score.max(initial=0)), "linkCount": len(score)}
-    return context.result(network, Output(lambda: [rows | explanation], lambda: stats, per_node))

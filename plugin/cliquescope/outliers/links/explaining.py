@@ -1,0 +1,46 @@
+"""Divides what a type's model makes of some links among the evidence that raises it."""
+
+import numpy as np
+
+from cliquescope.core.arrays import Floats, Int64s
+from cliquescope.outliers.links.degrees import ExcessDegree
+from cliquescope.outliers.links.evidence import Remark
+from cliquescope.outliers.links.model import TypeModel
+from cliquescope.outliers.wording import Wording
+
+
+class Verdicts:
+    """The evidence against some links of one type."""
+
+    def __init__(self, model: TypeModel, links: Int64s) -> None:
+        self.model, self.trials = model, model.worst_relationships(links)
+        self.features = model.features(self.trials)
+        self.log_odds = model.log_odds(self.features)
+        self.raising: Floats = np.maximum((self.features - model.usual) * model.weights, 0)
+        """What each feature adds to each link's log odds, beyond what it does for a usual link."""
+        for kind, start in zip(model.evidence, model.starts, strict=False):
+            if isinstance(kind, ExcessDegree):
+                self.raising[:, start] *= kind.degrees[self.trials.pairs[kind.end]] > kind.usual
+
+    def of_kind(self, kind: int) -> Floats:
+        """Give the columns of `raising` that belong to one kind of evidence."""
+        return self.raising[:, self.model.starts[kind] : self.model.starts[kind + 1]]
+
+    def remark(self, row: int, kind: int, wording: Wording) -> Remark:
+        """Put into words what one kind of evidence has most against a link."""
+        trial, column = self.trials.at(slice(row, row + 1)), int(self._telling(row, kind).argmax())
+        return self.model.evidence[kind].remark(trial, column, wording)
+
+    def strongest(self, row: int) -> list[int]:
+        """List the kinds of evidence against a link, that with the largest single feature first."""
+        peaks = [
+            self._telling(row, kind).max(initial=0) for kind in range(len(self.model.evidence))
+        ]
+        return [kind for kind in np.argsort(np.negative(peaks), stable=True) if peaks[kind] > 0]
+
+    def _telling(self, row: int, kind: int) -> Floats:
+        """Leave out the pair of two keys, since every link is the only one between its ends."""
+        raising: Floats = self.of_kind(kind)[row].copy()
+        if self.model.evidence[kind] is self.model.end_values:
+            raising[self.model.end_values.key_pairs] = 0
+        return raising
