@@ -13,7 +13,7 @@ from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.sampling import Sampler
 from cliquescope.outliers.counts import Pairs
 
-_CHOSEN, _DONORS, _REAL, _KEPT_END, _MOVED, _ACCOMPANIED, _EVEN = range(7)
+_CHOSEN, _DONORS, _REAL, _KEPT_END, _MOVED, _ACCOMPANIED = range(6)
 """The streams of a sampler."""
 
 
@@ -32,42 +32,17 @@ class Rewired(NamedTuple):
         return len(np.unique(self.pairs.first.astype(np.int64) << 32 | self.pairs.second))
 
 
-def rewired(
-    links: Csr, is_one_label: bool, count: int, sampler: Sampler, donors: Pairs | None = None
-) -> Rewired:
-    """Give up to `count` links another node at one end: a donor's, or else another link's."""
-    chosen, keeps_first = sampler.draw(count, _CHOSEN), sampler.coins(count, _KEPT_END)
-    donors = donors or _other_links(links, count, sampler)
-    first = np.where(keeps_first, links.rows[chosen], donors.first)
-    second = np.where(keeps_first, donors.second, links.neighbors[chosen])
+def rewired(links: Csr, is_one_label: bool, count: int, sampler: Sampler) -> Rewired:
+    """Give up to `count` links the node of another link, at one end or the other."""
+    chosen, donors = sampler.draw(count, _CHOSEN), sampler.draw(count, _DONORS)
+    keeps_first, rows = sampler.coins(count, _KEPT_END), links.rows
+    first = rows[np.where(keeps_first, chosen, donors)]
+    second = links.neighbors[np.where(keeps_first, donors, chosen)]
     is_new = links.find(first, second) < 0
     if is_one_label:
         is_new &= first != second
     coins = (sampler.coins(count, stream)[is_new] for stream in (_MOVED, _ACCOMPANIED))
     return Rewired(Pairs(first[is_new], second[is_new]), chosen[is_new], *coins)
-
-
-def _other_links(links: Csr, count: int, sampler: Sampler) -> Pairs:
-    drawn = sampler.draw(count, _DONORS)
-    return Pairs(links.rows[drawn], links.neighbors[drawn])
-
-
-def mixed_donors(
-    links: Csr, hashes: Sequence[Hashes], count: int, even_share: float, sampler: Sampler
-) -> Pairs:
-    """Draw some nodes by their number of links, and the others evenly from those that have any.
-
-    People pick a well-known node by mistake, whereas a slip in a key hits any node alike.
-    """
-    is_even, donors = sampler.coins(count, _EVEN, chance=even_share), []
-    ends = links.rows, links.neighbors
-    for nodes, of_nodes, drawn in zip(
-        ends, hashes, _other_links(links, count, sampler), strict=True
-    ):
-        linked = np.flatnonzero(np.bincount(nodes)).astype(np.int32)
-        evenly = linked[sampler.of(of_nodes[linked]).draw(count, _DONORS, len(donors))]
-        donors.append(np.where(is_even, evenly, drawn))
-    return Pairs(*donors)
 
 
 def real_sample(count: int, sampler: Sampler) -> Int64s:

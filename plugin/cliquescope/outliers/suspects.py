@@ -139,7 +139,8 @@ class _Suspects:
             counts = own.attribute.windowed(np.bincount(beside, minlength=own.attribute.size))
             code = parts.code(row, own)
             lead = (counts.max() - counts[code]) / max(len(beside), 1)
-            if lead > 0 and not own.attribute.are_near(int(counts.argmax()), code):
+            is_usual = counts.max() >= tuning.usual_share * len(beside)
+            if lead > 0 and is_usual and not own.attribute.are_near(int(counts.argmax()), code):
                 weight = parts.contribution[row, column] * lead**2
                 if subject.scores is None:
                     weight *= tuning.own_values_weight

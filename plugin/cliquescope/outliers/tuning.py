@@ -31,10 +31,12 @@ class Tuning(NamedTuple):
 
     # Parts of a link's score
     surprise_weight: float = 2.0
-    """What the mean surprise weighs beside a fitted score. Tuned."""
+    """What the mean surprise weighs beside a fitted score in `blend`. Tuned."""
+    rarity_weight: float = 1.0
+    """What its square weighs in the default method. Tuned."""
     record_weight: float = 0.5
     """What the record score of each end weighs in the default method. Tuned."""
-    wrong_link_log_odds: float = -1.0
+    wrong_link_log_odds: float = -2.0
     """Wrong links are rarer than real ones, whereas the fit weighs both the same. Tuned."""
     community_smoothing: float = 1e-9
     """Keeps the `community` method's divergences finite. A judgement."""
@@ -48,11 +50,9 @@ class Tuning(NamedTuple):
     """With many attribute pairs, it takes fewer, for this many terms. A budget."""
     negatives_per_link: int = 2
     """A small type has few distinct wrong links to give. A budget."""
-    even_donors: float = 0.75
-    """The share of wrong links whose new end is drawn without regard to its degree. Tuned."""
-    link_penalty: float = 0.03
+    link_penalty: float = 0.02
     """On how far a type's weights move from those that it starts with, squared. Tuned."""
-    borrowed_examples: float = 3.0
+    borrowed_examples: float = 10.0
     """Divided by a type's examples, it is added to the penalty. Tuned."""
     plain_weight: float = 0.3
     """What each kind of evidence weighs before any example. A judgement."""
@@ -65,9 +65,15 @@ class Tuning(NamedTuple):
 
     unused_evidence: tuple[str, ...] = ()
     """Kinds of evidence to do without, by their classes' names, to measure what they add."""
-    look_alikes: float = 3.0
+
+    # The probability of a wrong link
+    look_alikes: float = 2.0
+    """One in this many of the links that look wrong is taken to be so. Tuned."""
+    rare_end_weight: float = 0.5
+    """What a seldom linked end adds to the log odds, and a popular one takes off. Tuned."""
+    least_wrong_share: float = 0.002
     most_wrong_share: float = 0.2
-    """Of a type's links, before the evidence. A judgement."""
+    """The bounds on the share of a type's links that are wrong. Judgements."""
 
     # Predicting a link from the other links of one end
     predicted_ends: int = 300
@@ -104,6 +110,8 @@ class Tuning(NamedTuple):
     """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
     vouching_links: int = 3
     """A node with this many links, most of which fit, is not blamed for a value. A judgement."""
+    usual_share: float = 0.2
+    """A value that fewer links have is not called usual. A judgement."""
     own_values_weight: float = 0.25
     """A record's score falls on few pairs, which therefore look too strong. A judgement."""
     contributions_tried: int = 20

@@ -77,13 +77,9 @@ class Sampler:
         drawn: Int64s = self._items.take(places, mode="wrap")
         return drawn
 
-    def coins(self, count: int, *stream: int, chance: float = 0.5) -> Bools:
-        """Toss a coin for each place of a draw."""
-        return self._points(count, stream) < int(_HASH_RANGE * chance)
-
-    def of(self, hashes: Hashes) -> Sampler:
-        """Make a sampler of other items, with the same seeds."""
-        return Sampler(hashes, *self._seeds)
+    def coins(self, count: int, *stream: int) -> Bools:
+        """Toss a fair coin for each place of a draw."""
+        return self._points(count, stream) < _HASH_RANGE // 2
 
     def _points(self, count: int, stream: tuple[int, ...]) -> Hashes:
         """Give random points by hashing a counter, which starts far quicker than a generator."""

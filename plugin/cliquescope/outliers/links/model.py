@@ -22,7 +22,7 @@ from cliquescope.outliers.links.associated import EndValues
 from cliquescope.outliers.links.evidence import Evidence, Examples
 from cliquescope.outliers.links.gathering import SHARED_KINDS, Gatherer
 from cliquescope.outliers.links.typed import Trials, TypedLinks, typed_links
-from cliquescope.outliers.negatives import mixed_donors, real_sample, rewired
+from cliquescope.outliers.negatives import real_sample, rewired
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.regression import Features, regress
 from cliquescope.outliers.tuning import Tuning
@@ -160,8 +160,7 @@ def _examples(typed: TypedLinks, term_count: int, options: ScoreOptions) -> Exam
         firsts, counts = typed.relationships_of(links)
         return typed.trials(firsts + np.arange(len(links)) % counts)
 
-    donors = mixed_donors(typed.links, typed.node_hashes, count, tuning.even_donors, sampler)
-    negatives = rewired(typed.links, typed.is_one_label, count, sampler, donors)
+    negatives = rewired(typed.links, typed.is_one_label, count, sampler)
     wrong = trials(negatives.origins)._replace(
         first=negatives.pairs.first,
         second=negatives.pairs.second,

@@ -13,8 +13,6 @@ from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
 from cliquescope.outliers.wording import Wording, plural
 
-_NEIGHBORS_TRIED = 200
-"""Between two hubs, an even sample of one's neighbors is looked for among the other's."""
 
 
 class _Meeting(NamedTuple):
@@ -134,8 +132,8 @@ def _search(
         if is_turned:
             few, bits, many, many_bits = many, many_bits, few, bits
             start, end, low, high = low, high, start, end
-        stride, last = (end - start - 1) // _NEIGHBORS_TRIED + 1, -1
-        for entry in range(start, end, stride):
+        last = -1
+        for entry in range(start, end):
             neighbor, step = few[entry] >> bits, few[entry] & ((1 << bits) - 1)
             other = low = lower_bound(many, low, high, np.int64(neighbor) << many_bits)
             while other < high and many[other] >> many_bits == neighbor:
@@ -145,7 +143,7 @@ def _search(
                     table[row, column] += 1
                 else:
                     found[pair, 1] = max(found[pair, 1], table[row, column])
-                found[pair, 0] += stride * (neighbor != last)
+                found[pair, 0] += neighbor != last
                 last = neighbor
                 other += 1
 

@@ -24,6 +24,8 @@ from cliquescope.outliers.wording import Wording
 _FEWEST_HOLDERS = 3
 _COMMON_ITEMS = 3000
 _RIVALS_TRIED = 30
+_SCALE = 4
+"""Brings a chance to the size of the other features, which are log odds."""
 
 
 class CommonItems(NamedTuple):
@@ -73,12 +75,11 @@ class Prediction(Evidence):
     """How unlikely the far end is, and how much likelier another that the node is linked to."""
 
     def __init__(self, typed: TypedLinks, common: CommonItems, tuning: Tuning) -> None:
-        super().__init__(typed, 4)
+        super().__init__(typed, 2)
         self._end = end = predicting_end(typed)
         holders = np.flatnonzero(typed.degrees[end])
         far_degrees = typed.degrees[1 - end]
         self._far_ends = _commonest(far_degrees.astype(np.int64), tuning.predicted_ends)
-        self._shares = np.append(far_degrees[self._far_ends] / len(holders), 0)
         self._row_of = _numbered(holders, len(typed.nodes[end]))
         self._item_of = _numbered(self._far_ends, len(far_degrees))
         self._rows, width = self._design(holders, common, tuning.predictors)
@@ -107,13 +108,13 @@ class Prediction(Evidence):
         rows, items = np.hstack([own, others, constant])
         return Csr.from_pairs(rows, items, len(holders)), predicted + len(chosen) + 1
 
-    def _predict(self, trials: Trials) -> tuple[Int32s, Floats, Floats, Int32s]:
-        """Give each trial's item, its chance, and the chance and item of its likeliest rival."""
+    def _predict(self, trials: Trials) -> tuple[Floats, Floats, Int32s]:
+        """Give each trial's chance, and the chance and item of its likeliest rival."""
         nodes, left_out = trials.pairs[self._end], trials.left_out
         rows = self._row_of[nodes]
         items = np.where(rows < 0, np.int32(-1), self._item_of[trials.pairs[1 - self._end]])
         gone = np.where(left_out[self._end] == nodes, self._item_of[left_out[1 - self._end]], -1)
-        found = _chances(
+        chances, best, rivals = _chances(
             *self._rows,
             self._inverse,
             self._leverages,
@@ -122,30 +123,22 @@ class Prediction(Evidence):
             items,
             gone.astype(np.int32),
         )
-        return items, *found
+        return chances.clip(0, 1), best.clip(0, 1), rivals
 
     def features(self, trials: Trials) -> Features:
-        items, chances, rivals, _ = self._predict(trials)
-        shares, chances, rivals = self._shares[items], chances.clip(0, 1), rivals.clip(0, 1)
-        floor = 0.02 + shares / 5
-        columns = [
-            np.log((shares + floor) / (chances + floor)),
-            4 * (shares - chances),
-            -4 * chances,
-            4 * np.maximum(rivals - chances, 0),
-        ]
-        return np.column_stack(columns).astype(np.float32)
+        chances, rivals, _ = self._predict(trials)
+        columns = np.column_stack([-chances, np.maximum(rivals - chances, 0)])
+        return np.asarray(_SCALE * columns, np.float32)
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         typed, names = self.typed, self.names(trial, wording)
-        (item,), (chance,), (best,), (rival,) = self._predict(trial)
-        chance, share = float(np.clip(chance, 0, 1)), float(self._shares[item])
-        text = f"Going by its other links, {names[self._end]} has a {typed.type} link with "
-        text += f"{names[1 - self._end]} with a chance of {_percent(chance)}"
+        (chance,), (best,), (rival,) = self._predict(trial)
+        text = f"The other links of {names[self._end]} give its {typed.type} link with "
+        text += f"{names[1 - self._end]} a chance of {_percent(chance)}"
         if rival >= 0 and best > chance:
             other = wording.holder(typed.nodes[1 - self._end], self._far_ends[rival], None)
-            text += f", and the one with {other} with {_percent(best)}"
-        return Remark(text, 1, chance if share else 0.0)
+            text += f", and its link with {other} {_percent(best)}"
+        return Remark(text, 1, float(chance))
 
 
 def _percent(chance: float) -> str:
@@ -197,7 +190,7 @@ def _chance(held: Int32s, inverse: Features, leverage: float, item: int, gone: i
     chance = has - product / (inverse[item, item] * (1 - leverage) + product**2)
     if gone >= 0 and gone != item:
         chance += inverse[item, gone] / inverse[item, item]
-    return chance
+    return float(chance)
 
 
 @kernel

@@ -12,9 +12,16 @@ from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot, Types
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.links.model import TypeModel, link_models
+from cliquescope.outliers.links.predictions import predicting_end
 from cliquescope.outliers.links.typed import TypedLinks
 from cliquescope.outliers.options import ScoreOptions
+from cliquescope.outliers.regression import regress
 from cliquescope.outliers.tuning import Tuning
+
+_WORST_SHARE = 0.2
+_RESCALED_ON = 20_000
+_LEAST_FACTOR = 0.1
+"""Links keep their order even where the evidence tells next to nothing."""
 
 
 class Judged(NamedTuple):
@@ -56,18 +63,44 @@ def _judged(
 
 def _calibrated(model: TypeModel, tuning: Tuning) -> Floats:
     """Give each link the log odds that it is wrong, and not one of its ends."""
-    log_odds = model.judge().log_odds
-    share = wrong_share(log_odds, model.wrong_log_odds, tuning)
-    return log_odds - _fault_of_an_end(model.typed, log_odds) + np.log(share / (1 - share))
+    log_odds, of_wrong = model.judge().log_odds, model.wrong_log_odds
+    share = tuning.least_wrong_share
+    if len(of_wrong):
+        share += _wrong_share(log_odds, of_wrong, tuning)
+        log_odds = _rescaled(log_odds, of_wrong, tuning)
+    prior: Floats = np.log(share / (1 - share)) + tuning.rare_end_weight * _rarity(model.typed)
+    return log_odds - _fault_of_an_end(model.typed, log_odds) + prior
 
 
-def wrong_share(log_odds: Floats, of_wrong: Floats, tuning: Tuning) -> float:
-    """Estimate the share of wrong links from how many score as high as most wrong examples do."""
-    if not len(of_wrong):
-        return tuning.most_wrong_share / 2
-    as_high = np.count_nonzero(log_odds >= np.median(of_wrong))
-    at_most = 2 * (as_high + 1) / len(log_odds)
-    return 1 / (tuning.look_alikes / at_most + 1 / tuning.most_wrong_share)
+def _rarity(typed: TypedLinks) -> Floats:
+    """Say from -1 to 1 how seldom each link's far end is linked to, for such a link.
+
+    The wrong examples hit a node as often as real links do, whereas real slips spread more evenly.
+    """
+    far = 1 - predicting_end(typed)
+    logs = np.log(typed.degrees[far][typed.ends[far]])
+    rarities: Floats = (logs.mean() - logs).clip(-1, 1)
+    return rarities
+
+
+def _wrong_share(log_odds: Floats, of_wrong: Floats, tuning: Tuning) -> float:
+    """Estimate the share of wrong links, from how many score as high as the worst examples.
+
+    That is only a bound, since rare but right links score high too.
+    """
+    at_most = np.mean(log_odds >= np.quantile(of_wrong, 1 - _WORST_SHARE)) / _WORST_SHARE
+    share = float(at_most / tuning.look_alikes)
+    return share / (1 + share / tuning.most_wrong_share)
+
+
+def _rescaled(log_odds: Floats, of_wrong: Floats, tuning: Tuning) -> Floats:
+    """Undo the caution of the penalty, by fitting one factor and an offset (Platt scaling)."""
+    spaced = np.sort(log_odds)[:: -(len(log_odds) // _RESCALED_ON + 1)]
+    wrong, real = (values.astype(np.float32)[:, None] for values in (of_wrong, spaced))
+    penalty = tuning.borrowed_examples / min(len(wrong), len(real)) / 10
+    offset, factor = regress(wrong, real, penalty, prior=np.array([0.0, 1.0]))
+    rescaled: Floats = offset + max(factor, _LEAST_FACTOR) * log_odds
+    return rescaled
 
 
 def _fault_of_an_end(typed: TypedLinks, log_odds: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The default method, which scores a link by the model of its type in `outliers.links`.
 
-    score = ln(1 + exp(log odds that it is wrong)) + surprise_weight * mean(max(surprise, 0))
+    score = ln(1 + exp(log odds that it is wrong)) + rarity_weight * mean(max(surprise, 0))²
 
 Where several types or both directions join two nodes, the highest score counts.
 """
@@ -37,12 +37,15 @@ class Learned(Model):
         part: Floats = np.logaddexp(0, log_odds + self.pair.tuning.wrong_link_log_odds)
         return part
 
+    def _rarity_part(self, mean_surprise: Floats) -> Floats:
+        return self.pair.tuning.rarity_weight * mean_surprise**2
+
     def score(self) -> Floats:
         links = self.pair.links
         scores = np.zeros(len(links.neighbors))
         for model in self._models:
             log_odds, surprise = model.judge()
-            own = self._fitted_part(log_odds) + self.pair.tuning.surprise_weight * surprise
+            own = self._fitted_part(log_odds) + self._rarity_part(surprise)
             for _, ends in self._both_ways(model.typed.ends):
                 places = links.find(*ends)
                 scores[places] = np.maximum(scores[places], own)
@@ -85,12 +88,14 @@ class Learned(Model):
         """Give some links' scores, their `Terms`, and what each other kind of evidence adds."""
         model = verdicts.model
         terms = model.end_values.associations.terms(verdicts.trials.pairs, Formula(SURPRISE))
-        weight = self.pair.tuning.surprise_weight / max(model.end_values.width, 1)
-        rarities, fitted = weight * np.maximum(terms[0], 0), self._fitted_part(verdicts.log_odds)
+        positive = np.maximum(terms[0], 0)
+        rarity = self._rarity_part(positive.sum(axis=(1, 2)) / max(model.end_values.width, 1))
+        rarities = rarity[:, None, None] * shares(positive, axis=(1, 2))
+        fitted = self._fitted_part(verdicts.log_odds)
         parts = fitted[:, None] * shares(verdicts.raising, axis=1)
         of_values, *of_kinds = np.split(parts, model.starts[1:-1], axis=1)
         terms[0] = rarities + of_values.reshape(rarities.shape)
         added = np.zeros((len(fitted), KIND_COUNT))
         for kind, of_kind in enumerate(of_kinds, 1):
             added[:, kind] = of_kind.sum(axis=1)
-        return fitted + rarities.sum(axis=(1, 2)), terms, added
+        return fitted + rarity, terms, added
