@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.core.arrays import Floats, Int32s, Int64s
 from cliquescope.core.errors import OptionError, QueryError, suggest
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
@@ -41,7 +41,7 @@ class Attribute:
             return self.joined
         return np.repeat(np.arange(self.size, dtype=np.int32), 2).reshape(-1, 2)
 
-    def windowed(self, counts: Floats) -> Floats:
+    def windowed(self, counts: Floats | Int64s) -> Floats:
         """Add up a count per bin over each bin's window."""
         below = np.append(0, np.cumsum(counts))
         sums: Floats = below[self.windows[:, 1] + 1] - below[self.windows[:, 0]]

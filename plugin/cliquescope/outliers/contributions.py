@@ -130,7 +130,8 @@ class Contributions:
 
     def merged(self, row: int) -> Floats:
         """Give a match's contributions, with those about the same links of a node made one."""
-        own, columns = self.contribution[row].copy(), {}
+        own: Floats = self.contribution[row].copy()
+        columns: dict[str, int] = {}
         for column in self._link_counts:
             if own[column] > 0 and (remark := self.subjects[column].remark):
                 first = columns.setdefault(remark(row).text, column)

@@ -3,12 +3,11 @@
 A wrong one always takes a part of another real one, so that it is as plausible as a slip would be.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Bools, Hashes, Int32s, Int64s
+from cliquescope.core.arrays import Bools, Int32s, Int64s
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.sampling import Sampler
 from cliquescope.outliers.counts import Pairs

@@ -6,7 +6,7 @@ one product of matrices on a sample, however many bins each has.
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Hashes, Int32s
+from cliquescope.core.arrays import Bools, Floats, Hashes, Int32s, bucket
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.sampling import lowest, node_hashes
 from cliquescope.core.graph.snapshot import Snapshot
@@ -15,7 +15,7 @@ from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.options import Preparation
 from cliquescope.outliers.regression import Features
 
-_SAMPLE_SIZE = 6000
+_SAMPLE_SIZE = 4000
 _PARTNERS_COUNTED = 3
 
 
@@ -64,39 +64,43 @@ def _sample(hashes: Hashes, seed: int) -> Int32s:
 
 def _agreements(attributes: list[Attribute], nodes: Int32s) -> Features:
     """Mark where each node agrees with the one before, and scale each attribute's column to 1."""
-    marks = np.zeros((len(attributes), len(nodes)), np.float32)
-    for row, attribute in zip(marks, attributes, strict=True):
-        row[:] = _agree(attribute, nodes, np.roll(nodes, 1))
+    codes = _codes(attributes, nodes)
+    marks = _agree(attributes, codes, np.roll(codes, 1, axis=1)).astype(np.float32)
     marks -= marks.sum(axis=1, keepdims=True) / max(len(nodes), 1)
     marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-9
     return marks.T
 
 
-def _agree(attribute: Attribute, nodes: Int32s, others: Int32s) -> Floats:
-    own, theirs = attribute.codes[nodes], attribute.codes[others]
-    low, high = attribute.windows[own].T
-    return ((own >= 0) & (low <= theirs) & (theirs <= high)).astype(np.float64)
+def _codes(attributes: list[Attribute], nodes: Int32s) -> Int32s:
+    codes = [attribute.codes.take(nodes) for attribute in attributes]
+    return np.array(codes, np.int32).reshape(len(attributes), len(nodes))
+
+
+def _agree(attributes: list[Attribute], own: Int32s, theirs: Int32s) -> Bools:
+    """Mark the bins that are the same, or next to each other in a range."""
+    reach = np.array([attribute.joined is not None for attribute in attributes], np.int32)
+    agree: Bools = (np.abs(own - theirs) <= reach[:, None]) & (np.minimum(own, theirs) >= 0)
+    return agree
 
 
 def _merits(strengths: Features) -> Floats:
     """Give each row the sum of its few strongest associations."""
     strongest = np.sort(strengths, axis=1)[:, -_PARTNERS_COUNTED:]
-    return strongest.sum(axis=1, dtype=np.float64).round(4)
+    merits: Floats = strongest.sum(axis=1, dtype=np.float64).round(4)
+    return merits
 
 
 def _kinship(attributes: list[Attribute], links: Pairs, hashes: Hashes) -> Floats:
     """Say how much more than by chance two nodes agree if they are linked to the same node."""
-    by_far_end = np.argsort(links.second, kind="stable")
+    _, by_far_end = bucket(links.second, int(links.second.max(initial=0)) + 1)
     earlier, later = by_far_end[:-1], by_far_end[1:]
     is_shared = links.second[earlier] == links.second[later]
     earlier, later = earlier[is_shared], later[is_shared]
     sample = _sample(hashes[later], 0)
-    nodes, kin = links.first[earlier[sample]], links.first[later[sample]]
-    gains = [
-        (_agree(attribute, nodes, kin) - _agree(attribute, nodes, np.roll(kin, 1))).sum()
-        for attribute in attributes
-    ]
-    return np.array(gains) / max(len(sample), _SAMPLE_SIZE // 10)
+    own, kin = (_codes(attributes, links.first[chosen[sample]]) for chosen in (earlier, later))
+    by_chance = _agree(attributes, own, np.roll(kin, 1, axis=1)).sum(axis=1)
+    gains: Floats = (_agree(attributes, own, kin).sum(axis=1) - by_chance) / _SAMPLE_SIZE
+    return gains
 
 
 def _best(attributes: list[Attribute], merits: Floats, count: int) -> list[Attribute]:

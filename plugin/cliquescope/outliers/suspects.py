@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Int32s, Int64s, bucket
+from cliquescope.core.arrays import Floats, Int32s, Int64s, bucket
 from cliquescope.core.graph.nodes import NodeId
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.outliers.attributes import bin_name
@@ -56,7 +56,7 @@ class _Usual(NamedTuple):
     weight: float
     own: SlotAttribute
     other: SlotAttribute
-    counts: Int64s
+    counts: Floats
     """For each bin, over its window."""
     total: int
 
@@ -102,7 +102,8 @@ class _Suspects:
         """List the commonest bins, and the suspect's own."""
         attribute, own = usual.own.attribute, parts.code(row, usual.own)
         assert attribute
-        present, codes = np.flatnonzero(usual.counts), []
+        present = np.flatnonzero(usual.counts)
+        codes: list[int] = []
         for code in present[np.argsort(-usual.counts[present], kind="stable")].tolist():
             if code == own or not any(attribute.are_near(code, other) for other in [own, *codes]):
                 codes.append(code)

@@ -16,6 +16,7 @@ from cliquescope.core.runtime.progress import progress
 from cliquescope.detection.unchecked import unchecked_values
 from cliquescope.outliers.attributes import choose
 from cliquescope.outliers.finding_ids import finding_ids
+from cliquescope.outliers.links.typed import read_properties
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.rankings import NodeEvidence, link_scorer, linked_labels
 from cliquescope.outliers.scorer import DIGITS, Scorer
@@ -44,6 +45,8 @@ def prepare(
     """Make the scorer, and list the properties that it reads, which a write has to check."""
     options = ScoreOptions(ignore=tuple(ignore or ()), seed=seed)
     scorer = link_scorer(snapshot, known_names(types, snapshot.types, "relationship type"), options)
+    via = scorer.shape.links[0].via
+    read_properties(snapshot, snapshot.tables_at(snapshot.nodes(None), via))
     labelled = (snapshot.nodes([table.label]) for table in snapshot.tables)
     scored = sorted(
         {name for nodes in labelled for name in choose(snapshot, nodes, options.preparation).names}

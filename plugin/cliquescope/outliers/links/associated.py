@@ -1,5 +1,7 @@
 """Evidence from values that are seldom linked: those of the two ends, and the relationship's."""
 
+from itertools import product
+
 import numpy as np
 
 from cliquescope.core.arrays import Floats
@@ -22,8 +24,8 @@ class EndValues(Evidence):
         first, second = self.sides = sides
         self.associations = Associations(first, second, typed.links, 0.0, runner)
         super().__init__(typed, self.associations.size)
-        are_keys = ([attribute.name is None for attribute in side.attributes] for side in sides)
-        self.key_pairs = np.flatnonzero(np.outer(*are_keys))
+        pairs = product(first.attributes, second.attributes)
+        self.key_pairs = np.flatnonzero([not (one.name or other.name) for one, other in pairs])
 
     def features(self, trials: Trials) -> Features:
         return self.associations.features(trials.pairs, trials.left_out)

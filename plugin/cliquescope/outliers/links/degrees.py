@@ -44,7 +44,8 @@ class ExcessDegree(Evidence):
     def features(self, trials: Trials) -> Features:
         nodes = trials.pairs[self.end]
         gains = (nodes != trials.left_out[self.end]).astype(np.int32)
-        return self._excess[gains, self.degrees[nodes] + gains][:, None]
+        excess: Features = self._excess[gains, self.degrees[nodes] + gains]
+        return excess[:, None]
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         typed, name = self.typed, self.names(trial, wording)[self.end]

@@ -26,6 +26,12 @@ class Examples(NamedTuple):
     real: Trials
 
 
+def weighted_sums(features: Features, weights: Floats) -> Floats:
+    """Multiply without BLAS, whose last digits depend on its threads."""
+    sums: Floats = np.einsum("ij,j->i", features, weights)
+    return sums
+
+
 class Evidence(ABC):
     """Measures links of one type. A higher number is more like a wrong link.
 
@@ -48,7 +54,7 @@ class Evidence(ABC):
 
     def weighted(self, trials: Trials, weights: Floats) -> Floats:
         """Give the weighted sum of the features of each of many real links."""
-        return np.einsum("ij,j->i", self.features(trials), weights)
+        return weighted_sums(self.features(trials), weights)
 
     def names(self, trial: Trials, wording: Wording) -> tuple[str, str]:
         """Name the two ends of a single trial."""

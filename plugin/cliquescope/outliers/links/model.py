@@ -19,7 +19,7 @@ from cliquescope.core.runtime.limits import check_time
 from cliquescope.outliers.counts import Side
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.links.associated import EndValues
-from cliquescope.outliers.links.evidence import Evidence, Examples
+from cliquescope.outliers.links.evidence import Evidence, Examples, weighted_sums
 from cliquescope.outliers.links.gathering import SHARED_KINDS, Gatherer
 from cliquescope.outliers.links.typed import Trials, TypedLinks, typed_links
 from cliquescope.outliers.negatives import real_sample, rewired
@@ -67,7 +67,7 @@ class TypeModel:
         return features
 
     def log_odds(self, features: Features) -> Floats:
-        return self.intercept + np.einsum("ij,j->i", features, self.weights)
+        return self.intercept + weighted_sums(features, self.weights)
 
     def judge(self) -> Judgement:
         """Judge every link. Of parallel relationships, the worst counts."""

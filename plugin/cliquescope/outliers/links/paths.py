@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int32s, Int64s, kernel, lower_bound
+from cliquescope.core.arrays import Floats, Int32s, Int64s, kernel, lower_bound, prefetch
 from cliquescope.core.graph.adjacency import Csr
+from cliquescope.core.runtime import tasks
 from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.links.evidence import Evidence, Examples, Remark
 from cliquescope.outliers.links.neighborhoods import Neighborhood
@@ -13,6 +14,7 @@ from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
 from cliquescope.outliers.wording import Wording, plural
 
+_PAIRS_PER_TASK = 10_000
 
 
 class _Meeting(NamedTuple):
@@ -51,15 +53,22 @@ class SharedNeighbors(Evidence):
     def _paths(self, pairs: Pairs) -> Floats:
         """Give each pair its number of shared neighbors, and the confidence of its best path."""
         found = np.zeros((len(pairs.first), 2))
-        for meeting in self._meetings:
-            meeting.search(pairs, found, meeting.confidences)
+
+        def search(start: int) -> None:
+            rows = slice(start, start + _PAIRS_PER_TASK)
+            some = Pairs(pairs.first[rows], pairs.second[rows])
+            for meeting in self._meetings:
+                meeting.search(some, found[rows], meeting.confidences)
+
+        list(tasks.run(search, range(0, len(found), _PAIRS_PER_TASK)))
         return found
 
     def _others(self, trials: Trials, end: int) -> Int32s:
         """Count the links of each trial's end that could lead to a shared neighbor."""
         nodes = trials.pairs[end]
         own = (nodes == trials.left_out[end]) & self._counts_itself[end]
-        return np.maximum(self._sizes[end][nodes] - own, 0)
+        others: Int32s = np.maximum(self._sizes[end][nodes] - own, 0)
+        return others
 
     def features(self, trials: Trials) -> Features:
         shared, confidence = self._paths(trials.pairs).T
@@ -122,6 +131,9 @@ def _search(
     With `counts`, the `table` is filled with the number of paths of each kind.
     """
     for pair in range(len(pairs.first)):
+        later, soon = min(pair + 12, len(found) - 1), min(pair + 6, len(found) - 1)
+        prefetch(second.offsets, pairs.second[later])
+        prefetch(second.neighbors, second.offsets[pairs.second[soon]])
         near, far = pairs.first[pair], pairs.second[pair]
         start, end = first.offsets[near], first.offsets[near + 1]
         low, high = second.offsets[far], second.offsets[far + 1]
@@ -164,7 +176,7 @@ class Companions(Evidence):
         is_itself = (trials.first == trials.origin.first) & (trials.second == trials.origin.second)
         has_companion = self._count(trials.pairs) > is_itself
         has_companion |= trials.is_accompanied & (self._count(trials.origin) > 1)
-        return 2 * (~has_companion[:, None]).astype(np.float32)
+        return np.where(has_companion[:, None], np.float32(0), np.float32(2))
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         text = f"No other relationship joins {' and '.join(self.names(trial, wording))}, "

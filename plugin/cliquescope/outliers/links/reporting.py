@@ -13,7 +13,7 @@ from cliquescope.outliers.links.model import link_models
 from cliquescope.outliers.links.suggestions import Namesakes, Suggestion, suggestions
 from cliquescope.outliers.wording import Wording
 
-_LINKS_AT_ONCE = 100
+_LINKS_AT_ONCE = 50
 _REMARKS_GIVEN = 2
 
 

@@ -16,16 +16,16 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import Kind
 from cliquescope.core.values.naming import naming_properties
 from cliquescope.outliers.attributes import column_of_set
-from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.links.explaining import Verdicts
 from cliquescope.outliers.links.rules import coded_column
-from cliquescope.outliers.links.typed import Trials
+from cliquescope.outliers.links.typed import Trials, TypedLinks
 
 _BUSIEST_TRIED = 100
 _MOST_NAMESAKES = 30
 _KEYS_TRIED = 3
 """On each side of the stored key, in key order."""
 _SHARED_STEM = 0.75
+_SUREST = 50
 _LEAST_SHARE = 0.5
 """A suggestion must be likelier than all other candidates together."""
 
@@ -72,50 +72,63 @@ class Namesakes:
         ]
 
 
+class _Candidates(NamedTuple):
+    """The nodes that might belong at either end of one link."""
+
+    numbers: Int32s
+    ends: Int64s
+    priors: Floats
+    """In proportion to the chance that each was meant, and the stored one written."""
+    untried: float
+    """The same for all other nodes together."""
+
+
 def suggestions(verdicts: Verdicts, namesakes: list[Namesakes]) -> list[Suggestion | None]:
     """Suggest another end for each link, where one stands out."""
+    model, typed = verdicts.model, verdicts.model.typed
     busiest = [
         np.argsort(-degrees, stable=True)[: min(_BUSIEST_TRIED, np.count_nonzero(degrees))]
-        for degrees in verdicts.model.typed.degrees
+        for degrees in typed.degrees
     ]
-    return [_suggestion(verdicts, row, busiest, namesakes) for row in range(len(verdicts.log_odds))]
-
-
-def _suggestion(
-    verdicts: Verdicts, row: int, busiest: list[Int64s], namesakes: list[Namesakes]
-) -> Suggestion | None:
-    model, link = verdicts.model, verdicts.trials.at(slice(row, row + 1))
-    typed = model.typed
-    candidates, priors, ends, unseen = [], [], [], 0.0
-    for end, degrees in enumerate(typed.degrees):
-        stored = int(link.pairs[end][0])
-        alike, likeness = namesakes[end].of(stored)
-        nodes = np.union1d(busiest[end], alike).astype(np.int32)
-        # The chance of each node being meant, and of then writing the stored one.
-        by_chance = degrees[stored] / len(typed)
-        mistaken = np.full(len(nodes), by_chance)
-        mistaken[np.searchsorted(nodes, alike)] += likeness
-        candidates.append(nodes)
-        ends.append(np.full(len(nodes), end))
-        priors.append((degrees[nodes] + 1) * mistaken / degrees[stored])
-        # Those that are not tried fit as well as any node, on average.
-        unseen += (len(typed) - degrees[nodes].sum()) * by_chance / degrees[stored]
-    nodes, prior, end_of = map(np.concatenate, (candidates, priors, ends))
-    trials = _moved(link, nodes, end_of)
+    links = zip(*verdicts.trials.pairs, strict=True)
+    candidates = [_candidates(typed, link, busiest, namesakes) for link in links]
+    sizes = np.array([len(of_link.numbers) for of_link in candidates])
+    trials = _moved(verdicts.trials.at(np.repeat(np.arange(len(sizes)), sizes)), candidates)
     is_new = typed.links.find(*trials.pairs) < 0
     is_new &= typed.first.ids[trials.first] != typed.second.ids[trials.second]
-    log_odds = model.log_odds(model.features(trials))
-    weights = prior * is_new * np.exp(-log_odds.clip(-50))
+    log_odds = np.where(is_new, model.log_odds(model.features(trials)), np.inf)
+    of_links = np.split(log_odds, np.cumsum(sizes)[:-1])
+    return list(map(_likeliest, candidates, of_links, verdicts.log_odds, strict=True))
+
+
+def _candidates(
+    typed: TypedLinks, link: tuple[int, int], busiest: list[Int64s], namesakes: list[Namesakes]
+) -> _Candidates:
+    numbers, ends, priors, untried = [], [], [], 0.0
+    for end, (stored, degrees) in enumerate(zip(link, typed.degrees, strict=True)):
+        alike, likeness = namesakes[end].of(int(stored))
+        nodes = np.union1d(busiest[end], alike).astype(np.int32)
+        mistaken = np.full(len(nodes), 1 / len(typed))
+        mistaken[np.searchsorted(nodes, alike)] += likeness / degrees[stored]
+        numbers.append(nodes)
+        ends.append(np.full(len(nodes), end))
+        priors.append((degrees[nodes] + 1) * mistaken)
+        untried += 1 - degrees[nodes].sum() / len(typed)
+    return _Candidates(np.hstack(numbers), np.hstack(ends), np.hstack(priors), untried)
+
+
+def _moved(copies: Trials, candidates: list[_Candidates]) -> Trials:
+    """Give each copy of a link its candidate at one end."""
+    numbers = np.concatenate([of_link.numbers for of_link in candidates])
+    ends = np.concatenate([of_link.ends for of_link in candidates])
+    first, second = (np.where(ends == end, numbers, copies.pairs[end]) for end in range(2))
+    return copies._replace(first=first, second=second)
+
+
+def _likeliest(candidates: _Candidates, log_odds: Floats, of_stored: float) -> Suggestion | None:
+    weights = candidates.priors * np.exp(-np.maximum(log_odds, -_SUREST))
     best = int(weights.argmax())
-    if weights[best] <= _LEAST_SHARE * (weights.sum() + unseen):
+    stands_out = weights[best] > _LEAST_SHARE * (weights.sum() + candidates.untried)
+    if not stands_out or log_odds[best] >= of_stored:
         return None
-    if log_odds[best] >= verdicts.log_odds[row]:
-        return None
-    return Suggestion(int(end_of[best]), int(nodes[best]))
-
-
-def _moved(link: Trials, nodes: Int32s, ends: Int64s) -> Trials:
-    """Put one link on trial with each of some nodes at one of its ends."""
-    copies = link.at(np.zeros(len(nodes), np.int64))
-    pairs = Pairs(*(np.where(ends == end, nodes, copies.pairs[end]) for end in range(2)))
-    return copies._replace(first=pairs.first, second=pairs.second)
+    return Suggestion(int(candidates.ends[best]), int(candidates.numbers[best]))

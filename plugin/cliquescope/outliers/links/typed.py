@@ -13,6 +13,7 @@ from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.sampling import link_hashes, node_hashes
 from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls, stack, take
 from cliquescope.detection.columns import Column
 from cliquescope.outliers.counts import Pairs
@@ -58,7 +59,7 @@ class TypedLinks:
     first: NodeSet
     second: NodeSet
     links: Csr
-    node_hashes: list[Hashes]
+    hashes: Hashes
     link_of: Int64s
     """Each relationship's link, in ascending order. Without properties a link has only one."""
     properties: list[Column]
@@ -69,10 +70,6 @@ class TypedLinks:
     @cached_property
     def ends(self) -> Pairs:
         return Pairs(self.links.rows, self.links.neighbors)
-
-    @property
-    def hashes(self) -> Hashes:
-        return link_hashes(self.links, *self.node_hashes)
 
     @property
     def nodes(self) -> tuple[NodeSet, NodeSet]:
@@ -113,18 +110,22 @@ def typed_links(pair: LabelPair) -> Iterator[TypedLinks]:
     if not pair.is_one_label:
         for table in snapshot.tables_between(pair.second, pair.first, pair.via):
             groups.setdefault((table.type, False), []).append(table)
-    has_properties = pair.options.attributes is None
-    snapshot.edges([table for tables in groups.values() for table in tables], properties=True)
+    read_properties(snapshot, [table for tables in groups.values() for table in tables])
     for (type, is_forward), tables in sorted(groups.items()):
         near, far, columns = _relationships(pair, tables, is_forward)
         if not len(near):
             continue
         links = Csr.from_pairs(near, far, len(pair.first))
         ignored = {name.removeprefix(f"{type}.") for name in pair.options.ignore}
-        names = sorted(columns.keys() - ignored) if has_properties else []
+        names = sorted(columns.keys() - ignored) if pair.options.attributes is None else []
         link_of, properties = _in_order(links, near, far, {name: columns[name] for name in names})
-        hashes = [node_hashes(snapshot, nodes) for nodes in pair.nodes]
+        hashes = link_hashes(links, *(node_hashes(snapshot, nodes) for nodes in pair.nodes))
         yield TypedLinks(type, is_forward, *pair.nodes, links, hashes, link_of, properties)
+
+
+def read_properties(snapshot: Snapshot, tables: list[EdgeSchema]) -> None:
+    """Read those tables that have properties in one go, and before their ends alone are."""
+    snapshot.edges(list(filter(snapshot.reader.properties, tables)), properties=True)
 
 
 def _relationships(
@@ -132,7 +133,7 @@ def _relationships(
 ) -> tuple[Int32s, Int32s, dict[str, pl.Series]]:
     """Read the ends and the properties of the relationships between a pair's nodes, less loops."""
     snapshot = pair.snapshot
-    stored = snapshot.edges(tables, properties=True)
+    stored = snapshot.edges(tables, properties=any(map(snapshot.reader.properties, tables)))
     walked = [
         snapshot.walk(table, edges, 1 if is_forward else -1, *pair.nodes)
         for table, edges in zip(tables, stored, strict=True)
