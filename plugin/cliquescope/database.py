@@ -21,7 +21,7 @@ from cliquescope.core.runtime.cluster import runner_for
 from cliquescope.core.runtime.limits import setting
 from cliquescope.export import ExportFormat
 from cliquescope.features import administration, loading, querying
-from cliquescope.features.findings import Of, list_findings
+from cliquescope.features.findings import Narrowing, Of, list_findings
 from cliquescope.features.loading import FilePath
 from cliquescope.features.report import write_report
 from cliquescope.features.session import Session
@@ -202,15 +202,19 @@ class Database(Procedures):
         labels: Sequence[str] | None = None,
         *,
         of: Of = "cliques",
+        relationship_types: Sequence[str] | None = None,
+        ignore: Sequence[str] | None = None,
         limit: int = 20,
         reviewed: Any = None,
     ) -> Result:
         """List the oddest cliques, nodes or links, each with a stable id and its likely cause.
 
         `labels` are a clique's slots, or else those to rank within. `reviewed` is an earlier such
-        list, as a file or frame, whose rows with a mark under `dismissed` are left out.
+        list, as a file or frame, whose rows with a mark under `dismissed` are left out. `ignore`
+        names properties to leave out of the evidence.
         """
-        return list_findings(self._session, labels, of, limit, reviewed)
+        narrowing = Narrowing(labels, relationship_types, ignore)
+        return list_findings(self._session, narrowing, of, limit, reviewed)
 
     def report(
         self,

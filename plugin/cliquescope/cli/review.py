@@ -42,6 +42,12 @@ def findings(
     of: Annotated[
         Of, Parameter(help="What to rank. For nodes and links, labels narrow the list.")
     ] = "cliques",
+    relationship_types: Annotated[
+        list[str] | None, Parameter(help="Only relationships of these types. May be repeated.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Parameter(help="Properties or keys to leave out. May be repeated.")
+    ] = None,
     limit: Limit = 20,
     reviewed: Reviewed = None,
     fail_above: FailAbove = None,
@@ -50,9 +56,18 @@ def findings(
 ) -> None:
     """List the oddest cliques, nodes or links, each with a stable id and its likely cause."""
     with location.connect(db) as database:
-        found = database.findings(labels, of=of, limit=limit, reviewed=reviewed)
+        found = database.findings(
+            labels,
+            of=of,
+            relationship_types=relationship_types,
+            ignore=ignore,
+            limit=limit,
+            reviewed=reviewed,
+        )
     if format == "table":
         names = ["finding", "score", "members", "reason"]
+        if of == "links":
+            names = ["finding", "score", "probability", "type", "members", "reason"]
         output.print_table(names, ([row[name] for name in names] for row in found))
         output.warn(found.remarks())
     else:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations, combinations_with_replacement, islice
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import polars as pl
 
 from cliquescope.core.errors import OptionError, QueryError, suggest
-from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.graph.snapshot import Snapshot, Types
 from cliquescope.core.options import About, Option
 from cliquescope.core.runtime.limits import interruptible
 from cliquescope.core.runtime.progress import progress
@@ -33,30 +33,43 @@ _BUSIEST_PAIRS = 100
 # The slots of these cliques are filled in by `_with_slots`.
 _CLIQUE_COUNT = "MATCH CLIQUE (), () RETURN count(*) AS n"
 _ODD_CLIQUES = """MATCH CLIQUE c = (), ()
-    RETURN findingId(c) AS finding, c AS members, outlierness(c) AS score,
+    RETURN findingId(c) AS finding, c AS members, outlierness(c, {ignore: $ignore}) AS score,
            suspect(c) AS suspect, reasons(c, 3) AS reasons
     ORDER BY score DESC LIMIT $limit DIVERSITY $diversity"""
+_SETTINGS = "{nodeLabels: $labels, relationshipTypes: $types, ignore: $ignore, explained: $limit}"
 _ODD_RECORDS = {
-    "nodes": """CALL cliquescope.suspectNodes.stream({nodeLabels: $labels, explained: $limit})
+    "nodes": f"""CALL cliquescope.suspectNodes.stream({_SETTINGS})
         YIELD node, score, finding, attribute, value, usual, reason
         RETURN [node] AS members, score, finding, attribute, value, usual, reason LIMIT $limit""",
-    "links": """CALL cliquescope.suspectLinks.stream({nodeLabels: $labels, explained: $limit})
-        YIELD source, target, score, finding, attribute, value, usual, reason
-        RETURN [source, target] AS members, score, finding, attribute, value, usual, reason
+    "links": f"""CALL cliquescope.suspectLinks.stream({_SETTINGS})
+        YIELD source, type, target, score, probability, finding, attribute, value, usual, reason,
+              suggestion
+        RETURN [source, target] AS members, type, score, probability, finding, attribute, value,
+               usual, reason, suggestion
         LIMIT $limit""",
 }
+_LINK_COLUMNS = {"type": pl.String, "probability": pl.Float64, "suggestion": pl.String}
+
+
+class Narrowing(NamedTuple):
+    """What a list of findings goes by. None stands for all labels or types."""
+
+    labels: Sequence[str] | None
+    types: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
 
 
 def list_findings(
-    session: Session, labels: Sequence[str] | None, of: Of, limit: int, reviewed: Any
+    session: Session, narrowing: Narrowing, of: Of, limit: int, reviewed: Any
 ) -> Result:
     """List the oddest cliques, nodes or links that the `reviewed` list has not dismissed."""
     if of not in get_args(Of):
         raise OptionError(f"`of` cannot be {of!r}", suggest(str(of), get_args(Of), "choices"))
-    labels = [labels] if isinstance(labels, str) else labels
+    labels, types, ignore = ([names] if isinstance(names, str) else names for names in narrowing)
     dismissed = dismissed_in(reviewed)
     with interruptible(), progress("Findings"), session.read() as snapshot:
-        finder = Finder(snapshot, session.store, dismissed)
+        via = known_names(types or None, snapshot.types, "relationship type")
+        finder = Finder(snapshot, session.store, dismissed, via, list(ignore or ()))
         if of == "cliques":
             rows = list(map(_flat, finder.odd_cliques(labels or finder.likely_labels(), limit)))
         else:
@@ -70,6 +83,9 @@ def list_findings(
     }
     for name in ("attribute", "value", "usual", "reason", "evidence"):
         columns[name] = pl.Series([row.get(name) for row in rows], dtype=pl.String)
+    if of == "links":
+        for name, dtype in _LINK_COLUMNS.items():
+            columns[name] = pl.Series([row[name] for row in rows], dtype=dtype)
     return Result(columns, {"seconds": finder.seconds, **snapshot.summary()})
 
 
@@ -99,6 +115,8 @@ class Finder:
     snapshot: Snapshot
     store: Writable
     dismissed: set[str]
+    via: Types = None
+    ignore: list[str] = field(default_factory=list)
     seconds: float = 0.0
 
     def odd_cliques(self, labels: Sequence[str], limit: int) -> list[Row]:
@@ -113,7 +131,7 @@ class Finder:
                 "to rank the nodes of one label, ask `findings` for nodes (--of nodes).",
             )
         known_names(labels, self.snapshot.labels, "label")
-        query = _with_slots(_ODD_CLIQUES, labels)
+        query = _with_slots(_ODD_CLIQUES, labels, self.via)
         rows = self._open_rows(query, {"diversity": 0.5}, limit)
         highest = self._open_rows(query, {"diversity": 0}, 1) if self.dismissed else []
         listed = {row["finding"] for row in rows}
@@ -122,7 +140,10 @@ class Finder:
 
     def odd_records(self, labels: Sequence[str] | None, of: Of, limit: int) -> list[Row]:
         """List suspect nodes or links."""
-        parameters = {"labels": list(labels) if labels else None}
+        parameters = {
+            "labels": list(labels) if labels else None,
+            "types": self.via and list(self.via),
+        }
         return self._open_rows(parse(_ODD_RECORDS[of]), parameters, limit)
 
     def _run(self, query: syntax.Query, parameters: Mapping[str, Any]) -> Result:
@@ -132,13 +153,15 @@ class Finder:
 
     def _open_rows(self, query: syntax.Query, parameters: Row, limit: int) -> list[Row]:
         limit = LIMIT.checked(limit, "limit")
-        rows = self._run(query, parameters | {"limit": limit + len(self.dismissed)})
+        rows = self._run(
+            query, parameters | {"limit": limit + len(self.dismissed), "ignore": self.ignore}
+        )
         return list(islice((row for row in rows if row["finding"] not in self.dismissed), limit))
 
     def likely_labels(self) -> Sequence[str]:
         """Choose the labels with the most triangles, three if possible, or else the most links."""
         links: Counter[tuple[str, ...]] = Counter()
-        tables = self.snapshot.edge_tables
+        tables = self.snapshot.tables_at(self.snapshot.nodes(None), self.via)
         for table, edges in zip(tables, self.snapshot.edges(tables), strict=True):
             if table.source and table.target and len(edges.source):
                 links[tuple(sorted(table.ends))] += len(edges.source)
@@ -151,18 +174,19 @@ class Finder:
         return max(links, key=links.__getitem__)
 
     def _count_cliques(self, labels: Sequence[str]) -> int:
-        (row,) = self._run(_with_slots(_CLIQUE_COUNT, labels), {})
+        (row,) = self._run(_with_slots(_CLIQUE_COUNT, labels, self.via), {})
         return int(row["n"])
 
 
-def _with_slots(template: str, labels: Sequence[str]) -> syntax.Query:
-    """Give a query's clique a slot per label. The labels never become query text."""
+def _with_slots(template: str, labels: Sequence[str], via: Types) -> syntax.Query:
+    """Give a query's clique a slot per label. Labels and types never become query text."""
     query = parse(template)
     match, *rest = query.clauses
     assert isinstance(match, syntax.MatchClique)
     slot = match.slots[0]
     slots = tuple(replace(slot, labels=((syntax.Name(slot.span, label),),)) for label in labels)
-    return replace(query, clauses=(replace(match, slots=slots), *rest))
+    types = tuple(syntax.Name(slot.span, type) for type in via) if via else None
+    return replace(query, clauses=(replace(match, slots=slots, via=types), *rest))
 
 
 def _promising_triangles(links: Counter[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:

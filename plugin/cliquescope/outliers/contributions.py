@@ -61,6 +61,7 @@ class Contributions:
         ]
         self.subjects: list[Subject] = []
         self.links: list[ScoredLink] = []
+        self._repeatable: list[int] = []
         self.wording = Wording(scorer.snapshot)
         self._parts = [Terms(*np.empty((3, len(ids), 0)))]
         for first, second, via in scorer.shape.links:
@@ -74,7 +75,6 @@ class Contributions:
             for arrays in zip(*self._parts, strict=True)
         )
         self.contribution: Floats = contribution.round(DIGITS)
-        self._link_counts = [at for at, subject in enumerate(self.subjects) if subject.counts_links]
 
     def _add_link(self, link: ScoredLink) -> None:
         near, far, scores = link
@@ -92,6 +92,7 @@ class Contributions:
 
     def _add_remarks(self, link: ScoredLink, remarks: Remarks) -> None:
         ends = SlotAttribute(link.near, None), SlotAttribute(link.far, None)
+        self._repeatable += [len(self.subjects) + kind for kind in remarks.repeatable]
         for kind in range(remarks.contribution.shape[1]):
             source, target = ends[::-1] if remarks.ends.get(kind) == 1 else ends
             remark = cache(partial(_described, remarks, kind, self.wording))
@@ -129,10 +130,10 @@ class Contributions:
         return int(end.attribute.codes[self.numbers[end.slot][row]])
 
     def merged(self, row: int) -> Floats:
-        """Give a match's contributions, with those about the same links of a node made one."""
+        """Give a match's contributions, with those that say the same made one."""
         own: Floats = self.contribution[row].copy()
         columns: dict[str, int] = {}
-        for column in self._link_counts:
+        for column in self._repeatable:
             if own[column] > 0 and (remark := self.subjects[column].remark):
                 first = columns.setdefault(remark(row).text, column)
                 own[column], added = 0, own[column]

@@ -73,6 +73,7 @@ class Gatherer:
     def _own_values(self, typed: TypedLinks) -> list[Evidence]:
         columns = {column.name: column.stored for column in typed.properties}
         attributes = binned(columns, self._preparation, scores_key=True)
+        attributes = [attribute for attribute in attributes if attribute.size > 1]
         if not attributes:
             return []
         relationships = np.arange(len(typed.link_of), dtype=np.int32)

@@ -14,7 +14,7 @@ from cliquescope.core.arrays import Floats, Int32s
 from cliquescope.outliers.counts import SURPRISE, Formula, Pairs
 from cliquescope.outliers.links.evidence import Remark
 from cliquescope.outliers.links.explaining import Verdicts
-from cliquescope.outliers.links.gathering import DEGREE_KINDS, KIND_COUNT
+from cliquescope.outliers.links.gathering import DEGREE_KINDS, KIND_COUNT, SHARED_KINDS
 from cliquescope.outliers.links.model import TypeModel, link_models
 from cliquescope.outliers.methods.model import Explanation, Model, Remarks, Terms
 from cliquescope.outliers.regression import shares
@@ -81,7 +81,9 @@ class Learned(Model):
                 kind = sum(DEGREE_KINDS) - kind
             return verdicts.remark(place, kind, wording)
 
-        remarks = Remarks(added, {kind: end for end, kind in enumerate(DEGREE_KINDS)}, remark)
+        counted_ends = {kind: end for end, kind in enumerate(DEGREE_KINDS)}
+        repeatable = [*DEGREE_KINDS, *range(SHARED_KINDS, KIND_COUNT)]
+        remarks = Remarks(added, counted_ends, repeatable, remark)
         return Explanation(associations.first, associations.second, Terms(*terms), remarks)
 
     def _parts(self, verdicts: Verdicts) -> tuple[Floats, Floats, Floats]:

@@ -42,6 +42,8 @@ class Remarks(NamedTuple):
     """A row per link, and a column per kind."""
     ends: dict[int, int]
     """The kinds that are about the number of links at one end, each with that end."""
+    repeatable: list[int]
+    """The kinds that may say the same of two links of one node."""
     describe: Callable[[int, int, Wording], Remark]
     """Puts one row and column into words."""
 
