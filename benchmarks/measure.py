@@ -1,7 +1,39 @@
 """Timing and reporting that the benchmarks share."""
 
+import json
+import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+
+_CALL = """
+import json, re, sys, time
+import cliquescope
+started = time.perf_counter()
+with cliquescope.connect(sys.argv[1]) as db:
+    rows = len(eval("db." + sys.argv[2]).to_polars())
+    first = time.perf_counter()
+    eval("db." + sys.argv[2]).to_polars()
+    again = time.perf_counter() - first
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
+print(json.dumps([first - started, again, peak, rows]))
+"""
+
+
+def output_of(*command: object) -> list:
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def first_call(path: Path, call: str) -> list:
+    """Make a call in a new process with no derived data, and then again.
+
+    Gives both times, the peak memory in MB, and the number of rows.
+    """
+    shutil.rmtree(f"{path}-derived", ignore_errors=True)
+    return output_of(sys.executable, "-c", _CALL, path, call)
 
 
 def timed[Value](work: Callable[[], Value]) -> tuple[float, Value]:

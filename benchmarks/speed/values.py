@@ -6,9 +6,7 @@ Raha needs an older pandas, so give it an environment of its own:
     python -m benchmarks.speed.values raha/bin/python
 """
 
-import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,19 +14,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import cliquescope
-from benchmarks.measure import compare, print_row, timed
+from benchmarks.measure import compare, first_call, output_of, print_row, timed
 from kit import tables, wikipedia
 from kit.networks import SHARED_DATA
 
-_CALL = """
-import json, re, sys, time
-import cliquescope
-started = time.perf_counter()
-with cliquescope.connect(sys.argv[1]) as db:
-    rows = len(getattr(db, sys.argv[2])().to_polars())
-peak = int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) // 1024
-print(json.dumps([time.perf_counter() - started, peak, rows]))
-"""
 _RAHA = """
 import json, sys, time
 import raha
@@ -41,17 +30,12 @@ if __name__ == "__main__":
 """
 
 
-def _output(*command: object) -> list:
-    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def beside_raha(python: str, folder: Path) -> None:
     """Both go from the CSV file to the wrong cells, in a process that has done its imports."""
     (script := folder / "run_raha.py").write_text(_RAHA)
     for name in ("flights", "hospital"):
         files = shutil.copytree(SHARED_DATA / "labelled" / name, folder / name)
-        theirs, their_f1 = _output(python, script, files)
+        theirs, their_f1 = output_of(python, script, files)
         dirty, clean = tables.labelled(name)
         tables.suspects_in(dirty.head(100))  # For the imports.
         ours, found = timed(lambda dirty=dirty: tables.suspects_in(dirty))
@@ -62,12 +46,11 @@ def beside_raha(python: str, folder: Path) -> None:
 def measure(name: str, path: Path) -> None:
     """Run each procedure in a new process, with no derived data."""
     for procedure in ("suspect_values", "rules", "suspect_duplicates"):
-        shutil.rmtree(f"{path}-derived", ignore_errors=True)
-        print_row(name, procedure, *_output(sys.executable, "-c", _CALL, path, procedure))
+        print_row(name, procedure, *first_call(path, f"{procedure}()"))
 
 
 def at_scale(folder: Path) -> None:
-    print_row("Data", "Procedure", "Seconds", "Peak MB", "Rows")
+    print_row("Data", "Procedure", "Seconds", "Again", "Peak MB", "Rows")
     for scale in (0.1, 1):
         with cliquescope.connect(path := folder / f"wikipedia-{scale}.db") as db:
             wikipedia.generate(scale).load(db)

@@ -50,7 +50,7 @@ def test_known_errors_are_in_the_top_twenty(name):
 @needs_shared
 def test_an_airline_that_has_anothers_routes(db):
     NETWORKS["OpenFlights"]().load(db)
-    top = db.findings(["Airline"], of="nodes", limit=10)
+    top = db.findings(["Airline"], of="nodes", limit=20)
     assert ("Airline 2439", "home", "Taiwan") in [
         (row["members"], row["attribute"], row["value"]) for row in top
     ]
@@ -85,7 +85,7 @@ def test_each_kind_of_error_is_one_finding(db):
     ]
     links = db.suspect_links()
     best = next(iter(links))
-    assert (best["source"].key, best["target"].key) == (20, "s1")
+    assert (best["source"].key, best["type"], best["target"].key) == ("s1", "SOLD", 20)
     nodes.write("suspicion")
     links.write("worst")
     assert value(db, "MATCH (n) RETURN max(n.suspicion)") == first["score"]

@@ -45,7 +45,8 @@ def test_the_report_needs_no_network_and_keeps_names_text(db, path, tmp_path, br
         row["finding"] for row in db.findings(limit=5)
     ]
     assert page.locator("article circle").count() == 10
-    assert page.locator("article .own .bar").count() == 5
+    charted = [row for row in db.findings(limit=5) if row["usual"]]
+    assert page.locator("article .own .bar").count() == len(charted) > 0
     assert (
         page.locator("img").evaluate_all("all => all.map(each => each.naturalWidth > 0)")
         == [True] * 3

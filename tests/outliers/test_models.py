@@ -8,7 +8,6 @@ from cliquescope import OptionError
 from cliquescope.core.graph.sampling import Sampler, key_hashes
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.methods import METHODS
-from cliquescope.outliers.methods.attribute_pairs import AttributePairModel
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.tuning import Tuning, tuned
 from tests.support import load_shops, rows, value
@@ -25,10 +24,12 @@ def test_a_model_scores_each_link_and_its_reasons_add_up_to_that(db, method):
         scores = model.score()
         assert len(scores) == len(pair.links.neighbors)
         assert scores.min() >= 0
-        if isinstance(model, AttributePairModel):
+        if method not in ("entity", "community"):
             worst = np.argsort(scores)[-20:]
             parts = model.explain(pair.links.rows[worst], pair.links.neighbors[worst])
-            totals = parts.terms.contribution.sum((1, 2)) + parts.excess_degree.sum(1)
+            totals = parts.terms.contribution.sum((1, 2))
+            if parts.remarks:
+                totals += parts.remarks.contribution.sum(1)
             assert totals == pytest.approx(scores[worst])
 
 
@@ -40,7 +41,7 @@ def test_an_unknown_method_is_refused(db):
 def test_another_tuning_gives_other_scores_and_leaves_the_cached_ones(db):
     total = "MATCH CLIQUE c = (:Shop), (:Customer) RETURN sum(outlierness(c))"
     usual = value(load_shops(db), total)
-    with tuned(Tuning(surprise_weight=20)):
+    with tuned(Tuning(rarity_weight=20)):
         assert value(db, total) > usual
     assert value(db, total) == usual
 

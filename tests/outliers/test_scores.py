@@ -146,8 +146,8 @@ def test_neither_where_nor_slot_order_changes_a_score(generated):
     some = scored(generated, "(f:Film), (b:Place), (a:Person)", {}, "WHERE a.number0 > 6")
     assert 0 < len(some) < len(everything)
     assert some == pytest.approx({clique: everything[clique[::-1]] for clique in some})
-    above = scored(generated, "(:Person), (:Place), (:Film)", {}, "WHERE outlierness(c) > 3")
-    assert above == {clique: score for clique, score in everything.items() if score > 3} != {}
+    above = scored(generated, "(:Person), (:Place), (:Film)", {}, "WHERE outlierness(c) > 1")
+    assert above == {clique: score for clique, score in everything.items() if score > 1} != {}
 
 
 def test_a_slot_without_a_label_scores_as_its_nodes_own(generated):
@@ -308,7 +308,7 @@ def groups(values, **options):
     members = {}
     for each, code in zip(
         values,
-        bins_of(pl.Series(values), ScoreOptions(**options).preparation).codes.tolist(),
+        bins_of(pl.Series(values), ScoreOptions("surprise", **options).preparation).codes.tolist(),
         strict=True,
     ):
         members.setdefault(code, []).append(each)

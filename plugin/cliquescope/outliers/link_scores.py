@@ -74,11 +74,11 @@ class LinkScores:
         return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
 
     def vouches_for(self, end: int, number: int) -> bool:
-        """Say whether a node has several of these links, and most of them fit."""
+        """Say whether a node has several of these links, and at least half of them fit."""
         links = self.pair.degrees[end][number]
         if links < self.pair.tuning.vouching_links:
             return False
-        return bool(self._odd_links[end][number] < links / 2)
+        return bool(self._odd_links[end][number] <= links / 2)
 
     def of(self, first: Int64s, second: Int64s) -> Floats:
         """Look up the whole scores of links, given the node ids at their ends. A loop scores 0."""

@@ -70,7 +70,8 @@ class NodeEvidence:
                 degrees += links.degrees
                 of_record = Records(snapshot, self.nodes, preparation).scores
                 own_ends = pair.links.rows if is_first else pair.links.neighbors
-                of_links += np.bincount(own_ends, _standardized(parts), len(self.nodes))
+                # The root keeps one very odd link from outweighing many that are a little odd.
+                of_links += np.bincount(own_ends, _standardized(np.sqrt(parts)), len(self.nodes))
                 if self._attributes and (far := compared_side(pair, other)).attributes:
                     self._surprises += leave_node_out_surprise(self._attributes, links, far)
             done()

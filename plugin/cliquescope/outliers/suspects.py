@@ -151,7 +151,9 @@ class _Suspects:
         self, parts: Contributions, row: int, subject: Subject, own: SlotAttribute
     ) -> bool:
         """Say whether a node's other links fit, so that one odd link is no fault of its values."""
-        if not (own.attribute and own.attribute.name) or self._slot is not None:
+        if not (own.attribute and own.attribute.name):
+            return False
+        if subject.scores is None and self._slot is not None:  # Its record made the node suspect.
             return False
         return any(
             scores.vouches_for(int(own.slot == far), parts.numbers[own.slot][row])

@@ -108,8 +108,8 @@ class Tuning(NamedTuple):
     # Naming the suspect
     lesser_end_blame: float = 0.1
     """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
-    vouching_links: int = 3
-    """A node with this many links, most of which fit, is not blamed for a value. A judgement."""
+    vouching_links: int = 2
+    """A node with this many links, half of which fit, is not blamed for a value. A judgement."""
     usual_share: float = 0.2
     """A value that fewer links have is not called usual. A judgement."""
     own_values_weight: float = 0.25

@@ -25,6 +25,8 @@ _MOST_NAMESAKES = 30
 _KEYS_TRIED = 3
 """On each side of the stored key, in key order."""
 _SHARED_STEM = 0.75
+_NAMESAKE_ODDS = 20
+"""A node with a namesake is mistaken for that this much oftener than for all others."""
 _SUREST = 50
 _LEAST_SHARE = 0.5
 """A suggestion must be likelier than all other candidates together."""
@@ -109,7 +111,7 @@ def _candidates(
         alike, likeness = namesakes[end].of(int(stored))
         nodes = np.union1d(busiest[end], alike).astype(np.int32)
         mistaken = np.full(len(nodes), 1 / len(typed))
-        mistaken[np.searchsorted(nodes, alike)] += likeness / degrees[stored]
+        mistaken[np.searchsorted(nodes, alike)] += _NAMESAKE_ODDS * likeness / degrees[stored]
         numbers.append(nodes)
         ends.append(np.full(len(nodes), end))
         priors.append((degrees[nodes] + 1) * mistaken)
