@@ -99,6 +99,17 @@ def test_a_value_just_outside_a_range_is_not_odd_and_one_far_outside_is(db):
     )
 
 
+def test_a_cent_beside_one_of_a_few_prices_is_not_odd(db):
+    prices = [12_500.0 + 12_500 * (at % 2) for at in range(400)] + [12_500.01, 25_000.0]
+    db.load_nodes(pl.DataFrame({"id": range(402), "price": prices}), label="Item", key="id")
+    link(db, "SELLS", "Shop", "Item", [(at % 10 if at < 400 else 0, at) for at in range(402)])
+    query = (
+        "MATCH CLIQUE c = (:Shop), (i:Item) WHERE i.id >= 400 RETURN outlierness(c) ORDER BY i.id"
+    )
+    (near,), (far,) = rows(db, query)
+    assert far > 10 * near
+
+
 @pytest.mark.parametrize(
     ("label", "key", "properties", "shown"),
     [

@@ -150,7 +150,7 @@ def test_the_one_link_that_is_not_returned(db):
     link(db, "KNOWS", "N", "N", {*pairs, *(pair[::-1] for pair in pairs), (7, 8)})
     best = next(iter(db.suspect_links()))
     assert (best["source"].key, best["target"].key) == (7, 8)
-    assert "No other relationship joins" in best["reason"]
+    assert "No link of another type or direction joins" in best["reason"]
 
 
 def test_a_relationships_own_value_can_give_it_away(db):
@@ -162,6 +162,43 @@ def test_a_relationships_own_value_can_give_it_away(db):
     best = next(iter(db.suspect_links()))
     assert best["source"].key == 1500
     assert "BOUGHT_AT with sign £" in best["reason"]
+
+
+def load_staff(db, changed=(), department=3):
+    """City and pay follow the department. Person 3 is in `department`, with any `changed` values."""
+    rng = random.Random(0)
+    people = [
+        {"id": at, "city": f"c{at % 10}", "pay": 1000 * (at % 10 + rng.random())}
+        for at in range(1000)
+    ]
+    people[3] |= dict(changed)
+    db.load_nodes(pl.DataFrame(people), label="P", key="id")
+    link(db, "IN", "P", "D", [(at, department if at == 3 else at % 10) for at in range(1000)])
+    return db
+
+
+def test_values_that_fit_each_other_are_not_blamed_for_a_wrong_link(db):
+    (clique,) = load_staff(db, department=8).findings(limit=1)
+    (best,) = db.findings(of="links", limit=1)
+    assert clique["members"] == "D 8; P 3"
+    assert clique["attribute"] not in ("city", "pay")
+    assert (best["finding"], best["suggestion"]) == (clique["finding"], "3")
+
+
+def test_the_usual_value_is_that_of_the_links_own_type(db):
+    load_staff(db, {"city": "c8"})
+    link(db, "AUDITS", "P", "D", [(at, (at + 4) % 10) for at in range(1000) if at != 3])
+    (best,) = db.findings(limit=1)
+    assert (best["members"], best["value"], best["usual"]) == ("D 3; P 3", "c8", "c3")
+
+
+def test_no_chance_is_given_for_a_far_end_that_is_not_predicted(db):
+    people = [(at, at % 320) for at in range(3820)]
+    link(db, "IN", "P", "D", people)
+    link(db, "AT", "P", "Office", people)
+    found = db.suspect_links(explained=500).to_polars()
+    assert found["probability"].max() < 0.1
+    assert not found["reason"].str.contains("under 1%").any()
 
 
 def test_one_bad_node_does_not_flood_the_list(db):

@@ -41,6 +41,11 @@ class Attribute:
             return self.joined
         return np.repeat(np.arange(self.size, dtype=np.int32), 2).reshape(-1, 2)
 
+    @property
+    def has_ranges(self) -> bool:
+        """Whether most bins are counted with their neighbors."""
+        return self.joined is not None and bool(np.diff(self.joined).mean() > 1)
+
     def windowed(self, counts: Floats | Int64s) -> Floats:
         """Add up a count per bin over each bin's window."""
         below = np.append(0, np.cumsum(counts))

@@ -11,6 +11,8 @@ from cliquescope.outliers.options import Preparation
 
 _MEMBERS_NAMED = 3
 _FEWEST_BESIDE_A_GAP = 10
+_NEXT_TO_NOTHING, _ROUNDING = 0.02, 1e-12
+"""As a share of the spread of the values, and of a value itself."""
 
 
 class Bins(NamedTuple):
@@ -45,6 +47,8 @@ def _ranges(values: pl.Series, preparation: Preparation) -> Bins:
     windows = None
     if np.count_nonzero(starts) <= preparation.bins:
         lows = ordered[starts]
+        if preparation.is_default:
+            windows = _windows(~_nearly_repeats(lows, ordered))
     elif preparation.is_default:
         past_gaps = ordered[_wide_gaps(ordered, preparation.bins)]
         lows = np.union1d(_lows(ordered, 2 * preparation.bins, preparation), past_gaps)
@@ -60,7 +64,9 @@ def _ranges(values: pl.Series, preparation: Preparation) -> Bins:
         lows, highs = lows[windows[:, 0]], highs[windows[:, 1]]
     ends = (pl.Series(bounds).cast(values.dtype).to_list() for bounds in (lows, highs))
     spans = [
-        None if low == high else f"{spell(low)} to {spell(high)}"
+        None
+        if low == high or (windows is not None and spell(low) == spell(high))
+        else f"{spell(low)} to {spell(high)}"
         for low, high in zip(*ends, strict=True)
     ]
     return Bins(codes, pl.Series(spans, dtype=pl.String), windows)
@@ -90,6 +96,20 @@ def _wide_gaps(ordered: Floats, bins: int) -> Int64s:
         above = numbers.take(after + reach, mode="clip") - numbers[after]
         after = after[gaps[after - 1] > np.fmax(below, above)]
     return after[np.argsort(-gaps[after - 1], kind="stable")[:bins]]
+
+
+def _nearly_repeats(distinct: Floats, ordered: Floats) -> Bools:
+    """Mark the distinct values that differ from the one before by next to nothing.
+
+    >>> prices = np.array([10, 10, 10.01, 20, 20])
+    >>> _nearly_repeats(np.unique(prices), prices).tolist()
+    [False, True, False]
+    """
+    numbers, tenth = distinct.astype(np.float64), len(ordered) // 10
+    with np.errstate(invalid="ignore"):  # Between two infinities.
+        spread = float(ordered[-1 - tenth]) - float(ordered[tenth])
+        close = np.fmax(_NEXT_TO_NOTHING * spread, _ROUNDING * np.abs(numbers[1:]))
+        return np.append(False, np.diff(numbers) < close)
 
 
 def _windows(follows_a_gap: Bools) -> Int32s:

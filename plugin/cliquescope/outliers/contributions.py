@@ -9,6 +9,7 @@ import numpy as np
 from cliquescope.core.arrays import Floats, Int32s, Int64s
 from cliquescope.core.runtime.limits import check_time
 from cliquescope.outliers.attributes import Attribute
+from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.link_scores import LinkScores
 from cliquescope.outliers.links.evidence import Remark
 from cliquescope.outliers.methods.model import Remarks, Terms
@@ -33,6 +34,8 @@ class Subject(NamedTuple):
     target: SlotAttribute
     scores: LinkScores | None
     """None if both ends are one node. The source is then the attribute that seems wrong."""
+    counted_among: Callable[[int], Pairs] | None = None
+    """For two linked values, gives the links that one match's was compared with."""
     remark: Callable[[int], Remark] | None = None
     """For evidence from links, gives it in words for one match."""
     counts_links: bool = False
@@ -82,7 +85,12 @@ class Contributions:
         ends = self.numbers[near], self.numbers[far]
         explanation = scores.model.explain(*ends)
         self.subjects += [
-            Subject(SlotAttribute(near, first), SlotAttribute(far, second), scores)
+            Subject(
+                SlotAttribute(near, first),
+                SlotAttribute(far, second),
+                scores,
+                explanation.counted_among,
+            )
             for first in explanation.first_attributes
             for second in explanation.second_attributes
         ]
@@ -96,7 +104,11 @@ class Contributions:
         for kind in range(remarks.contribution.shape[1]):
             source, target = ends[::-1] if remarks.ends.get(kind) == 1 else ends
             remark = cache(partial(_described, remarks, kind, self.wording))
-            self.subjects.append(Subject(source, target, link.scores, remark, kind in remarks.ends))
+            self.subjects.append(
+                Subject(
+                    source, target, link.scores, remark=remark, counts_links=kind in remarks.ends
+                )
+            )
         no_counts = np.zeros_like(remarks.contribution)
         self._parts.append(Terms(remarks.contribution, no_counts, no_counts))
 

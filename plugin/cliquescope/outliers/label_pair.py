@@ -12,7 +12,7 @@ from cliquescope.core.graph.sampling import link_hashes, node_hashes
 from cliquescope.core.graph.snapshot import Snapshot, Types
 from cliquescope.outliers.associations import Associations
 from cliquescope.outliers.attributes import Attribute, attributes_of
-from cliquescope.outliers.counts import Side
+from cliquescope.outliers.counts import Pairs, Side
 from cliquescope.outliers.options import Preparation, ScoreOptions
 
 
@@ -40,6 +40,10 @@ class LabelPair:
     @cached_property
     def links(self) -> Csr:
         return self.matched or self.snapshot.links(self.first, self.second, self.via)
+
+    @cached_property
+    def ends(self) -> Pairs:
+        return Pairs(self.links.rows, self.links.neighbors)
 
     @cached_property
     def degrees(self) -> tuple[Int64s, Int64s]:

@@ -78,7 +78,7 @@ def _codes(attributes: list[Attribute], nodes: Int32s) -> Int32s:
 
 def _agree(attributes: list[Attribute], own: Int32s, theirs: Int32s) -> Bools:
     """Mark the bins that are the same, or next to each other in a range."""
-    reach = np.array([attribute.joined is not None for attribute in attributes], np.int32)
+    reach = np.array([attribute.has_ranges for attribute in attributes], np.int32)
     agree: Bools = (np.abs(own - theirs) <= reach[:, None]) & (np.minimum(own, theirs) >= 0)
     return agree
 

@@ -88,7 +88,12 @@ class _Suspects:
                 if has_value
                 else f"{words} does not fit"
             )
-            text = f"{text}; beside {beside}, {name} is usual ({share:.0%})"
+            named = (
+                name
+                if has_value
+                else parts.wording.holder(parts.nodes[slot], int(usual.counts.argmax()), None)
+            )
+            text = f"{text}; beside {beside}, {named} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
         elif (column := next(self._about(parts, row, slot), None)) is not None:
             subject = parts.subjects[column]
@@ -129,12 +134,16 @@ class _Suspects:
     def _candidates(self, parts: Contributions, row: int, slot: int) -> Iterator[_Usual]:
         """List usual values. One counts for more, the further it is ahead of the suspect's own."""
         tuning = parts.scorer.options.tuning
+        against_link = 0.0  # The largest contribution so far that is no fault of a value.
         for column in islice(self._about(parts, row, slot), tuning.contributions_tried):
-            subject = parts.subjects[column]
+            subject, contribution = parts.subjects[column], parts.contribution[row, column]
             own, other = subject.source, subject.target
             if own.slot != slot:
                 own, other = other, own
             if own.attribute is None or self._is_vouched_for(parts, row, subject, own):
+                against_link = max(against_link, contribution)
+                continue
+            if subject.scores and contribution < tuning.outweighed_below * against_link:
                 continue
             beside = self._beside(parts, row, subject, own, other)
             counts = own.attribute.windowed(np.bincount(beside, minlength=own.attribute.size))
@@ -142,7 +151,7 @@ class _Suspects:
             lead = (counts.max() - counts[code]) / max(len(beside), 1)
             is_usual = counts.max() >= tuning.usual_share * len(beside)
             if lead > 0 and is_usual and not own.attribute.are_near(int(counts.argmax()), code):
-                weight = parts.contribution[row, column] * lead**2
+                weight = contribution * lead**2
                 if subject.scores is None:
                     weight *= tuning.own_values_weight
                 yield _Usual(weight, own, other, counts, len(beside))
@@ -150,16 +159,22 @@ class _Suspects:
     def _is_vouched_for(
         self, parts: Contributions, row: int, subject: Subject, own: SlotAttribute
     ) -> bool:
-        """Say whether a node's other links fit, so that one odd link is no fault of its values."""
+        """Say whether a value fits its node's other links or values. Then the link is at fault."""
         if not (own.attribute and own.attribute.name):
             return False
-        if subject.scores is None and self._slot is not None:  # Its record made the node suspect.
+        is_ranked_node, number = self._slot is not None, parts.numbers[own.slot][row]
+        if is_ranked_node and subject.scores is None:  # Its record made the node suspect.
             return False
-        return any(
-            scores.vouches_for(int(own.slot == far), parts.numbers[own.slot][row])
-            for near, far, scores in parts.links
-            if own.slot in (near, far) and subject.scores in (scores, None)
-        )
+        for near, far, scores in parts.links:
+            if own.slot not in (near, far) or subject.scores not in (scores, None):
+                continue
+            end = int(own.slot == far)
+            if scores.vouches_for(end, number):
+                return True
+            goes_by_record = scores.record_weight and not is_ranked_node
+            if goes_by_record and scores.records[end].vouches_for(number, own.attribute.name):
+                return True
+        return False
 
     def _beside(
         self,
@@ -172,12 +187,14 @@ class _Suspects:
         """List the bins of one end, in all links or nodes that have this match's at the other."""
         assert own.attribute
         assert other.attribute
-        name = id(subject.scores), own is subject.source, id(own.attribute), id(other.attribute)
+        links = subject.counted_among(row) if subject.counted_among else None
+        if links and own is not subject.source:
+            links = links.flipped
+        name = id(links.first) if links else 0, id(own.attribute), id(other.attribute)
         if name not in self._partners:
             near, far = own.attribute.codes, other.attribute.codes
-            if subject.scores:
-                ends = subject.scores.pair.links.rows, subject.scores.pair.links.neighbors
-                near, far = near[ends[own is not subject.source]], far[ends[own is subject.source]]
+            if links:
+                near, far = near[links.first], far[links.second]
             known = (near >= 0) & (far >= 0)
             offsets, order = bucket(far[known], other.attribute.size)
             self._partners[name] = offsets, near[known][order]

@@ -76,7 +76,7 @@ class OwnValues(Evidence):
         (stored,) = (column.stored for column in typed.properties if column.name == own.name)
         value = having(own, pairs.first[0], spelt_at(stored, pairs.first[0]))
         end = wording.holder(typed.nodes[self._end], pairs.second[0], theirs)
-        text = counted(f"{end} and {typed.type} with {value}", "link", observed, expected)
+        text = counted(f"{end} and {typed.type} with {value}", "relationship", observed, expected)
         return Remark(text, observed, expected)
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int32s
+from cliquescope.core.arrays import Bools, Floats, Int32s
 from cliquescope.outliers.links.evidence import Evidence, Remark
 from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
 from cliquescope.outliers.wording import Wording
+
+_NOTABLY_MORE, _NOTABLE_LOG_ODDS = 1.2, 0.5
 
 
 def excess_degrees(degrees: Int32s) -> Floats:
@@ -46,6 +48,11 @@ class ExcessDegree(Evidence):
         gains = (nodes != trials.left_out[self.end]).astype(np.int32)
         excess: Features = self._excess[gains, self.degrees[nodes] + gains]
         return excess[:, None]
+
+    def is_telling(self, trials: Trials) -> Bools:
+        is_many = self.degrees[trials.pairs[self.end]] >= _NOTABLY_MORE * self.usual
+        is_telling: Bools = is_many & (self.features(trials)[:, 0] > _NOTABLE_LOG_ODDS)
+        return is_telling
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         typed, name = self.typed, self.names(trial, wording)[self.end]

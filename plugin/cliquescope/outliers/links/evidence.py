@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats
+from cliquescope.core.arrays import Bools, Floats
 from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
 from cliquescope.outliers.wording import Wording
@@ -51,6 +51,10 @@ class Evidence(ABC):
     @abstractmethod
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         """Put one feature of a single real link into words."""
+
+    def is_telling(self, trials: Trials) -> Bools:
+        """Mark the real links against which this evidence is worth citing."""
+        return np.ones(len(trials.first), np.bool_)
 
     def weighted(self, trials: Trials, weights: Floats) -> Floats:
         """Give the weighted sum of the features of each of many real links."""

@@ -3,10 +3,12 @@
 import numpy as np
 
 from cliquescope.core.arrays import Floats, Int64s
-from cliquescope.outliers.links.degrees import ExcessDegree
 from cliquescope.outliers.links.evidence import Remark
 from cliquescope.outliers.links.model import TypeModel
 from cliquescope.outliers.wording import Wording
+
+_LEAST_CITED = 0.1
+"""In log odds."""
 
 
 class Verdicts:
@@ -18,9 +20,8 @@ class Verdicts:
         self.log_odds = model.log_odds(self.features)
         self.raising: Floats = np.maximum((self.features - model.usual) * model.weights, 0)
         """What each feature adds to each link's log odds, beyond what it does for a usual link."""
-        for kind, start in zip(model.evidence, model.starts, strict=False):
-            if isinstance(kind, ExcessDegree):
-                self.raising[:, start] *= kind.degrees[self.trials.pairs[kind.end]] > kind.usual
+        for number, kind in enumerate(model.evidence):
+            self.of_kind(number)[~kind.is_telling(self.trials)] = 0
 
     def of_kind(self, kind: int) -> Floats:
         """Give the columns of `raising` that belong to one kind of evidence."""
@@ -36,7 +37,11 @@ class Verdicts:
         peaks = [
             self._telling(row, kind).max(initial=0) for kind in range(len(self.model.evidence))
         ]
-        return [kind for kind in np.argsort(np.negative(peaks), stable=True) if peaks[kind] > 0]
+        return [
+            kind
+            for kind in np.argsort(np.negative(peaks), stable=True)
+            if peaks[kind] > _LEAST_CITED
+        ]
 
     def _telling(self, row: int, kind: int) -> Floats:
         """Leave out the pair of two keys, since every link is the only one between its ends."""

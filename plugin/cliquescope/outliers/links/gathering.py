@@ -24,7 +24,7 @@ DEGREE_KINDS, SHARED_KINDS, KIND_COUNT = [1, 2], 7, 9
 class Gatherer:
     def __init__(self, pair: LabelPair, types: list[TypedLinks]) -> None:
         snapshot, self._preparation = pair.snapshot, pair.options.preparation
-        self._pair, self._is_one_type = pair, len(types) == 1
+        self._pair, self._is_one_type = pair, len(types) == 1 and pair.via is None
         ends = Pairs(*np.hstack([typed.ends for typed in types]))
         hashes = np.concatenate([typed.hashes for typed in types])
         if pair.is_one_label:  # A clique's link has no first end.

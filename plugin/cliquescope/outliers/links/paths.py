@@ -1,5 +1,6 @@
 """Evidence from what else joins a link's ends: shared neighbors, and other relationships."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -179,6 +180,10 @@ class Companions(Evidence):
         return np.where(has_companion[:, None], np.float32(0), np.float32(2))
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
-        text = f"No other relationship joins {' and '.join(self.names(trial, wording))}, "
-        text += f"as one does beside {self._share:.0%} of the {self.typed.type} links"
+        text = (
+            f"No link of another type or direction joins {' and '.join(self.names(trial, wording))}"
+        )
+        text += (
+            f", as one does beside {math.floor(100 * self._share)}% of the {self.typed.type} links"
+        )
         return Remark(text, 0, self._share)

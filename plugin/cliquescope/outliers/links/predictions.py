@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int32s, Int64s, inlined, kernel, offsets_of, spread
+from cliquescope.core.arrays import (
+    Bools,
+    Floats,
+    Int32s,
+    Int64s,
+    inlined,
+    kernel,
+    offsets_of,
+    spread,
+)
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
@@ -75,7 +84,7 @@ class Prediction(Evidence):
     """How unlikely the far end is, and how much likelier another that the node is linked to."""
 
     def __init__(self, typed: TypedLinks, common: CommonItems, tuning: Tuning) -> None:
-        super().__init__(typed, 2)
+        super().__init__(typed, 3)
         self._end = end = predicting_end(typed)
         holders = np.flatnonzero(typed.degrees[end])
         far_degrees = typed.degrees[1 - end]
@@ -108,11 +117,18 @@ class Prediction(Evidence):
         rows, items = np.hstack([own, others, constant])
         return Csr.from_pairs(rows, items, len(holders)), predicted + len(chosen) + 1
 
+    def _items(self, trials: Trials) -> Int32s:
+        """Give the number of each trial's far end, or -1 where nothing is predicted."""
+        has_row = self._row_of[trials.pairs[self._end]] >= 0
+        return np.where(has_row, self._item_of[trials.pairs[1 - self._end]], np.int32(-1))
+
+    def is_telling(self, trials: Trials) -> Bools:
+        return self._items(trials) >= 0
+
     def _predict(self, trials: Trials) -> tuple[Floats, Floats, Int32s]:
         """Give each trial's chance, and the chance and item of its likeliest rival."""
         nodes, left_out = trials.pairs[self._end], trials.left_out
-        rows = self._row_of[nodes]
-        items = np.where(rows < 0, np.int32(-1), self._item_of[trials.pairs[1 - self._end]])
+        rows, items = self._row_of[nodes], self._items(trials)
         gone = np.where(left_out[self._end] == nodes, self._item_of[left_out[1 - self._end]], -1)
         chances, best, rivals = _chances(
             *self._rows,
@@ -127,7 +143,9 @@ class Prediction(Evidence):
 
     def features(self, trials: Trials) -> Features:
         chances, rivals, _ = self._predict(trials)
-        columns = np.column_stack([-chances, np.maximum(rivals - chances, 0)])
+        # The last keeps a far end that is not predicted from passing for an unlikely one.
+        is_predicted = self.is_telling(trials)
+        columns = np.column_stack([-chances, np.maximum(rivals - chances, 0), is_predicted - 1])
         return np.asarray(_SCALE * columns, np.float32)
 
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:

@@ -102,7 +102,7 @@ class BrokenRules(Evidence):
         )
         broken = len(rule.exceptions)
         text = f"{rule.title} holds for {rule.support - broken:,} of {rule.support:,} "
-        return Remark(f"{text}{self.typed.type} links. Here {here}", broken, 0.0)
+        return Remark(f"{text}{self.typed.type} relationships. Here {here}", broken, 0.0)
 
 
 def _spans_places(rule: Comparison) -> bool:

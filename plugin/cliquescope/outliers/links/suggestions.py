@@ -5,6 +5,7 @@ the easier it is to mistake for the stored node, as a namesake is.
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +57,22 @@ class Namesakes:
                     likeness[other] = likeness.get(other, 0) + rarity
         for other in self._with_similar_keys(number):
             likeness[other] = likeness.get(other, 0) + np.log(len(self._keys)) / 2
+        for other in self._with_the_same_letters(number):
+            likeness[other] = likeness.get(other, 0) + np.log(len(self._keys))
         likeness.pop(number, None)
         best = sorted(likeness, key=lambda other: -likeness[other])[:_MOST_NAMESAKES]
         weights = np.exp([likeness[other] for other in best])
         # A likeness that many nodes could have by chance explains no mistake.
         return np.array(best, np.int32), weights / (weights.sum() + len(self._keys))
+
+    @cached_property
+    def _plain_keys(self) -> pl.Series:
+        return self._keys.str.to_lowercase().str.replace_all(r"\s", "")
+
+    def _with_the_same_letters(self, number: int) -> list[int]:
+        if self._keys.dtype != pl.String or not self._plain_keys[number]:
+            return []
+        return list((self._plain_keys == self._plain_keys[number]).arg_true())
 
     def _with_similar_keys(self, number: int) -> list[int]:
         if self._keys.dtype != pl.String:

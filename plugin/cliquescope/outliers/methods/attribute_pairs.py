@@ -76,4 +76,4 @@ class AttributePairModel(Model):
             fitted = self._fitted_part(weighted.sum(axis=(1, 2)), self._weights)
             contribution += fitted[:, None, None] * shares(np.maximum(weighted, 0), axis=(1, 2))
         parts = Terms(contribution, observed, expected)
-        return Explanation(associations.first, associations.second, parts)
+        return Explanation(associations.first, associations.second, parts, lambda _: self.pair.ends)

@@ -53,7 +53,9 @@ class Learned(Model):
 
     def explain(self, near: Int32s, far: Int32s) -> Explanation:
         if not self._models:
-            return Explanation([], [], Terms(*np.zeros((3, len(near), 0, 0))))
+            return Explanation(
+                [], [], Terms(*np.zeros((3, len(near), 0, 0))), lambda _: self.pair.ends
+            )
         associations = self._models[0].end_values.associations
         terms = np.zeros((3, len(near), *associations.shape))
         added, highest = np.zeros((len(near), KIND_COUNT)), np.full(len(near), -1.0)
@@ -75,6 +77,11 @@ class Learned(Model):
                 for row, place in zip(rows.tolist(), places.tolist(), strict=True):
                     sources[row] = verdicts, place, is_flipped
 
+        def counted_among(row: int) -> Pairs:
+            verdicts, _, is_flipped = sources[row]
+            ends = verdicts.model.typed.ends
+            return ends.flipped if is_flipped else ends
+
         def remark(row: int, kind: int, wording: Wording) -> Remark:
             verdicts, place, is_flipped = sources[row]
             if is_flipped and kind in DEGREE_KINDS:
@@ -84,7 +91,9 @@ class Learned(Model):
         counted_ends = {kind: end for end, kind in enumerate(DEGREE_KINDS)}
         repeatable = [*DEGREE_KINDS, *range(SHARED_KINDS, KIND_COUNT)]
         remarks = Remarks(added, counted_ends, repeatable, remark)
-        return Explanation(associations.first, associations.second, Terms(*terms), remarks)
+        return Explanation(
+            associations.first, associations.second, Terms(*terms), counted_among, remarks
+        )
 
     def _parts(self, verdicts: Verdicts) -> tuple[Floats, Floats, Floats]:
         """Give some links' scores, their `Terms`, and what each other kind of evidence adds."""

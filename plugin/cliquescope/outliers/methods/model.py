@@ -22,6 +22,7 @@ from typing import ClassVar, NamedTuple, Self
 from cliquescope.core.arrays import Floats, Int32s
 from cliquescope.core.errors import QueryError
 from cliquescope.outliers.attributes import Attribute
+from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.links.evidence import Remark
 from cliquescope.outliers.wording import Wording
@@ -55,6 +56,8 @@ class Explanation(NamedTuple):
     second_attributes: list[Attribute]
     terms: Terms
     """Indexed by link, first attribute and second attribute."""
+    counted_among: Callable[[int], Pairs]
+    """Gives the ends of the links that one row was compared with."""
     remarks: Remarks | None = None
 
 
