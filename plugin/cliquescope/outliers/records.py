@@ -61,16 +61,14 @@ class Records:
     def attributes(self) -> list[Attribute]:
         return _side(*self._arguments).attributes
 
-    def vouches_for(self, node: int, name: str) -> bool:
-        """Say whether one of a node's values is just what its others lead one to expect."""
+    def odds_of(self, node: int, name: str) -> float:
+        """Give the odds that one value is wrong, by the node's others. They are 1 if unknown."""
         _, weights, intercepts = self._fitted
         names = [attribute.name for attribute in self.attributes]
         if name not in names or not np.isfinite(intercepts[place := names.index(name)]):
-            return False
+            return 1.0
         terms, _, _ = _details(_blocks(*self._arguments)[place], np.array([node], np.int32))
-        _, _, preparation = self._arguments
-        odds = _odds(intercepts[place], terms @ weights[place])
-        return bool(odds[0] < preparation.tuning.vouching_odds)
+        return float(_odds(intercepts[place], terms @ weights[place])[0])
 
     def explain(self, nodes: Int32s) -> Terms:
         """Split the scores of some nodes by suspect attribute and other attribute."""

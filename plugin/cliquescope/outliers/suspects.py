@@ -143,7 +143,7 @@ class _Suspects:
             if own.attribute is None or self._is_vouched_for(parts, row, subject, own):
                 against_link = max(against_link, contribution)
                 continue
-            if subject.scores and contribution < tuning.outweighed_below * against_link:
+            if contribution < tuning.outweighed_below * against_link:
                 continue
             beside = self._beside(parts, row, subject, own, other)
             counts = own.attribute.windowed(np.bincount(beside, minlength=own.attribute.size))
@@ -165,14 +165,17 @@ class _Suspects:
         is_ranked_node, number = self._slot is not None, parts.numbers[own.slot][row]
         if is_ranked_node and subject.scores is None:  # Its record made the node suspect.
             return False
+        sure = parts.scorer.options.tuning.sure_value_odds
         for near, far, scores in parts.links:
             if own.slot not in (near, far) or subject.scores not in (scores, None):
                 continue
-            end = int(own.slot == far)
-            if scores.vouches_for(end, number):
+            end, odds = int(own.slot == far), 1.0
+            if scores.record_weight:
+                odds = scores.records[end].odds_of(number, own.attribute.name)
+            if odds < 1 / sure and not is_ranked_node:
                 return True
-            goes_by_record = scores.record_weight and not is_ranked_node
-            if goes_by_record and scores.records[end].vouches_for(number, own.attribute.name):
+            is_doubted_twice = odds > sure and subject.scores is not None
+            if scores.vouches_for(end, number) and not is_doubted_twice:
                 return True
         return False
 

@@ -110,10 +110,10 @@ class Tuning(NamedTuple):
     """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
     vouching_links: int = 2
     """A node with this many links, half of which fit, is not blamed for a value. A judgement."""
-    vouching_odds: float = 0.5
-    """Nor if its other values give lower odds than these that the value is wrong. A judgement."""
+    sure_value_odds: float = 2.0
+    """At these odds a node's other values clear a value, or overrule its links. A judgement."""
     outweighed_below: float = 0.5
-    """Nor if it adds less than this share of what speaks against the link. A judgement."""
+    """A value is not blamed below this share of a reason against the link. A judgement."""
     usual_share: float = 0.2
     """A value that fewer links have is not called usual. A judgement."""
     own_values_weight: float = 0.25
