@@ -67,9 +67,9 @@ class LinkScores:
 
     @cached_property
     def _odd_links(self) -> list[Int64s]:
-        """For each label, how many links of each node score far above the mean."""
+        """For each label, how many links of each node are among the highest in score."""
         pair, parts = self.pair, self.link_parts
-        is_odd = parts > parts.mean() + parts.std()
+        is_odd = parts > np.quantile(parts, 1 - pair.tuning.odd_link_share)
         ends = zip((pair.links.rows, pair.links.neighbors), pair.nodes, strict=True)
         return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
 

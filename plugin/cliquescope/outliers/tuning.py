@@ -110,13 +110,15 @@ class Tuning(NamedTuple):
     """The end with fewer links has less to vouch for it, and takes more blame. A judgement."""
     vouching_links: int = 2
     """A node with this many links, half of which fit, is not blamed for a value. A judgement."""
+    odd_link_share: float = 0.1
+    """All but this share of the links count as fitting. A judgement."""
     sure_value_odds: float = 2.0
     """At these odds a node's other values clear a value, or overrule its links. A judgement."""
     outweighed_below: float = 0.5
     """A value is not blamed below this share of a reason against the link. A judgement."""
     usual_share: float = 0.2
     """A value that fewer links have is not called usual. A judgement."""
-    own_values_weight: float = 0.25
+    own_values_weight: float = 0.1
     """A record's score falls on few pairs, which therefore look too strong. A judgement."""
     contributions_tried: int = 20
     """How many of the largest contributions may name the usual value. A budget."""
