@@ -102,7 +102,7 @@ def test_a_clique_names_its_suspect(db):
     query = "MATCH CLIQUE c = (s:Shop {id: 's7'}), (:Customer) RETURN suspect(c) LIMIT 1"
     suspect = value(load_shops(db), query)
     customers = value(db, "MATCH (:Shop)--(c {region: 'west'}) RETURN count(*)")
-    assert suspect["node"].labels == (suspect["label"],)
+    assert (suspect["node"].labels, suspect["node"].key) == ((suspect["label"],), "s7")
     assert suspect["usual"] == suspect["counts"][0]["value"] != suspect["value"]
     assert [each["isOwn"] for each in suspect["counts"]].count(True) == 1
     assert 0 < suspect["counts"][0]["count"] <= 1.1 * customers

@@ -13,7 +13,7 @@ FOLDER = Path(__file__).parent
 QUERIES = [
     "MATCH (n) RETURN n.id, labels(n)[0] = 'Film', n:Actor, n:Star, n.core, n.rank, n.late ORDER BY n.id",
     "MATCH (a)-[r]->(b) RETURN a.id, type(r), b.id, r.fee ORDER BY a.id, b.id",
-    "MATCH CLIQUE c = (:Film), (:Actor) RETURN findingId(c) AS id, round(outlierness(c), 6) ORDER BY id",
+    "MATCH CLIQUE c = (:Film), (:Actor) RETURN findingId(c) AS id, round(outlierness(c, {method: 'surprise'}), 6) ORDER BY id",
 ]
 
 

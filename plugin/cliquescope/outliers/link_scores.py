@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.arrays import Floats, Int64s
+from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot, Types
@@ -69,16 +69,16 @@ class LinkScores:
     def _odd_links(self) -> list[Int64s]:
         """For each label, how many links of each node are among the highest in score."""
         pair, parts = self.pair, self.link_parts
-        is_odd = parts > np.quantile(parts, 1 - pair.tuning.odd_link_share)
+        is_odd = parts > (np.quantile(parts, 1 - pair.tuning.odd_link_share) if len(parts) else 0)
         ends = zip((pair.links.rows, pair.links.neighbors), pair.nodes, strict=True)
         return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
 
-    def vouches_for(self, end: int, number: int) -> bool:
-        """Say whether a node has several of these links, and at least half of them fit."""
-        links = self.pair.degrees[end][number]
-        if links < self.pair.tuning.vouching_links:
-            return False
-        return bool(self._odd_links[end][number] <= links / 2)
+    def vouches_for(self, end: int, numbers: Int32s) -> Bools:
+        """Mark the nodes that have several of these links, of which at least half fit."""
+        links = self.pair.degrees[end][numbers]
+        has_several = links >= self.pair.tuning.vouching_links
+        is_vouched: Bools = has_several & (self._odd_links[end][numbers] <= links / 2)
+        return is_vouched
 
     def of(self, first: Int64s, second: Int64s) -> Floats:
         """Look up the whole scores of links, given the node ids at their ends. A loop scores 0."""

@@ -42,6 +42,8 @@ def _to_blame(parts: Contributions) -> Int64s:
         blame[:, slot] = parts.contribution @ (slots == slot).sum(1)
     for near, far, scores in parts.links:
         degrees = scores.pair.degrees_at(parts.numbers[near], parts.numbers[far])
+        for end, slot in enumerate((near, far)):  # Links that fit count for more than any number.
+            degrees[:, end] += len(scores.link_parts) * scores.vouches_for(end, parts.numbers[slot])
         of_link = parts.contribution @ (slots == sorted((near, far))).all(1)
         extra = parts.scorer.options.tuning.lesser_end_blame * of_link
         blame[:, near] += extra * (degrees[:, 0] < degrees[:, 1])

@@ -116,7 +116,7 @@ class Tuning(NamedTuple):
     """At these odds a node's other values clear a value, or overrule its links. A judgement."""
     outweighed_below: float = 0.5
     """A value is not blamed below this share of a reason against the link. A judgement."""
-    usual_share: float = 0.2
+    usual_share: float = 0.4
     """A value that fewer links have is not called usual. A judgement."""
     own_values_weight: float = 0.1
     """A record's score falls on few pairs, which therefore look too strong. A judgement."""

@@ -40,8 +40,9 @@ def neighborhoods(snapshot: Snapshot, nodes: NodeSet, via: Types) -> dict[str, N
             if (number := snapshot.table_number[label]) in nodes.tables:
                 near = nodes.number_rows(number, rows)
                 kept = (near >= 0) & ((rows != far) | (label != far_label))
-                steps = found.setdefault(far_label, {})
-                steps.setdefault((table.type, is_outgoing), []).append((near[kept], far[kept]))
+                if kept.any():  # A store may list tables that are empty.
+                    steps = found.setdefault(far_label, {})
+                    steps.setdefault((table.type, is_outgoing), []).append((near[kept], far[kept]))
     return {
         label: _merged(found[label], len(nodes), len(snapshot.handles(label)))
         for label in sorted(found)
