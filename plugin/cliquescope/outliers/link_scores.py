@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s
+from cliquescope.core.arrays import Floats, Int32s, Int64s
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot, Types
@@ -73,12 +73,14 @@ class LinkScores:
         ends = zip((pair.links.rows, pair.links.neighbors), pair.nodes, strict=True)
         return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
 
-    def vouches_for(self, end: int, numbers: Int32s) -> Bools:
-        """Mark the nodes that have several of these links, of which at least half fit."""
-        links = self.pair.degrees[end][numbers]
-        has_several = links >= self.pair.tuning.vouching_links
-        is_vouched: Bools = has_several & (self._odd_links[end][numbers] <= links / 2)
-        return is_vouched
+    def standing(self, end: int, numbers: Int32s) -> Int64s:
+        """Count the links of some nodes that fit, less those that do not."""
+        return self.pair.degrees[end][numbers] - 2 * self._odd_links[end][numbers]
+
+    def vouches_for(self, end: int, number: int) -> bool:
+        """Say whether a node has several of these links, of which at least half fit."""
+        has_several = self.pair.degrees[end][number] >= self.pair.tuning.vouching_links
+        return bool(has_several and self.standing(end, np.array([number], np.int32))[0] >= 0)
 
     def of(self, first: Int64s, second: Int64s) -> Floats:
         """Look up the whole scores of links, given the node ids at their ends. A loop scores 0."""

@@ -41,13 +41,14 @@ def _to_blame(parts: Contributions) -> Int64s:
     for slot in range(len(parts.labels)):
         blame[:, slot] = parts.contribution @ (slots == slot).sum(1)
     for near, far, scores in parts.links:
-        degrees = scores.pair.degrees_at(parts.numbers[near], parts.numbers[far])
-        for end, slot in enumerate((near, far)):  # Links that fit count for more than any number.
-            degrees[:, end] += len(scores.link_parts) * scores.vouches_for(end, parts.numbers[slot])
+        first, second = (
+            scores.standing(0, parts.numbers[near]),
+            scores.standing(1, parts.numbers[far]),
+        )
         of_link = parts.contribution @ (slots == sorted((near, far))).all(1)
         extra = parts.scorer.options.tuning.lesser_end_blame * of_link
-        blame[:, near] += extra * (degrees[:, 0] < degrees[:, 1])
-        blame[:, far] += extra * (degrees[:, 1] < degrees[:, 0])
+        blame[:, near] += extra * (first < second)
+        blame[:, far] += extra * (second < first)
     chosen: Int64s = blame.round(9).argmax(1)
     return chosen
 
