@@ -1,6 +1,6 @@
 """All attribute pairs of the links between two labels, as blocks of counts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -52,11 +52,17 @@ class Associations:
                 make(near.attributes[attribute], edges, far, width), attribute, flipped
             )
 
-        self._parts = list(tasks.run(count, plan))
+        self._parts = list(self._map(count, plan, len(links.neighbors)))
         if runner.is_remote:
             for flipped, edges in ((False, links), (True, reverse)):
                 blocks = [part.block for part in self._parts if part.flipped == flipped]
                 remote_counts.fill(blocks, edges, gamma, runner)
+
+    def _map[Item, Outcome](
+        self, work: Callable[[Item], Outcome], items: list[Item], links: int
+    ) -> Iterator[Outcome]:
+        is_large = links * self.size >= _TERMS_WORTH_THREADS
+        return tasks.run(work, items) if is_large else map(work, items)
 
     def sums(self, first: Int32s, second: Int32s, formula: Formula, weights: Floats) -> Floats:
         """For each link, the sum of its positive terms and the weighted sum of all its terms."""
@@ -66,7 +72,7 @@ class Associations:
             return counts.score_links(part.block, near, far, formula, weights[part.pairs].copy())
 
         total = np.zeros((len(first), 2))
-        for sums in tasks.run(score, self._parts):
+        for sums in self._map(score, self._parts, len(first)):
             total += sums
         return total
 
@@ -80,8 +86,8 @@ class Associations:
                 return counts.detail_links(part.block, pairs.flipped, left_out.flipped, formula)
             return counts.detail_links(part.block, pairs, left_out, formula)
 
-        runner = tasks.run if len(pairs.first) * self.size >= _TERMS_WORTH_THREADS else map
-        return zip((part.pairs for part in self._parts), runner(detail, self._parts), strict=True)
+        details = self._map(detail, self._parts, len(pairs.first))
+        return zip((part.pairs for part in self._parts), details, strict=True)
 
     def terms(self, links: Pairs, formula: Formula) -> Floats:
         """Give the term, the observed count and the expected count of each link and pair."""

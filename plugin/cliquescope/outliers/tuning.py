@@ -107,7 +107,7 @@ class Tuning(NamedTuple):
 
     # Naming the suspect
     lesser_end_blame: float = 0.1
-    """The end with fewer links that fit has less to vouch for it, and takes more blame. A judgement."""
+    """The end with fewer links that fit takes this much more blame. A judgement."""
     vouching_links: int = 2
     """A node with this many links, half of which fit, is not blamed for a value. A judgement."""
     odd_link_share: float = 0.1
