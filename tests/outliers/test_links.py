@@ -83,7 +83,7 @@ def test_findings_take_types_and_ignore(clubs, capsys, db, path):
     for of in ("cliques", "links", "nodes"):
         found = clubs.findings(of=of, ignore=["last", "Person.debut", "PAID_BY.year"])
         words = " ".join(f"{row['reason']} {row['evidence']}" for row in found)
-        assert "debut" not in words or of == "nodes"
+        assert "debut" not in words
         assert " last " not in words
     managers = {row["members"] for row in clubs.findings(relationship_types=["MANAGED"])}
     assert managers <= {

@@ -36,11 +36,16 @@ class Scope(NamedTuple):
         return dict(self.properties)[label]
 
 
+def unqualified(names: tuple[str, ...], owner: str) -> set[str]:
+    """Read names such as `year` and `Film.year` as the properties of one label or type."""
+    return {*names, *(name.removeprefix(f"{owner}.") for name in names)}
+
+
 def scope_of(snapshot: Snapshot, types: Types, ignored: tuple[str, ...]) -> Scope:
     """Take in every property but the ignored ones, and those that procedures wrote."""
     reader, properties = snapshot.reader, []
     for table in snapshot.tables:
-        left_out = {table.key, *ignored, *reader.written(table)}
+        left_out = {table.key, *unqualified(ignored, table.label), *reader.written(table)}
         properties.append((table.label, tuple(sorted(reader.properties(table).keys() - left_out))))
     return Scope(tuple(properties), types, ignored)
 
@@ -228,7 +233,10 @@ def relationship_records(snapshot: Snapshot, scope: Scope, table: EdgeSchema) ->
     """Read the relationships of a type between two primary labels."""
     (edges,) = snapshot.edges([table], properties=True)
     stored: dict[str, pl.Series] = edges.properties
-    columns = [Column(name, stored[name]) for name in sorted(stored.keys() - {*scope.ignored})]
+    columns = [
+        Column(name, stored[name])
+        for name in sorted(stored.keys() - unqualified(scope.ignored, table.type))
+    ]
     own = [own_field(column, "link") for column in columns if column.present]
     source, target = node_pattern("source", table.source), node_pattern("target", table.target)
     match = f"MATCH {source}-[link:{as_name(table.type)}]->{target}"

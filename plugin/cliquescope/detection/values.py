@@ -83,7 +83,7 @@ def _of_nodes(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Series, 
         constraints += structure.link_counts(records, links)
         degrees += np.bincount(links.near, minlength=records.size)
     frames = _of_records(snapshot, records, label, constraints)
-    if table.key and table.key not in scope.ignored:
+    if table.key and table.key not in reading.unqualified(scope.ignored, label):
         keys = reading.coded_keys(snapshot, label)
         frames.append(_frame(label, keys, _judge_keys(keys, degrees)))
     return tuple(pl.concat(frames).get_columns())

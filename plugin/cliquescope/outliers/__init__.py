@@ -7,5 +7,5 @@ Take the links between films and countries. Scoring them has four steps:
 3. A model in `methods` turns those counts into a score per link, and can explain it.
 4. `scorer` adds up the links of a clique. `reasons` and `suspects` put the score into words.
 
-`tuning` has every constant that changes a ranking.
+The default method also goes by the other evidence in `links`. `tuning` has the weights and budgets.
 """

@@ -41,10 +41,8 @@ def _to_blame(parts: Contributions) -> Int64s:
     for slot in range(len(parts.labels)):
         blame[:, slot] = parts.contribution @ (slots == slot).sum(1)
     for near, far, scores in parts.links:
-        first, second = (
-            scores.standing(0, parts.numbers[near]),
-            scores.standing(1, parts.numbers[far]),
-        )
+        first = scores.standing(0, parts.numbers[near])
+        second = scores.standing(1, parts.numbers[far])
         of_link = parts.contribution @ (slots == sorted((near, far))).all(1)
         extra = parts.scorer.options.tuning.lesser_end_blame * of_link
         blame[:, near] += extra * (first < second)
@@ -85,17 +83,11 @@ class _Suspects:
                 beside = beside.removeprefix(f"{end['label']} with ")
             counts = self._counts(parts, row, usual)
             name, share = counts[0]["value"], counts[0]["count"] / usual.total
-            has_value = usual.own.attribute and usual.own.attribute.name
-            text = (
-                f"{words} has {end['attribute']} {end['value']}"
-                if has_value
-                else f"{words} does not fit"
-            )
-            named = (
-                name
-                if has_value
-                else parts.wording.holder(parts.nodes[slot], int(usual.counts.argmax()), None)
-            )
+            if usual.own.attribute and usual.own.attribute.name:
+                text, named = f"{words} has {end['attribute']} {end['value']}", name
+            else:
+                text = f"{words} does not fit"
+                named = parts.wording.holder(parts.nodes[slot], int(usual.counts.argmax()), None)
             text = f"{text}; beside {beside}, {named} is usual ({share:.0%})"
             found = {"usual": name, "beside": beside, "counts": counts, "text": text}
         elif (column := next(self._about(parts, row, slot), None)) is not None:
@@ -144,7 +136,8 @@ class _Suspects:
             if own.slot != slot:
                 own, other = other, own
             if own.attribute is None or self._is_vouched_for(parts, row, subject, own):
-                against_link = max(against_link, contribution)
+                if self._slot is None:  # A ranked node is at fault, whatever its links add.
+                    against_link = max(against_link, contribution)
                 continue
             if contribution < tuning.outweighed_below * against_link:
                 continue

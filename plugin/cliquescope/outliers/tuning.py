@@ -1,8 +1,9 @@
-"""Every constant that changes a ranking, with where it came from.
+"""The weights and budgets behind a ranking, with where each came from.
 
 A constant that is *tuned* was chosen for the highest mean average precision on planted errors,
-with the seeds of `python -m benchmarks.quality.outliers planted --tuning`. A *budget* bounds
-time or memory. A *judgement* is a round number that no benchmark searches. To try another value:
+with the seeds of `python -m benchmarks.quality.outliers planted --tuning`, or on the known
+errors of `benchmarks.quality.links`. A *budget* bounds time or memory. A *judgement* is a round
+number that no benchmark searches. To try another value:
 
     with tuned(Tuning(record_weight=1.0)):
         db.query("MATCH CLIQUE c = (:A), (:B) RETURN outlierness(c)")
@@ -34,7 +35,7 @@ class Tuning(NamedTuple):
     """What the mean surprise weighs beside a fitted score in `blend`. Tuned."""
     rarity_weight: float = 1.0
     """What its square weighs in the default method. Tuned."""
-    record_weight: float = 0.5
+    record_weight: float = 0.35
     """What the record score of each end weighs in the default method. Tuned."""
     wrong_link_log_odds: float = -2.0
     """Wrong links are rarer than real ones, whereas the fit weighs both the same. Tuned."""
@@ -42,8 +43,6 @@ class Tuning(NamedTuple):
     """Keeps the `community` method's divergences finite. A judgement."""
 
     # Negative sampling for links
-    penalty: float = 0.01
-    """On the squared weights of records. Tuned."""
     negatives: int = 6000
     """How many wrong links the default method learns from. A budget."""
     negative_terms: int = 600_000
@@ -62,7 +61,6 @@ class Tuning(NamedTuple):
     """How many wrong links, and how many real ones, `calibrated` learns from. A budget."""
     calibrated_penalty: float = 0.001
     """A judgement."""
-
     unused_evidence: tuple[str, ...] = ()
     """Kinds of evidence to do without, by their classes' names, to measure what they add."""
 
@@ -84,6 +82,8 @@ class Tuning(NamedTuple):
     """Of the ridge regression. Tuned."""
 
     # Negative sampling for records
+    penalty: float = 0.01
+    """On the squared weights. Tuned."""
     most_rounds: int = 12
     """The most copies of a label to corrupt. A budget."""
     record_negatives: int = 500

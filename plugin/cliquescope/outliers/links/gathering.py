@@ -4,6 +4,7 @@ import numpy as np
 
 from cliquescope.core.arrays import Int64s
 from cliquescope.core.graph.adjacency import Csr
+from cliquescope.detection.columns import Column
 from cliquescope.outliers.attributes import Attribute, binned
 from cliquescope.outliers.counts import Pairs, Side
 from cliquescope.outliers.label_pair import LabelPair, side_of
@@ -22,6 +23,8 @@ DEGREE_KINDS, SHARED_KINDS, KIND_COUNT = [1, 2], 7, 9
 
 
 class Gatherer:
+    """Makes the evidence for each type of link between two labels."""
+
     def __init__(self, pair: LabelPair, types: list[TypedLinks]) -> None:
         snapshot, self._preparation = pair.snapshot, pair.options.preparation
         self._pair, self._is_one_type = pair, len(types) == 1 and pair.via is None
@@ -33,14 +36,7 @@ class Gatherer:
         chosen = most_associated(first, second, ends, hashes, self._preparation)
         near = self._side(0, chosen[0])
         self._sides = [near, near if pair.is_one_label else self._side(1, chosen[1])]
-        self._columns = [
-            [
-                coded_column(snapshot, nodes, chosen.name)
-                for chosen in side.attributes
-                if chosen.name
-            ]
-            for nodes, side in zip(pair.nodes, self._sides, strict=True)
-        ]
+        self._columns = [self._coded_columns(end) for end in range(2)]
         self._around = [neighborhoods(snapshot, nodes, pair.via) for nodes in pair.nodes]
         self._joined = _joined(ends, pair)
 
@@ -49,6 +45,11 @@ class Gatherer:
         if len(attributes) == len(pair.attributes(nodes)):
             return side_of(pair.snapshot, nodes, self._preparation)
         return Side.of(attributes, len(nodes), pair.tuning)
+
+    def _coded_columns(self, end: int) -> list[Column]:
+        snapshot, nodes = self._pair.snapshot, self._pair.nodes[end]
+        names = (attribute.name for attribute in self._sides[end].attributes)
+        return [coded_column(snapshot, nodes, name) for name in names if name]
 
     def term_count(self, typed: TypedLinks) -> int:
         """Count the pairs of attributes that a type has at most."""

@@ -16,6 +16,7 @@ from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls, stack, take
 from cliquescope.detection.columns import Column
+from cliquescope.detection.reading import unqualified
 from cliquescope.outliers.counts import Pairs
 from cliquescope.outliers.label_pair import LabelPair
 
@@ -116,7 +117,7 @@ def typed_links(pair: LabelPair) -> Iterator[TypedLinks]:
         if not len(near):
             continue
         links = Csr.from_pairs(near, far, len(pair.first))
-        ignored = {name.removeprefix(f"{type}.") for name in pair.options.ignore}
+        ignored = unqualified(pair.options.ignore, type)
         names = sorted(columns.keys() - ignored) if pair.options.attributes is None else []
         link_of, properties = _in_order(links, near, far, {name: columns[name] for name in names})
         hashes = link_hashes(links, *(node_hashes(snapshot, nodes) for nodes in pair.nodes))
