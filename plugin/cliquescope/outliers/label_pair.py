@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.arrays import Hashes, Int32s, Int64s
+from cliquescope.core.arrays import Hashes, Int64s
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet
@@ -49,10 +49,6 @@ class LabelPair:
     def degrees(self) -> tuple[Int64s, Int64s]:
         """For each label, how many of these links each of its nodes has."""
         return self.links.degrees, np.bincount(self.links.neighbors, minlength=len(self.second))
-
-    def degrees_at(self, near: Int32s, far: Int32s) -> Int64s:
-        """Give a row for each of some links, with the degrees of its two ends."""
-        return np.column_stack([self.degrees[0][near], self.degrees[1][far]])
 
     @cached_property
     def link_hashes(self) -> Hashes:

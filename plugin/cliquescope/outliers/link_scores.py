@@ -70,7 +70,7 @@ class LinkScores:
         """For each label, how many links of each node are among the highest in score."""
         pair, parts = self.pair, self.link_parts
         is_odd = parts > (np.quantile(parts, 1 - pair.tuning.odd_link_share) if len(parts) else 0)
-        ends = zip((pair.links.rows, pair.links.neighbors), pair.nodes, strict=True)
+        ends = zip(pair.ends, pair.nodes, strict=True)
         return [np.bincount(numbers[is_odd], minlength=len(nodes)) for numbers, nodes in ends]
 
     def standing(self, end: int, numbers: Int32s) -> Int64s:

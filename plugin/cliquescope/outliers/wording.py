@@ -1,6 +1,5 @@
 """The words that reasons use for nodes, their values and counts."""
 
-import numpy as np
 import polars as pl
 
 from cliquescope.core.graph.nodes import NodeSet
@@ -18,8 +17,8 @@ class Wording:
         self._columns: dict[tuple[NodeSet, str | None], pl.Series] = {}
         self._shown: dict[int, dict[str, pl.Series]] = {}
 
-    def node(self, id: int, label: str | None = None) -> str:
-        """Name a node by a label, by default its primary one, its key and its name."""
+    def _node(self, id: int, label: str) -> str:
+        """Name a node by a label, its key and its name."""
         snapshot, number, row = self._snapshot, int(id) >> 32, int(id) & 0xFFFFFFFF
         table = snapshot.tables[number]
         if number not in self._shown:
@@ -30,7 +29,7 @@ class Wording:
         values = {name: column[row] for name, column in columns.items()}
         present = [] if table.key else [name for name in values if values[name] is not None]
         return captioned(
-            label or table.label or "Node",
+            label,
             spelt_at(keys, row),
             name_in(values, keys[row], table.label),
             {name: spelt_at(columns[name], row) for name in present[:VALUES_SHOWN]},
@@ -44,11 +43,16 @@ class Wording:
 
     def holder(self, nodes: NodeSet, number: int, attribute: Attribute | None) -> str:
         """Name a node, or any node of its label that has the same value."""
-        label = "".join(nodes.labels or ()) or "Node"
+        label = label_of(nodes) or "Node"
         if attribute is None or attribute.name is None:
-            return self.node(nodes.ids_at(np.array([number], np.int32))[0], label)
+            return self._node(nodes.ids[number], label)
         value = self.value(nodes, number, attribute.name)
         return f"{label} with {having(attribute, number, value)}"
+
+
+def label_of(nodes: NodeSet) -> str:
+    """Give the one label that chose some nodes. It is empty for those that have none."""
+    return "".join(nodes.labels or ())
 
 
 def having(attribute: Attribute, number: int, value: str) -> str:

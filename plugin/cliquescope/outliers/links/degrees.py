@@ -6,7 +6,7 @@ from cliquescope.core.arrays import Bools, Floats, Int32s
 from cliquescope.outliers.links.evidence import Evidence, Remark
 from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
-from cliquescope.outliers.wording import Wording
+from cliquescope.outliers.wording import Wording, label_of
 
 _NOTABLY_MORE, _NOTABLE_LOG_ODDS = 1.2, 0.5
 
@@ -57,7 +57,7 @@ class ExcessDegree(Evidence):
     def remark(self, trial: Trials, column: int, wording: Wording) -> Remark:
         typed, name = self.typed, self.names(trial, wording)[self.end]
         degree = int(self.degrees[trial.pairs[self.end][0]])
-        label = "".join(typed.nodes[1 - self.end].labels or ()) or "Node"
+        label = label_of(typed.nodes[1 - self.end]) or "Node"
         type, is_outgoing = typed.step(self.end)
         links = f"{type} links {'to' if is_outgoing else 'from'}"
         if self._is_only_type and not typed.is_one_label:

@@ -16,9 +16,9 @@ class Verdicts:
 
     def __init__(self, model: TypeModel, links: Int64s) -> None:
         self.model, self.trials = model, model.worst_relationships(links)
-        self.features = model.features(self.trials)
-        self.log_odds = model.log_odds(self.features)
-        self.raising: Floats = np.maximum((self.features - model.usual) * model.weights, 0)
+        features = model.features(self.trials)
+        self.log_odds = model.log_odds(features)
+        self.raising: Floats = np.maximum((features - model.usual) * model.weights, 0)
         """What each feature adds to each link's log odds, beyond what it does for a usual link."""
         for number, kind in enumerate(model.evidence):
             self.of_kind(number)[~kind.is_telling(self.trials)] = 0

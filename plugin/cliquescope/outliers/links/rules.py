@@ -15,7 +15,7 @@ from cliquescope.detection.records import Field, Neighbor, Records, own_field, p
 from cliquescope.outliers.links.evidence import Evidence, Examples, Remark
 from cliquescope.outliers.links.typed import Trials, TypedLinks
 from cliquescope.outliers.regression import Features
-from cliquescope.outliers.wording import Wording
+from cliquescope.outliers.wording import Wording, label_of
 
 _ALIKE = 1.5
 """Two breaches of a rule are alike within this factor."""
@@ -60,11 +60,11 @@ class BrokenRules(Evidence):
         self._end_of: dict[Neighbor | None, int] = {}
         for end, of_end in enumerate(columns):
             role = "source" if typed.step(end)[1] else "target"
-            label = "".join(typed.nodes[end].labels or ())
+            label = label_of(typed.nodes[end])
             neighbor = Neighbor(label, role, role if typed.is_one_label or not label else label)
             self._end_of[neighbor] = end
             records.context += property_fields(neighbor, typed.ends[end][typed.link_of], of_end)
-        self._rules = [rule for rule in comparisons_of(records) if _spans_places(rule)]
+        self._rules = [rule for rule in comparisons_of(records) if _involves_an_end(rule)]
         self._scales = [
             _Scale.of(rule, self._applied(rule, examples.wrong)) for rule in self._rules
         ]
@@ -105,7 +105,7 @@ class BrokenRules(Evidence):
         return Remark(f"{text}{self.typed.type} relationships. Here {here}", broken, 0.0)
 
 
-def _spans_places(rule: Comparison) -> bool:
+def _involves_an_end(rule: Comparison) -> bool:
     """Say whether a rule involves an end. Otherwise no other end could mend it."""
     return any(term.field.neighbor for term in rule.terms)
 

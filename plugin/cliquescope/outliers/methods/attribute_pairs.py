@@ -57,7 +57,7 @@ class AttributePairModel(Model):
         return part
 
     def score(self) -> Floats:
-        near, far, weights = self.pair.links.rows, self.pair.links.neighbors, self._weights
+        (near, far), weights = self.pair.ends, self._weights
         of_pairs = weights.of_pairs if weights else np.zeros(self.associations.shape)
         positive_sums, weighted_sums = self.associations.sums(near, far, self.formula, of_pairs).T
         scores = self._mean_part(positive_sums)

@@ -9,8 +9,8 @@
         # Links between nodes with many links score high.
 
         def score(self) -> Floats:
-            links = self.pair.links
-            return np.log(self.pair.degrees_at(links.rows, links.neighbors)).sum(axis=1)
+            (near, far), (of_first, of_second) = self.pair.ends, self.pair.degrees
+            return np.log(of_first[near] * of_second[far])
 
 A method that learns also has a `fit`, and one that gives reasons an `explain`.
 """
