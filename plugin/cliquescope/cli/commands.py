@@ -97,7 +97,7 @@ def init(
     output_file
         A new file for it. By default it is printed, for saving in the current folder.
     """
-    from cliquescope.ingest.draft import draft_manifest  # The other commands start faster without.
+    from cliquescope.ingest.drafting import draft_manifest  # Other commands start faster without.
 
     if not files:
         raise CliquescopeError("Name the files to draft a manifest for")

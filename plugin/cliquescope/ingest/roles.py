@@ -139,7 +139,7 @@ def node_table(
     others = {name: kind for name, kind in kinds.items() if name != key}
     raw, values, omitted = _attributes(raw, attributes, used, others, stored(label), on_invalid)
     keys = key_column(raw, column, kinds.get(key))
-    if not optional:
+    if not optional and on_invalid != "skip":
         require_keys(raw, column, keys, "give the row a key, or leave it out with `where`.")
     if key_name in (None, key):
         values.pop(key, None)

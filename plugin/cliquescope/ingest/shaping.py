@@ -8,6 +8,7 @@ import polars as pl
 
 from cliquescope.core.errors import LoadError
 from cliquescope.core.values.columns import Kind
+from cliquescope.core.values.digests import combined, row_digests
 from cliquescope.ingest import parsers
 from cliquescope.ingest.kinds import attribute_column, key_column
 from cliquescope.ingest.raw_table import RawTable
@@ -51,20 +52,41 @@ def composite(raw: RawTable, names: Sequence[str]) -> pl.Series:
     return pl.select(pl.concat_str(cells, separator="|")).to_series().alias("")
 
 
+def _matching(raw: RawTable, patterns: list[str]) -> list[str]:
+    matching = [
+        column
+        for column in raw.columns
+        if any(column == pattern or fnmatchcase(column, pattern) for pattern in patterns)
+    ]
+    return matching or list(map(raw.find, patterns))
+
+
+def _digests(raw: RawTable, names: list[str]) -> pl.Series:
+    """Give each row a key that follows from its cells, wherever in the file it stands."""
+    cells = {name.casefold(): raw.columns[name] for name in names}
+    digests = pl.Series(row_digests(cells, len(raw.origin.numbers)))
+    copies = digests.to_frame("digest").select(pl.int_range(pl.len()).over("digest")).to_series()
+    keys = combined(digests.to_numpy(), copies.to_numpy()).astype(">i8").tobytes().hex(" ", 8)
+    return "r" + pl.Series(
+        keys.split(), dtype=pl.String
+    )  # A letter keeps it text in a spreadsheet.
+
+
 def _derived(raw: RawTable, name: str, how: Derivation) -> pl.Series:
+    if how.digest:
+        return _digests(raw, _matching(raw, how.digest))
     if how.each:
-        matching = [
-            column
-            for column in raw.columns
-            if any(column == pattern or fnmatchcase(column, pattern) for pattern in how.each)
-        ]
-        cells = [_text(raw, column) for column in matching or how.each]
+        cells = [_text(raw, column) for column in _matching(raw, how.each)]
     elif how.join:
         cells = [composite(raw, how.join)]
     else:
         cells = [_text(raw, how.column or name)]
+    if how.null:
+        cells = [parsers.without(text, text.is_in(how.null)) for text in cells]
     if how.split:
         cells = [parsers.sets(text, how.split).fill_null([]) for text in cells]
+    if not (how.each or how.split or how.trim or how.pattern) and how.null:
+        return cells[0]
     member = pl.element().str.strip_chars(how.trim).str.strip_chars()
     if how.pattern:
         grouped = len(pl.Series([""]).str.extract_groups(f"({how.pattern})").struct.fields) > 1

@@ -28,14 +28,16 @@ class Derivation(Spec):
     column: Name | None = None
     join: list[Name] = []
     each: list[Name] = []
+    digest: list[Name] = []
     split: Name | None = None
     trim: str | None = None
     pattern: Name | None = None
+    null: list[str] = []
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.column, self.join, self.each))) > 1:
-            raise ValueError("give only one of `column`, `join` and `each`")
+        if sum(map(bool, (self.column, self.join, self.each, self.digest))) > 1:
+            raise ValueError("give only one of `column`, `join`, `each` and `digest`")
         return self
 
 

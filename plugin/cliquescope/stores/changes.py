@@ -23,6 +23,7 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.reports import REJECTS, Guess, LoadReport, Notes, TableReport, by_cause
 from cliquescope.core.loads.tables import EdgeTable, Load, NodeTable
 from cliquescope.core.runtime import tasks
+from cliquescope.stores.conflicts import without_conflicts
 from cliquescope.stores.doubts import counts_from_zero, first_stranger, is_same_graph
 from cliquescope.stores.dropping import count_severed, plan_node_removal
 from cliquescope.stores.edge_rows import Resolved, create_missing, resolve
@@ -53,6 +54,7 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     node_parts: dict[str, list[NodeTable]] = {}
     for nodes in node_tables:
         node_parts.setdefault(nodes.label, []).append(nodes)
+    node_parts = {label: without_conflicts(parts) for label, parts in node_parts.items()}
     edge_tables = list(by_id(load.edges, node_tables, snapshot))
     labels = {label: merge_nodes(snapshot, parts, notes) for label, parts in node_parts.items()}
     _add_named_labels(snapshot, load, edge_tables, labels)
@@ -75,7 +77,7 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     edge_reports = _with_severed(snapshot, labels, edges)
     guesses = [note for note in notes if isinstance(note, Guess)]
     report = LoadReport(
-        node_reports, edge_reports, list(map(str, notes)), guesses, _skipped_rows(load, edges)
+        node_reports, edge_reports, list(map(str, notes)), guesses, _skipped_rows(node_parts, edges)
     )
     log = [_log_step(snapshot, changes) for changes in labels.values()]
     log += [links.log for links in edges]
@@ -216,8 +218,15 @@ def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
     return lineage.revise(incoming, changes.is_removed(np.arange(len(changes.stored_keys))))
 
 
-def _skipped_rows(load: Load, edges: list[EdgeChanges]) -> pl.DataFrame:
-    rejects = [(nodes.label, rows) for nodes in load.nodes for rows in nodes.rejects]
+def _skipped_rows(
+    node_parts: Mapping[str, list[NodeTable]], edges: list[EdgeChanges]
+) -> pl.DataFrame:
+    rejects = [
+        (nodes.label, rows)
+        for parts in node_parts.values()
+        for nodes in parts
+        for rows in nodes.rejects
+    ]
     rejects += [(links.report.table, rows) for links in edges for rows in links.rejects]
     frames = [
         rows.with_columns(table=pl.lit(name)).select(REJECTS.names()) for name, rows in rejects

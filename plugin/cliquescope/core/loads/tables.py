@@ -21,7 +21,7 @@ from cliquescope.core.loads.origins import Places, Source
 from cliquescope.core.loads.reports import Notes
 from cliquescope.core.values.columns import locate
 
-OnConflict = Literal["error", "first", "last"]
+OnConflict = Literal["error", "first", "last", "skip"]
 OnMissing = Literal["error", "create", "skip"]
 
 
