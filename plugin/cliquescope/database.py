@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack
 
 from cliquescope.core.cache.disk import DEFAULT_CACHE_MB
+from cliquescope.core.decisions import Verdict
 from cliquescope.core.errors import StoreError
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.reports import LoadReport
@@ -21,14 +22,26 @@ from cliquescope.core.runtime.cluster import runner_for
 from cliquescope.core.runtime.limits import setting
 from cliquescope.export import ExportFormat
 from cliquescope.features import administration, loading, querying
+from cliquescope.features.audit import run_audit
+from cliquescope.features.audit.saved_rules import save_rule
 from cliquescope.features.findings import Narrowing, Of, list_findings
 from cliquescope.features.loading import FilePath
 from cliquescope.features.report import write_report
+from cliquescope.features.review import deciding, listing
+from cliquescope.features.review.deciding import Default, Ids
 from cliquescope.features.session import Session
-from cliquescope.ingest.options import EdgeOptions, EndOption, GraphOptions, Key, NodeOptions
+from cliquescope.ingest.options import (
+    EdgeOptions,
+    EndOption,
+    GraphOptions,
+    Key,
+    NodeOptions,
+    ReadOptions,
+)
 from cliquescope.procedures.context import ProcedureContext
 from cliquescope.procedures.registry import Procedures
 from cliquescope.query.parser import parse, parse_script
+from cliquescope.results.audit import Audit
 from cliquescope.results.result import Result
 from cliquescope.stores.sqlite.store import SqliteStore
 
@@ -45,6 +58,7 @@ def connect(
     cache_mb: int | None = None,
     cluster: str | None = None,
     partitions: int | None = None,
+    decisions: str | None = None,
 ) -> Database:
     """Open a database file or a Neo4j URI. This creates nothing; the first load does.
 
@@ -56,6 +70,9 @@ def connect(
     With 0, nothing is written but the database and the files that you ask for.
 
     `cluster` is the address of a Dask scheduler, and `partitions` how many shares a job has there.
+
+    `decisions` is the SQLAlchemy URL of a database in which a team keeps this network's decisions
+    and fixes. By default they are in the database's file or, for Neo4j, in your data folder.
     """
     runner = runner_for(cluster, partitions)
     if cache_mb is None:
@@ -66,7 +83,7 @@ def connect(
             raise StoreError("`auth`, `database`, `keys` and `attributes` are only for a Neo4j URI")
         if str(location) in ("", ":memory:"):
             raise StoreError("A database needs a file", "give a path, such as 'network.db'.")
-        return Database(Session(SqliteStore(expanded(location), cache_bytes), runner))
+        return Database(Session(SqliteStore(expanded(location), cache_bytes), runner, decisions))
     from cliquescope.stores.neo4j.store import Neo4jStore  # The driver is slow to import.
 
     if auth is None and (password := os.environ.get("NEO4J_PASSWORD")):
@@ -74,7 +91,7 @@ def connect(
     database = database or os.environ.get("NEO4J_DATABASE") or None
     copy = None if attributes is None else expanded(attributes)
     store = Neo4jStore(location, auth, database, keys or {}, copy, cache_bytes)
-    return Database(Session(store, runner))
+    return Database(Session(store, runner, decisions))
 
 
 class Database(Procedures):
@@ -196,6 +213,62 @@ class Database(Procedures):
         return loading.load(
             self._session, "load_edges", settings, rejects, LoadMode.of(replace, append)
         )
+
+    def load_delivery(
+        self, files: Sequence[FilePath], manifest: FilePath, **options: Unpack[ReadOptions]
+    ) -> LoadReport:
+        """Load raw files as a whole new version, by a manifest that the first call drafts."""
+        from cliquescope.features.audit import deliveries  # Queries start faster without.
+
+        paths = list(map(expanded, files))
+        return deliveries.load_delivery(self._session, paths, expanded(manifest), options)
+
+    def audit(self, *, rules: FilePath | None = None, reviewed: Any = None) -> Audit:
+        """List what is probably wrong, with a row per cause. Its `findings` are the records.
+
+        `rules` is a folder of your own queries. `reviewed` is a list of findings, as a file or
+        frame, whose marks under `dismissed` become decisions.
+        """
+        return run_audit(self._session, rules, reviewed)
+
+    def decide(
+        self, finding: Ids, decision: Verdict, *, note: str | None = None, by: str | None = None
+    ) -> dict[str, int]:
+        """Confirm, dismiss or reopen a finding, or all that a cause has now. `by` names who did."""
+        return deciding.decide(self._session, finding, decision, note, by)
+
+    def fix(
+        self,
+        finding: Ids,
+        value: Any = Default.SUGGESTION,
+        *,
+        note: str | None = None,
+        by: str | None = None,
+    ) -> dict[str, int]:
+        """Change the value or the link's end that a finding or a cause is about.
+
+        It is refused if that has changed since the audit. None clears a value. A later load that
+        brings the wrong value back gets the fix again.
+        """
+        return deciding.fix(self._session, finding, value, note, by)
+
+    def undo_fix(
+        self, finding: Ids, *, note: str | None = None, by: str | None = None
+    ) -> dict[str, int]:
+        """Put back what the fix of a finding changed, or those of a cause."""
+        return deciding.undo_fix(self._session, finding, note, by)
+
+    def fixes(self) -> Result:
+        """List the fixes that the sources still need, each with its file, line and column."""
+        return listing.list_fixes(self._session)
+
+    def decisions(self) -> Result:
+        """List every decision and fix, with who made it, when, and their note."""
+        return listing.list_decisions(self._session)
+
+    def save_rule(self, rule: str, folder: FilePath) -> dict[str, str]:
+        """Save a learned rule as a query in a folder of rules. Name it by its id or its cause's."""
+        return {"path": str(save_rule(self._session, rule, folder))}
 
     def findings(
         self,

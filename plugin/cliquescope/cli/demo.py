@@ -54,3 +54,4 @@ def demo(db: str | None = None, /, *, files: Path | None = None) -> None:
             for reason in reasons:
                 output.write(_indented(reason["text"], "    - "))
     print(f'\nAsk more with: cliquescope query {location} "MATCH CLIQUE ..."', file=sys.stderr)
+    print(f"List all that is probably wrong, by cause: cliquescope audit {location}", flush=True)

@@ -22,7 +22,7 @@ class Command(NamedTuple):
 
 def declared_commands() -> Iterator[Command]:
     """Import the commands and the procedures, and describe each."""
-    from cliquescope.cli import administration, commands, demo, review
+    from cliquescope.cli import administration, audit, commands, deciding, demo, findings
     from cliquescope.procedures.registry import PROCEDURES
 
     def command(python_name: str, group: str, help: str | None, target: str) -> Command:
@@ -30,7 +30,8 @@ def declared_commands() -> Iterator[Command]:
         return Command(python_name.replace("_", "-"), group, summary, target)
 
     groups = {
-        "Commands": [*commands.COMMANDS, *review.COMMANDS, demo.demo],
+        "Commands": [*commands.COMMANDS, *findings.COMMANDS, demo.demo],
+        "Audit": [audit.audit, *deciding.COMMANDS],
         "Administration": administration.COMMANDS,
     }
     for group, functions in groups.items():

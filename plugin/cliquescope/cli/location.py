@@ -31,6 +31,9 @@ class Location:
     ] = None
     cluster: Annotated[str | None, Parameter(help="A Dask scheduler, as tcp://host:8786.")] = None
     partitions: Annotated[int | None, Parameter(help="How many shares a job has there.")] = None
+    decisions: Annotated[
+        str | None, Parameter(help="The URL of a database that keeps a team's decisions and fixes.")
+    ] = None
 
     def connect(self, db: str) -> Database:
         if wrong := [setting for setting in self.key if "=" not in setting]:
@@ -45,6 +48,7 @@ class Location:
             cache_mb=self.cache_mb,
             cluster=self.cluster,
             partitions=self.partitions,
+            decisions=self.decisions,
         )
 
 

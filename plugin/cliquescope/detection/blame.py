@@ -11,7 +11,7 @@ import numpy as np
 
 from cliquescope.core.arrays import Bools, Floats, Ints
 from cliquescope.core.values.columns import Kind
-from cliquescope.detection.columns import written
+from cliquescope.core.values.spelling import written
 from cliquescope.detection.comparisons import SCREENED_RECORDS, Comparison, correlations
 from cliquescope.detection.customs import follow_a_custom
 from cliquescope.detection.records import Field, Records
@@ -95,7 +95,16 @@ def _blamed(
         )
         culprit, row = int(culprits[place]), int(rows[place])
         suggestion = _suggestion(comparison, terms[culprit], row, twins[culprit, place])
-        suspect = Suspect(float(probabilities[place]), "rule", f"{obeyed}. Here {here}", suggestion)
+        reason = f"{obeyed}. Here {here}"
+        suspect = Suspect(
+            float(probabilities[place]),
+            "rule",
+            reason,
+            suggestion,
+            comparison.title,
+            len(rows),
+            row,
+        )
         yield Blamed(terms[culprit].field, row, suspect)
 
 

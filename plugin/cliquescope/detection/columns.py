@@ -1,6 +1,5 @@
 """One property of a table, coded as its distinct values so that each is judged only once."""
 
-import json
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from cliquescope.core.arrays import Floats, Int32s, Int64s
 from cliquescope.core.values.columns import Kind, narrowed, objects, take
-from cliquescope.core.values.spelling import to_text
+from cliquescope.core.values.spelling import written
 
 _DATED = (Kind.DATE, Kind.DATETIME, Kind.INSTANT)
 _MEASURED = (Kind.INTEGER, Kind.FLOAT, Kind.TIME, Kind.DURATION)
@@ -118,13 +117,6 @@ class Column:
         is_year = (self.numbers >= first) & (self.numbers <= last)
         is_year &= self.numbers == np.round(self.numbers)
         return bool(self.counts[is_year].sum() > 0.98 * self.present)
-
-
-def written(value: Any) -> str:
-    """Write a value as findings show it. A list is JSON."""
-    if isinstance(value, list):
-        return json.dumps(value, ensure_ascii=False, default=to_text)
-    return to_text(value)
 
 
 def _sortable(stored: pl.Series) -> tuple[Kind, pl.Series]:

@@ -8,8 +8,9 @@ import polars as pl
 from cliquescope.core.arrays import Bools, Flag, Int32s, Int64s
 from cliquescope.core.runtime.tasks import Runner
 from cliquescope.core.values.columns import Kind
+from cliquescope.core.values.spelling import written
 from cliquescope.detection import sources
-from cliquescope.detection.columns import Column, written
+from cliquescope.detection.columns import Column
 from cliquescope.detection.contradictions import Objection, far_from_group, objections
 from cliquescope.detection.dependencies import dependencies_of
 from cliquescope.detection.extremes import extremes
@@ -18,6 +19,7 @@ from cliquescope.detection.missing import missing_values
 from cliquescope.detection.placeholders import placeholders, says_no_value
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.screening import Screen
+from cliquescope.detection.series import dragged_series
 from cliquescope.detection.spelling import misspellings, mistyped_codes, variants
 from cliquescope.detection.suspects import Suspect, Suspects, strongest
 
@@ -136,7 +138,7 @@ def judge_column(column: Column) -> Suspects:
         return _judge_members(column)
     with np.errstate(all="ignore"):  # The gap between the largest floats is infinite.
         stand_ins = placeholders(column)
-        findings = [stand_ins, extremes(column, stand_ins.keys())]
+        findings = [stand_ins, extremes(column, stand_ins.keys()), dragged_series(column)]
     if column.is_text:
         findings += [judge_texts(column, column.counts), impossible_dates(column)]
     return strongest([by_row(column.codes, strongest(findings)), odd_kinds(column)])

@@ -36,7 +36,7 @@ class Constraint(NamedTuple):
         count, support = len(self.exceptions), self.support
         reason = f"This breaks a rule that {support - count:,} of {support:,} records keep: "
         probability = self.belief * rarity(count, support, _MOST_EXCEPTIONS + 2 / support)
-        suspect = Suspect(probability, self.kind, reason + self.title)
+        suspect = Suspect(probability, self.kind, reason + self.title, rule=self.title)
         return dict.fromkeys(self.exceptions.tolist(), suspect)
 
 

@@ -17,6 +17,12 @@ class Suspect(NamedTuple):
     kind: FaultKind
     reason: str
     suggestion: str | None = None
+    rule: str | None = None
+    """The rule that is broken, in words."""
+    exceptions: int = 0
+    """How many records break it, also those that are too near to be suspect."""
+    witness: int = -1
+    """The row of the record that breaks a comparison. The blamed value may be a neighbor's."""
 
     def scaled(self, factor: float) -> Suspect:
         return self._replace(probability=self.probability * factor)

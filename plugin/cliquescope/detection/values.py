@@ -31,6 +31,9 @@ _SCHEMA = pl.Schema(
         "kind": pl.String,
         "reason": pl.String,
         "suggestion": pl.String,
+        "rule": pl.String,
+        "exceptions": pl.Int64,
+        "witness": pl.Int32,
     }
 )
 _DIGITS = 4
@@ -40,8 +43,11 @@ def suspect_values(snapshot: Snapshot, scope: Scope, tables: reading.Tables) -> 
     """List the suspect cells of some tables, each once, and the likeliest first.
 
     `node`, `source` and `target` are node ids, or -1. `row` tells parallel relationships apart.
+    `seen_in` is the number of the relationship table whose checks found it, or null for a node's.
     """
-    found = [pl.DataFrame(schema=_SCHEMA).with_columns(source=-1, target=-1, type=None)]
+    found = [
+        pl.DataFrame(schema=_SCHEMA).with_columns(source=-1, target=-1, type=None, seen_in=None)
+    ]
     with progress("Suspect values", len(tables.nodes) + len(tables.relationships)) as report:
         for table in tables.nodes:
             found.append(pl.DataFrame(list(_of_nodes(snapshot, scope, table.label))))
@@ -55,7 +61,10 @@ def suspect_values(snapshot: Snapshot, scope: Scope, tables: reading.Tables) -> 
             for end, label, nodes in zip(ends, edge_table.ends, edges[:2], strict=True):
                 end[is_own] = (snapshot.table_number[label] << 32) + nodes[rows].astype(np.int64)
             type = pl.when(pl.col("label").is_null()).then(pl.lit(edge_table.type))
-            found.append(frame.with_columns(source=ends[0], target=ends[1], type=type))
+            number = snapshot.edge_number[edge_table]
+            found.append(
+                frame.with_columns(source=ends[0], target=ends[1], type=type, seen_in=number)
+            )
             report(len(found) - 1)
     tables_of = pl.col("label").replace_strict(snapshot.table_number, return_dtype=pl.Int64)
     cell = ["node", "source", "type", "target", "row", "property"]

@@ -1,6 +1,6 @@
 """Writes a network's tables as files that other tools read.
 
-    export(load, Path("movies"), "csv")
+    export(load, Path("movies"), "csv", print)
 
 For people who acted in movies, that makes a folder which can be loaded again:
 
@@ -12,6 +12,7 @@ For people who acted in movies, that makes a folder which can be loaded again:
 `WRITERS` has the function that writes each format.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -29,7 +30,11 @@ WRITERS = {
 }
 
 
-def export(load: Load, target: Path, format: ExportFormat) -> None:
-    """Write the tables to `target`, which appears complete or not at all."""
+def export(load: Load, target: Path, format: ExportFormat, finish: Callable[[Path], None]) -> None:
+    """Write the tables to `target`, which appears complete or not at all.
+
+    `finish` is given the draft first, to add to it.
+    """
     with drafting(target) as draft:
         WRITERS[format](load, draft)
+        finish(draft)

@@ -1,16 +1,24 @@
 """Looks after a database: describes, checks, exports, copies and drops."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from cliquescope.core.errors import StoreError, suggest, warn
 from cliquescope.core.graph.summary import describe
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.loads.tables import Load, LoadMode
-from cliquescope.core.paths import new_path
+from cliquescope.core.paths import drafting, new_path
 from cliquescope.core.runtime.progress import progress
 from cliquescope.export import WRITERS, ExportFormat
 from cliquescope.export import export as write_export
+from cliquescope.features.review.ledgers import (
+    exported_ledger,
+    ledger_file,
+    open_ledger,
+    read_decisions,
+)
+from cliquescope.features.review.storing import store_load
 from cliquescope.features.session import Session
 from cliquescope.ingest.synthetic import generate as generate_network
 from cliquescope.results.result import Result
@@ -59,7 +67,14 @@ def export(
             f"There is no export format {format!r}", suggest(str(format), WRITERS, "formats")
         )
     target = new_path(path)
-    write_export(load := _extract(session, with_sources=False), target, format)
+    load, ledger = _extract(session, with_sources=False), open_ledger(session, to_write=False)
+
+    def add_decisions(draft: Path) -> None:
+        if ledger and read_decisions(session, ledger):
+            with drafting(new_path(exported_ledger(draft if draft.is_dir() else target))) as file:
+                ledger_file(file, "mode=rwc").take_from(ledger)
+
+    write_export(load, target, format, add_decisions)
     return {
         "path": str(target),
         "nodes": sum(len(table.keys) for table in load.nodes),
@@ -74,7 +89,7 @@ def copy_to(session: Session, target: Session, *, replace: bool, append: bool) -
     mode = LoadMode.of(replace, append)
     load = _extract(session, with_sources=True)
     load.mode = mode
-    return target.store.load(load)
+    return store_load(target, load, open_ledger(session, to_write=False))
 
 
 @progress("Reading")

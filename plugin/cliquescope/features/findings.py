@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, combinations_with_replacement, islice
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import polars as pl
 
@@ -13,6 +13,8 @@ from cliquescope.core.graph.snapshot import Snapshot, Types
 from cliquescope.core.options import About, Option
 from cliquescope.core.runtime.limits import interruptible
 from cliquescope.core.runtime.progress import progress
+from cliquescope.features.review.ledgers import open_ledger, read_decisions
+from cliquescope.features.review.standing import Standing
 from cliquescope.features.session import Session
 from cliquescope.procedures.network import known_names
 from cliquescope.query import syntax
@@ -23,6 +25,11 @@ from cliquescope.results.display import caption
 from cliquescope.results.result import Result
 from cliquescope.stores import Writable
 
+if TYPE_CHECKING:
+    from cliquescope.ingest.reviews import Mark
+
+Dismissed = dict[str, tuple[str, str] | None]
+"""By id, each perhaps with the attribute and the value that the dismissal covers."""
 Of = Literal["cliques", "nodes", "links"]
 Row = dict[str, Any]
 
@@ -66,7 +73,7 @@ def list_findings(
     if of not in get_args(Of):
         raise OptionError(f"`of` cannot be {of!r}", suggest(str(of), get_args(Of), "choices"))
     labels, types, ignore = ([names] if isinstance(names, str) else names for names in narrowing)
-    dismissed = dismissed_in(reviewed)
+    dismissed = dismissed_in(session, reviewed)
     with interruptible(), progress("Findings"), session.read() as snapshot:
         via = known_names(types or None, snapshot.types, "relationship type")
         finder = Finder(snapshot, session.store, dismissed, via, list(ignore or ()))
@@ -100,12 +107,35 @@ def _flat(clique: Row) -> Row:
     }
 
 
-def dismissed_in(reviewed: Any) -> set[str]:
-    """Read the ids of the dismissed findings from an earlier list."""
-    from cliquescope.ingest.reviews import dismissed_ids  # Queries start faster without.
+def marks_in(reviewed: Any) -> dict[str, Mark]:
+    """Read what is marked under `dismissed` in an earlier list."""
+    from cliquescope.ingest.reviews import read_marks  # Queries start faster without.
 
-    reviewed = reviewed.to_polars() if isinstance(reviewed, Result) else reviewed
-    return set() if reviewed is None else dismissed_ids(reviewed)
+    return read_marks(reviewed.to_polars() if isinstance(reviewed, Result) else reviewed)
+
+
+def dismissed_in(session: Session, reviewed: Any) -> Dismissed:
+    """Gather the findings that decisions or an earlier list dismiss."""
+    decisions = read_decisions(session, open_ledger(session, to_write=False))
+    dismissed: Dismissed = dict.fromkeys(Standing(decisions).dismissed)
+    marks = {} if reviewed is None else marks_in(reviewed)
+    return dismissed | {id: mark.evidence for id, mark in marks.items() if mark.is_dismissed}
+
+
+def _is_dismissed(row: Row, dismissed: Dismissed) -> bool:
+    """Say whether a finding was dismissed, and for the value that it is about now."""
+    if row["finding"] not in dismissed:
+        return False
+    attribute, value = dismissed[row["finding"]] or ("", "")
+    now = row.get("suspect", row)
+    if not attribute or now["attribute"] is None:
+        return True
+    return attribute == now["attribute"] and _loosely(value) == _loosely(now["value"] or "")
+
+
+def _loosely(text: str) -> str:
+    """Reduce a value to what is left of it after a spreadsheet has saved it."""
+    return text.casefold().removesuffix(".0").strip().lstrip("'0")
 
 
 @dataclass
@@ -114,7 +144,7 @@ class Finder:
 
     snapshot: Snapshot
     store: Writable
-    dismissed: set[str]
+    dismissed: Dismissed
     via: Types = None
     ignore: list[str] = field(default_factory=list)
     seconds: float = 0.0
@@ -156,7 +186,7 @@ class Finder:
         rows = self._run(
             query, parameters | {"limit": limit + len(self.dismissed), "ignore": self.ignore}
         )
-        return list(islice((row for row in rows if row["finding"] not in self.dismissed), limit))
+        return list(islice((row for row in rows if not _is_dismissed(row, self.dismissed)), limit))
 
     def likely_labels(self) -> Sequence[str]:
         """Choose the labels with the most triangles, three if possible, or else the most links."""

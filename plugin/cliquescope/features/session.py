@@ -17,8 +17,10 @@ from cliquescope.stores.write_back import WriteBack, WriteCounts
 
 
 class Session:
-    def __init__(self, store: Store, runner: Runner) -> None:
+    def __init__(self, store: Store, runner: Runner, decisions: str | None = None) -> None:
         self.store, self.runner = store, runner
+        self.decisions = decisions
+        """The URL of the database that keeps the decisions, unless the store does."""
         self._pinned: ContextVar[Snapshot | None] = ContextVar("pinned", default=None)
 
     @property

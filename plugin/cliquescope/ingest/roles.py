@@ -54,8 +54,10 @@ def _attributes(
         selection = {name: name for name in selection}
     declared = {raw.find(selection.get(name, name)): kind for name, kind in kinds.items()}
     values, omitted, found, known_notes = {}, {}, [], len(raw.notes)
-    for name, wanted in selection.items():
-        column = raw.find(wanted)
+    columns = {name: raw.find(wanted) for name, wanted in selection.items()}
+    renamed = tuple((name, column) for name, column in columns.items() if name != column)
+    raw = replace(raw, origin=replace(raw.origin, renamed=renamed))
+    for name, column in columns.items():
         kind, stored_kind = declared.get(column), stored.get(name)
         values[name], misfits = read_attribute(raw, column, kind, stored_kind)
         if misfits is not None:
@@ -73,7 +75,15 @@ def _attributes(
         rows = invalid.rows & kept
         cells = raw.columns[invalid.column].filter(rows).to_list()
         reasons = pl.Series([f"{invalid.cause}: {cell!r}" for cell in cells], dtype=pl.String)
-        rejects.append(raw.origin.rejects(rows, invalid.cause, reasons))
+        rejects.append(
+            raw.origin.rejects(
+                rows,
+                invalid.cause,
+                reasons,
+                column=invalid.column,
+                value=pl.Series(list(map(str, cells)), dtype=pl.String),
+            )
+        )
         kept &= ~rows
     other_rows = replace(raw.filter(kept), rejects=tuple(rejects))
     return _attributes(other_rows, selection, used, kinds, stored, on_invalid)
@@ -108,7 +118,11 @@ def _keyed(raw: RawTable, key: Key) -> tuple[RawTable, str]:
 
 def _empty(raw: RawTable, column: str, missing: pl.Series) -> tuple[pl.DataFrame, ...]:
     """List the rows that are `missing` a key as rejects."""
-    return (raw.origin.rejects(missing, f"column `{column}` is empty"),) if missing.any() else ()
+    if not missing.any():
+        return ()
+    return (
+        raw.origin.rejects(missing, f"column `{column}` is empty", kind="empty", column=column),
+    )
 
 
 def node_table(
@@ -164,7 +178,7 @@ def node_table(
         key_name or key,
         keys.filter(kept),
         filtered(values, kept),
-        raw.origin.filter(kept),
+        replace(raw.origin.filter(kept), key_columns=(column,)),
         on_conflict,
         raw.rejects + _empty(raw, column, ~kept),
         refers=optional,
@@ -229,7 +243,11 @@ def edge_table(
         end(source, source_keys),
         end(target, target_keys),
         filtered(values, kept),
-        replace(raw.origin.filter(kept), selection=repr([raw.origin.selection, *columns])),
+        replace(
+            raw.origin.filter(kept),
+            selection=repr([raw.origin.selection, *columns]),
+            key_columns=tuple(columns),
+        ),
         on_missing,
         rejects=raw.rejects + without_source + without_target,
         on_ambiguous=on_ambiguous,

@@ -133,7 +133,7 @@ def suspect_values(
         checked = _checked(snapshot, node_labels, relationship_types, ignore)
         found = checked.suspect_values(snapshot).filter(pl.col("probability") >= min_probability)
         network = checked.network(snapshot)
-        rows: dict[str, Any] = {"finding": _value_ids(snapshot, found)}
+        rows: dict[str, Any] = {"finding": value_ids(snapshot, found)}
         not_checked = unchecked_values(snapshot, checked.scope, checked.tables)
     network.summary = snapshot.summary()
     for name in ("node", "source", "type", "target"):
@@ -147,7 +147,7 @@ def suspect_values(
     return context.findings(network, rows, not_checked, per_node, **stats)
 
 
-def _value_ids(snapshot: Snapshot, found: pl.DataFrame) -> pl.Series:
+def value_ids(snapshot: Snapshot, found: pl.DataFrame) -> pl.Series:
     """Make ids of the record, the property and its value, so another error gets another id."""
     node = pl.col("node")
     start, end = (
@@ -237,15 +237,14 @@ def suspect_duplicates(
     """
     with context.read() as snapshot:
         checked = _checked(snapshot, node_labels, relationship_types, ignore)
-        found = _duplicates(snapshot, checked).filter(pl.col("probability") >= min_probability)
+        found = duplicate_pairs(snapshot, checked).filter(pl.col("probability") >= min_probability)
         pairs = found.select("source", "target").to_numpy().astype(np.int64)
-        network, ids = checked.network(snapshot), finding_ids(snapshot, pairs)
+        network, ids = checked.network(snapshot), duplicate_ids(snapshot, pairs)
         not_checked = unchecked_duplicates(snapshot, checked.scope, checked.tables)
     network.summary = snapshot.summary()
     source, target = map(network.nodes.number, pairs.T)
     rows = {
-        # The link between the same two nodes is another finding.
-        "finding": pl.Series([id_of(f"duplicate {id}") for id in ids], dtype=pl.String),
+        "finding": ids,
         "source": source,
         "target": target,
         **found.select("probability", "reason").to_dict(),
@@ -255,7 +254,13 @@ def suspect_duplicates(
     return context.findings(network, rows, not_checked, per_node, pairCount=len(found))
 
 
-def _duplicates(snapshot: Snapshot, checked: Checked) -> pl.DataFrame:
+def duplicate_ids(snapshot: Snapshot, pairs: Int64s) -> pl.Series:
+    """Make an id for each pair. The link between the same two nodes has another."""
+    ids = [id_of(f"duplicate {id}") for id in finding_ids(snapshot, pairs)]
+    return pl.Series(ids, dtype=pl.String)
+
+
+def duplicate_pairs(snapshot: Snapshot, checked: Checked) -> pl.DataFrame:
     """List the pairs among the chosen nodes by their ids, the likeliest first."""
     schema = {
         "source": pl.Int64,

@@ -25,7 +25,7 @@ from cliquescope.procedures.node_suspects import Explained, Ignore, RankedLabels
 from cliquescope.results.procedure import Output, ProcedureResult
 
 
-class _Group(NamedTuple):
+class LinkGroup(NamedTuple):
     """The listed links of one type and direction between two labels."""
 
     pair: LabelPair
@@ -68,7 +68,7 @@ def suspect_links(
     with context.read() as snapshot:
         scorer, scored = prepare(snapshot, relationship_types, ignore, seed)
         network = Network(snapshot, Selection(None, relationship_types, properties=scored))
-        groups = _groups(scorer, node_labels)
+        groups = link_groups(scorer, node_labels)
         log_odds = np.concatenate([np.empty(0), *(group.log_odds for group in groups)])
         scores = np.logaddexp(0, log_odds).round(DIGITS)
         order = best_first(scores)
@@ -101,7 +101,7 @@ def suspect_links(
     return context.result(network, Output(lambda: [rows], lambda: stats, per_node))
 
 
-def _groups(scorer: Scorer, labels: Sequence[str] | None) -> list[_Group]:
+def link_groups(scorer: Scorer, labels: Sequence[str] | None) -> list[LinkGroup]:
     """Judge the links whose ends both have one of the labels."""
     snapshot, via = scorer.snapshot, scorer.shape.links[0].via
     chosen = snapshot.nodes(known_names(labels, snapshot.labels, "label"))
@@ -128,12 +128,12 @@ def _groups(scorer: Scorer, labels: Sequence[str] | None) -> list[_Group]:
                     kept & (chosen.number(near) >= 0) & (chosen.number(far) >= 0)
                 )
                 listed = links, start[links], end[links], judged.log_odds[links]
-                groups.append(_Group(pair, model, judged.type, *listed))
+                groups.append(LinkGroup(pair, model, judged.type, *listed))
             report(done)
     return groups
 
 
-def _reports(groups: list[_Group], group_of: Int64s, links: Int64s) -> dict[str, pl.Series]:
+def _reports(groups: list[LinkGroup], group_of: Int64s, links: Int64s) -> dict[str, pl.Series]:
     found: dict[int, Any] = {}
     for number in np.unique(group_of).tolist():
         rows, group = np.flatnonzero(group_of == number), groups[number]

@@ -9,17 +9,21 @@ A change takes two steps. A planner compares it with a snapshot, in the same way
 see `changes`, `write_back` and `dropping`. Then `sqlite` or `neo4j` carries the plan out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.loads.tables import Load
 from cliquescope.stores.checks import CheckResult
 from cliquescope.stores.dropping import Droppable
+from cliquescope.stores.edits import Edits
 from cliquescope.stores.write_back import WriteBack, WriteCounts
+
+if TYPE_CHECKING:
+    from cliquescope.stores.ledger import Ledger
 
 
 class Writable(Protocol):
@@ -45,6 +49,12 @@ class Store(Writable, Protocol):
 
     def drop_property(self, name: str) -> WriteCounts:
         """Clear what procedures wrote to a property."""
+
+    def edit(self, plan_for: Callable[[Snapshot], Edits]) -> None:
+        """Plan some edits while other writers wait, and make them."""
+
+    def ledger(self, *, to_write: bool) -> Ledger | None:
+        """Open the store's own place for decisions, if it can be written or else has any."""
 
     def check(self) -> Iterator[CheckResult]: ...
 

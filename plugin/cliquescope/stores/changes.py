@@ -12,7 +12,7 @@ Say that the store has the Person 1, and a load has the Persons 1 and 2 with a l
 `merge_nodes` plans each label, and then `merge_edges` plans each relationship table.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,8 @@ import polars as pl
 from cliquescope.core.errors import LoadError, suggest
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.reports import REJECTS, Guess, LoadReport, Notes, TableReport, by_cause
-from cliquescope.core.loads.tables import EdgeTable, Load, NodeTable
+from cliquescope.core.loads.skipped import SkippedRows, as_skipped
+from cliquescope.core.loads.tables import EdgeTable, Load, LoadMode, NodeTable
 from cliquescope.core.runtime import tasks
 from cliquescope.stores.conflicts import without_conflicts
 from cliquescope.stores.doubts import counts_from_zero, first_stranger, is_same_graph
@@ -45,6 +46,7 @@ class Changes:
     report: LoadReport
     tables: list[str]
     """The labels and relationship tables that the sources fill."""
+    skipped: list[SkippedRows]
 
 
 def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
@@ -82,7 +84,8 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     log = [_log_step(snapshot, changes) for changes in labels.values()]
     log += [links.log for links in edges]
     filled = [*node_parts, *(links.report.table for links in edges)]
-    return Changes(labels, edges, [step for step in log if step], report, filled)
+    skipped = [*_skipped_by_table(load.mode, node_parts, edge_tables, edges), *load.skipped]
+    return Changes(labels, edges, [step for step in log if step], report, filled, skipped)
 
 
 def _add_named_labels(
@@ -216,6 +219,23 @@ def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
         return None
     lineage, incoming = changes.lineage(snapshot)
     return lineage.revise(incoming, changes.is_removed(np.arange(len(changes.stored_keys))))
+
+
+def _skipped_by_table(
+    mode: LoadMode,
+    node_parts: Mapping[str, list[NodeTable]],
+    edge_tables: list[EdgeTable],
+    edges: list[EdgeChanges],
+) -> Iterator[SkippedRows]:
+    """Give what each table now lacks of the files that were read, or of any for a new version."""
+    for label, parts in node_parts.items():
+        files = None if mode.remove_absent else {part.origin.file for part in parts}
+        yield SkippedRows(
+            label, as_skipped([rows for part in parts for rows in part.rejects]), files
+        )
+    for links in edges:
+        files = {table.origin.file for table in edge_tables if table.type == links.name[0]}
+        yield SkippedRows(links.name, as_skipped(links.rejects), None if mode.replace else files)
 
 
 def _skipped_rows(

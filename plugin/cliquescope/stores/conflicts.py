@@ -9,7 +9,7 @@ from cliquescope.core.loads.tables import NodeTable
 from cliquescope.core.values.columns import locate, nulls, stack, take
 from cliquescope.stores.conform import differs
 
-CONFLICT = "an earlier row has this key, with other values"
+_CONFLICT = "an earlier row has this key, with other values"
 
 
 def without_conflicts(parts: list[NodeTable]) -> list[NodeTable]:
@@ -39,5 +39,5 @@ def _without(part: NodeTable, skipped: pl.Series) -> NodeTable:
         return part
     keys = part.keys.filter(skipped).cast(pl.String)
     reasons = f"an earlier row has the {part.label} " + keys + ", with other values"
-    rejects = part.origin.rejects(skipped, CONFLICT, reasons)
+    rejects = part.origin.rejects(skipped, _CONFLICT, reasons, "conflict", value=keys)
     return replace(part.take((~skipped).arg_true()), rejects=(*part.rejects, rejects))

@@ -18,6 +18,7 @@ from cliquescope.core.values.columns import (
     stack,
     take,
 )
+from cliquescope.core.values.spelling import texts_of
 from cliquescope.stores.conform import as_kind, common_kind, comparable, conform_keys, is_blank
 from cliquescope.stores.merge_nodes import NodeChanges
 
@@ -70,22 +71,33 @@ def resolve(table: EdgeTable, labels: Mapping[str, NodeChanges]) -> Resolved:
             "load the nodes first, or set on_missing to 'create' or 'skip'.",
         )
     rejects = list(table.rejects)
-    for end, unknown in ((table.source, source < 0), (table.target, missing & (source >= 0))):
+    for side, unknown in enumerate((source < 0, missing & (source >= 0))):
         if unknown.any():
-            ids = (
-                end.of_rows(pl.Series(unknown).arg_true())
-                .cast(pl.String)
-                .fill_null("without an id")
-            )
-            reasons = f"there is no {end.label} " + ids
-            rejects.append(
-                table.origin.rejects(pl.Series(unknown), f"there is no such {end.label}", reasons)
-            )
+            rejects.append(_dangling(table, side, pl.Series(unknown)))
     rows = np.arange(len(missing), dtype=np.int32)
     if missing.any():
         rows = rows[~missing]
         source, target = source[rows], target[rows]
     return Resolved(table, rows, source, target, rejects)
+
+
+def _dangling(table: EdgeTable, end: int, unknown: pl.Series) -> pl.DataFrame:
+    """List the rows that name an unknown node at one end, with all that they hold."""
+    rows, label = table.take(unknown.arg_true()), (table.source, table.target)[end].label
+    keys = [side.keys.cast(pl.String) for side in (rows.source, rows.target)]
+    texts = pl.DataFrame({name: texts_of(column) for name, column in rows.properties.items()})
+    return table.origin.rejects(
+        unknown,
+        f"there is no such {label}",
+        f"there is no {label} " + keys[end].fill_null("without an id"),
+        "dangling",
+        column=table.origin.key_column(end),
+        value=keys[end],
+        end=end,
+        sourceKey=keys[0],
+        targetKey=keys[1],
+        properties=texts.to_struct().struct.json_encode() if texts.width else "{}",
+    )
 
 
 def some_edges(edges: Edges, chosen: Bools) -> Edges:

@@ -176,7 +176,15 @@ def by_attribute(
                     f"correct them, or set {option} to 'skip'.",
                 )
             reasons = f"{problem} the {end.by} " + wanted.filter(rows)
-            rejected = table.origin.rejects(pl.Series(rows), f"{problem} that {end.by}", reasons)
+            column = table.origin.key_column(side == "target")
+            rejected = table.origin.rejects(
+                pl.Series(rows),
+                f"{problem} that {end.by}",
+                reasons,
+                "dangling",
+                column=column,
+                value=wanted.filter(rows),
+            )
             table = replace(table, rejects=(*table.rejects, rejected))
             bad |= rows
         table = replace(table, **{side: End(end.label, keys.list.first(), end.key)})  # type: ignore[arg-type]

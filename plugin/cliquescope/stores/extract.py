@@ -11,6 +11,7 @@ from cliquescope.core.graph.schema import NodeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.origins import Places
 from cliquescope.core.loads.reports import Notes
+from cliquescope.core.loads.skipped import SkippedRows
 from cliquescope.core.loads.tables import EdgeTable, End, Load, NodeTable, Origin, Role
 from cliquescope.core.names import unused_name
 from cliquescope.core.values.columns import Kind, kind_of_value
@@ -27,6 +28,8 @@ def extract(snapshot: Snapshot, *, with_sources: bool) -> Load:
     if with_sources:
         for stored in snapshot.tables:
             tables[stored.label] = _with_sources(tables[stored.label], snapshot, stored)
+        for name, rows in snapshot.reader.origins.skipped().items():
+            load.skipped.append(SkippedRows(name, rows, set(rows["file"].unique())))
     load.nodes += tables.values()
     for table, edges in zip(
         snapshot.edge_tables, snapshot.edges(snapshot.edge_tables, properties=True), strict=True

@@ -37,6 +37,13 @@ class Source(NamedTuple):
     """The number of the load. It is 0 until that load is stored."""
     is_numbered: bool = False
     """Whether its nodes' keys only count them."""
+    key_columns: tuple[str, ...] = ()
+    """The column of a node's key, or those of a relationship's two ends."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Each property that is not named as its column is, with that column."""
+
+    def column_of(self, property: str) -> str:
+        return dict(self.renamed).get(property, property)
 
     def is_version_of(self, other: Source) -> bool:
         return self.is_named and (self.name, self.selection) == (other.name, other.selection)
@@ -131,6 +138,9 @@ class OriginLog(Protocol):
     def load_times(self) -> dict[int, str]:
         """When each load was stored, in ISO 8601."""
 
+    def skipped(self) -> dict[TableName, pl.DataFrame]:
+        """The rows that each table lacks of its sources, with the columns of `SKIPPED`."""
+
 
 class NoOrigins:
     """The log of a store that has none."""
@@ -142,4 +152,7 @@ class NoOrigins:
         return Entries([], ENTRY.to_frame())
 
     def load_times(self) -> dict[int, str]:
+        return {}
+
+    def skipped(self) -> dict[TableName, pl.DataFrame]:
         return {}

@@ -10,7 +10,7 @@ An `EdgeTable` is alike, and names the nodes at each `End` by their label and ke
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from cliquescope.core.arrays import Int32s
 from cliquescope.core.errors import LoadError
 from cliquescope.core.loads.origins import Places, Source
 from cliquescope.core.loads.reports import Notes
+from cliquescope.core.loads.skipped import SKIPPED, SkipKind, SkippedRows
 from cliquescope.core.values.columns import locate
 
 OnConflict = Literal["error", "first", "last", "skip"]
@@ -49,10 +50,20 @@ class Origin:
     """The columns and the filter that chose the rows, where a source can give several tables."""
     inherited: Places | None = None
     """For rows that are copied from another store, where that store had them from."""
+    key_columns: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
+    """These two are as in `Source`."""
+
+    @property
+    def file(self) -> str:
+        return self.location or self.source
 
     @classmethod
     def numbered(cls, source: str, count: int, unit: str) -> Origin:
         return cls(source, pl.int_range(1, count + 1, eager=True), unit)
+
+    def key_column(self, end: int) -> str | None:
+        return self.key_columns[end] if self.key_columns else None
 
     def place(self, row: int) -> str:
         """Name a row's source and line, for a message."""
@@ -69,23 +80,33 @@ class Origin:
         """What a store is to remember of each row."""
         if self.inherited:
             return self.inherited
-        name, is_named = self.location or self.source, self.location is not None
+        source = Source(self.file, self.unit, self.location is not None, self.selection)
         return Places(
-            [Source(name, self.unit, is_named, self.selection)],
+            [source._replace(key_columns=self.key_columns, renamed=self.renamed)],
             np.zeros(len(self.numbers), np.int32),
             self.numbers.cast(pl.Int64).to_numpy(),
         )
 
     def rejects(
-        self, skipped: pl.Series, cause: str, reasons: pl.Series | None = None
+        self,
+        skipped: pl.Series,
+        cause: str,
+        reasons: pl.Series | None = None,
+        kind: SkipKind = "invalid",
+        **details: Any,
     ) -> pl.DataFrame:
-        """The marked rows, with what they have in common and perhaps a reason for each."""
+        """The marked rows, with what they have in common and perhaps a reason for each.
+
+        `details` are further columns of `SKIPPED`.
+        """
         lines = self.numbers.filter(skipped).cast(pl.Int64).to_frame("line")
-        return lines.select(
-            pl.lit(self.source).alias("source"),
-            "line",
+        return lines.with_columns(
+            source=pl.lit(self.source),
             reason=pl.lit(cause if reasons is None else reasons),
             cause=pl.lit(cause),
+            file=pl.lit(self.file),
+            kind=pl.lit(kind),
+            **{name: pl.lit(value).cast(SKIPPED[name]) for name, value in details.items()},
         )
 
 
@@ -236,3 +257,5 @@ class Load:
     paths: list[PathTable] = field(default_factory=list)
     notes: Notes = field(default_factory=list)
     mode: LoadMode = field(default_factory=LoadMode)
+    skipped: list[SkippedRows] = field(default_factory=list)
+    """For a copy, what the other store's loads left out."""

@@ -1,9 +1,12 @@
 """Values as text, the way Neo4j's `toString` writes them."""
 
 import datetime as dt
+import json
 import math
 from decimal import Decimal
 from typing import Any
+
+import polars as pl
 
 from cliquescope.core.values.durations import parts_of
 
@@ -25,6 +28,21 @@ def to_text(value: Any) -> str:
         case dt.timedelta():
             return str(parts_of(value))
     return str(value)
+
+
+def written(value: Any) -> str:
+    """Write a value as findings show it. A list is JSON."""
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False, default=to_text)
+    return to_text(value)
+
+
+def texts_of(column: pl.Series) -> pl.Series:
+    """Write a column's values as `written` does. Nulls stay."""
+    if column.dtype in (pl.String, pl.Int64, pl.Boolean, pl.Date, pl.Null):
+        return column.cast(pl.String)
+    texts = [None if value is None else written(value) for value in column.to_list()]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _float(value: float) -> str:

@@ -9,6 +9,7 @@ from cliquescope.core.errors import StoreError, file_errors
 from cliquescope.core.paths import drafting, expanded, is_folder, is_replaceable
 from cliquescope.core.runtime.limits import interruptible
 from cliquescope.core.runtime.progress import progress
+from cliquescope.features.audit import preview
 from cliquescope.features.findings import Finder, dismissed_in
 from cliquescope.features.session import Session
 from cliquescope.procedures.communities import leiden
@@ -42,20 +43,23 @@ def write_report(
     target = expanded(path).absolute()
     with file_errors(f"write {target}"):
         _require_room(target)
-    dismissed = dismissed_in(reviewed)
+    dismissed = dismissed_in(session, reviewed)
     with interruptible(), session.read() as snapshot:
         finder = Finder(snapshot, session.store, dismissed)
         context = ProcedureContext.on(snapshot, session.store)
         slots = [labels] if isinstance(labels, str) else labels or finder.likely_labels()
         cliques = finder.odd_cliques(slots, limit)
         parts: dict[str, Any] = {
+            "audit": preview(session, snapshot),
             "nodes": finder.odd_records(slots, "nodes", min(limit, _NODES_LISTED)),
             "anomalies": core_anomalies.run(context),
             "patterns": core_patterns.run(context).stats,
             "communities": leiden.run(context),
             "graph": context.network(Selection(None, None)).graph,
         }
-    content = page.render(labels=slots, summary=snapshot.summary(), cliques=cliques, **parts)
+    content = page.render(
+        labels=slots, summary=snapshot.summary(), cliques=cliques, limit=limit, **parts
+    )
     with drafting(target) as draft:
         draft.write_bytes(_OPENING + content.encode())
     highest = max((clique["score"] for clique in cliques), default=0.0)

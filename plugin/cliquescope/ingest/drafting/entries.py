@@ -116,7 +116,7 @@ def _values(table: Table, ends: list[_End], notes: list[str]) -> tuple[list[str]
                 left_out.add(name)
     kept, kinds = [], {}
     for name in table.names:
-        if name in left_out and name not in table.key:
+        if name in left_out:
             continue
         try:
             for part in table.parts:
@@ -155,7 +155,9 @@ def _link_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[
 
 def _skipping(ends: list[_End]) -> dict[str, str]:
     """Let a load go on where a row names no one node. It lists such rows, and so does an audit."""
-    return {"on_missing": "skip", **{"on_ambiguous": "skip" for end in ends if end.by}}
+    if any(end.by for end in ends):
+        return {"on_missing": "skip", "on_ambiguous": "skip"}
+    return {"on_missing": "skip"}
 
 
 def _node_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[Entry]:
@@ -170,7 +172,7 @@ def _node_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[
     settings: dict[str, Any] = {"label": table.label, "key": _one_or_list(key)}
     if len(key) > 1 and "key" in values:
         settings["key_name"] = unused_name("key", set(values))
-    if {*values, *key} != {*table.names, *key}:
+    if values != [name for name in table.names if (name,) != key]:
         settings["attributes"] = values
     if kinds:
         settings["kinds"] = kinds

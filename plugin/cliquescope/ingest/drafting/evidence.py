@@ -20,7 +20,7 @@ class Overlap(NamedTuple):
     """The share of the column's filled rows that have a key."""
     values: float
     """The same for its distinct values."""
-    count: int
+    known: int
     """How many distinct values are keys."""
 
 

@@ -19,7 +19,7 @@ from cliquescope.ingest.drafting.tables import Reference, Table
 
 _LEAST_IF_NAMED = 0.6
 _NEARLY_ALL = 0.95
-_LEAST_IF_UNNAMED = evidence.Overlap(rows=0.9, values=0.5, count=2)
+_LEAST_IF_UNNAMED = evidence.Overlap(rows=0.9, values=0.5, known=2)
 _LEAST_LOG_ODDS = 8
 _FEWEST_UNNAMED_INTEGERS = 20
 _FEWEST_FOR_OTHER_NAME = 100
@@ -110,7 +110,7 @@ def _matches(table: Table, column: Column, targets: list[tuple[Table, Column]]) 
             is_covered = all(
                 own >= least for own, least in zip(overlap, _LEAST_IF_UNNAMED, strict=True)
             )
-            is_sure = is_covered and overlap.count >= fewest and log_odds >= _LEAST_LOG_ODDS
+            is_sure = is_covered and overlap.known >= fewest and log_odds >= _LEAST_LOG_ODDS
         reference = Reference((column.name,), target, (key.name,), overlap.rows)
         yield _Match(reference, naming, is_sure, log_odds)
 
@@ -265,6 +265,5 @@ def _settle_key(table: Table, references: list[Reference]) -> None:
     if used and table.key not in used:
         full = [key for key in used if all(table.columns[name].is_full for name in key)]
         table.key = max(full, key=used.__getitem__, default=table.key or next(iter(used)))
-    elif not used and len(table.references) >= 2:
-        if not all(map(names.is_id_name, table.key)):
-            table.key = ()
+    elif not used and len(table.references) >= 2 and not all(map(names.is_id_name, table.key)):
+        table.key = ()

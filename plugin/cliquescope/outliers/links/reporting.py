@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cliquescope.core.arrays import Int64s
 from cliquescope.core.runtime.limits import check_time
-from cliquescope.detection.columns import written
+from cliquescope.core.values.spelling import written
 from cliquescope.outliers.attributes import column_of_set
 from cliquescope.outliers.label_pair import LabelPair
 from cliquescope.outliers.links.explaining import Verdicts
@@ -52,6 +52,11 @@ def _reason(verdicts: Verdicts, row: int, wording: Wording) -> str:
     return ". ".join(remarks) or "Nothing about this link stands out"
 
 
+def likelier(role: str, meant: str) -> str:
+    """Give the end of a reason that has a suggestion."""
+    return f". A likelier {role} is {meant}"
+
+
 def _with_suggestion(
     pair: LabelPair,
     verdicts: Verdicts,
@@ -69,7 +74,7 @@ def _with_suggestion(
         attribute=pair.snapshot.tables[nodes.ids[stored] >> 32].key,
         value=written(keys[stored]),
         usual=meant,
-        reason=f"{reason}. A likelier {role} is {meant}",
+        reason=reason + likelier(role, meant),
         suggestion=written(keys[number]),
         suspectEnd=role,
     )

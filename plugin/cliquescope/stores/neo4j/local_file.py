@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import polars as pl
+
 from cliquescope.core.errors import StoreError, file_errors
 from cliquescope.core.loads.origins import Entries, NoOrigins, OriginLog, Source, TableName
+from cliquescope.core.loads.skipped import SkippedRows
 from cliquescope.stores.lineage import LogStep
 from cliquescope.stores.neo4j.attribute_copy import COPY_CATALOG
 from cliquescope.stores.sqlite.file import connection_to, erasing_transaction, file_exists
@@ -52,14 +55,18 @@ class LocalFile:
                     connection.execute(statement)
                 yield connection
 
-    def record(self, identity: str, steps: Sequence[LogStep]) -> None:
+    def record(
+        self, identity: str, steps: Sequence[LogStep], skipped: Sequence[SkippedRows]
+    ) -> None:
         """Log a load. What the file knew of a database that has been emptied since goes."""
         with self.writing() as connection:
             if not _belongs_to(connection, identity):
                 for table in ("identity", "origins", "loads"):
                     connection.execute(f"DELETE FROM cliquescope_{table}")
+                connection.execute("DROP TABLE IF EXISTS cliquescope_skipped")
                 connection.execute("INSERT INTO cliquescope_identity VALUES (?)", [identity])
             SqliteOrigins(connection).record(map(encode, steps))
+            SqliteOrigins(connection).record_skipped(skipped)
 
     def forget(self, tables: Iterable[TableName]) -> None:
         if self.exists():
@@ -103,3 +110,7 @@ class LocalOrigins:
     def load_times(self) -> dict[int, str]:
         with self._log() as log:
             return log.load_times()
+
+    def skipped(self) -> dict[TableName, pl.DataFrame]:
+        with self._log() as log:
+            return log.skipped()

@@ -17,13 +17,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
 
 from cliquescope.core.cache.disk import DiskCache
 from cliquescope.core.cache.memory import Derived
-from cliquescope.core.errors import LoadError, StoreError
+from cliquescope.core.errors import LoadError, StoreError, file_errors
 from cliquescope.core.graph.schema import VOLATILE, NodeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.reports import LoadReport
@@ -32,16 +32,19 @@ from cliquescope.core.names import in_backticks
 from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import CheckResult, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
+from cliquescope.stores.edits import Edits, SetValue, StoredNode
 from cliquescope.stores.neo4j import attribute_copy
 from cliquescope.stores.neo4j.bolt import Bolt, Revision, TooLargeError
 from cliquescope.stores.neo4j.cypher import RESERVED_LABEL, Run
 from cliquescope.stores.neo4j.cypher_transport import CypherTransport
+from cliquescope.stores.neo4j.editor import Neo4jEditor
 from cliquescope.stores.neo4j.layout import unique_properties
 from cliquescope.stores.neo4j.lease import Lease
 from cliquescope.stores.neo4j.loader import Neo4jLoader, refuse_shared_keys
 from cliquescope.stores.neo4j.local_file import LocalFile, LocalOrigins
 from cliquescope.stores.neo4j.reader import Neo4jReader, open_reader
 from cliquescope.stores.neo4j.writer import Neo4jWriter, has_keys, has_work, refuse_unique
+from cliquescope.stores.sqlite.file import file_exists
 from cliquescope.stores.write_back import (
     WriteBack,
     WriteCounts,
@@ -49,6 +52,9 @@ from cliquescope.stores.write_back import (
     plan_removal,
     plan_write,
 )
+
+if TYPE_CHECKING:
+    from cliquescope.stores.ledger import Ledger
 
 Planner = Callable[[Snapshot], WritePlan]
 
@@ -210,7 +216,7 @@ class Neo4jStore:
             refuse_shared_keys(snapshot, changes, reader.layout.keys)
             loader = Neo4jLoader(lease, snapshot, reader)
             if self._file:  # First, so that a second run knows what an interrupted one left.
-                self._file.record(loader.identity, changes.log)
+                self._file.record(loader.identity, changes.log, changes.skipped)
             for label, nodes in changes.nodes.items():
                 if label not in reader.layout.keys:
                     self._bolt.once(
@@ -256,6 +262,37 @@ class Neo4jStore:
         name = _constraint_name(label)
         if self._bolt.once("SHOW CONSTRAINTS YIELD name WHERE name = $name", name=name):
             self._bolt.once(f"DROP CONSTRAINT {name} IF EXISTS")
+
+    # Fixes and decisions
+
+    def edit(self, plan_for: Callable[[Snapshot], Edits]) -> None:
+        lease = Lease(self._bolt)
+        with lease.hold():
+            snapshot, reader = self._open()
+            edits = plan_for(snapshot)
+            lease.transact(Neo4jEditor(snapshot, edits.steps).carry_out)
+            if self._file and reader.layout.identity:
+                self._file.record(reader.layout.identity, edits.log, edits.skipped)
+        changed: dict[str, Any] = {}
+        for step in edits.steps:
+            if isinstance(step, SetValue) and isinstance(step.record, StoredNode):
+                changed.setdefault(step.record.table.label, []).append(step.property)
+        self._after_change(changed)
+
+    def ledger(self, *, to_write: bool) -> Ledger | None:
+        """Open a file in the user's data folder. Unlike the cache, that is not to be cleared."""
+        address = self._bolt.address.replace("localhost:", "127.0.0.1:")
+        name = hashlib.sha256(repr((address, self._bolt.database or "neo4j")).encode()).hexdigest()
+        path = user_data_path("cliquescope") / "decisions" / f"{name[:20]}.db"
+        if not file_exists(path):
+            if not (to_write and self._file):
+                return None
+            with file_errors(f"write {path}"):
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+        from cliquescope.stores.ledger import Ledger  # Slow to import.
+
+        return Ledger.in_file(path)
 
     # Write-backs
 

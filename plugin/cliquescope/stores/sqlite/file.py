@@ -124,6 +124,15 @@ class FileState(NamedTuple):
         return min(tick, max(0, tick - age)) / 10**9
 
 
+def may_write(path: Path) -> bool:
+    """Whether this user may write a file, and make SQLite's logs beside it."""
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def is_read_without_locks(path: Path) -> bool:
+    return not may_write(path) and _log_size(path) is None
+
+
 class FileReading(NamedTuple):
     connection: sqlite3.Connection
     verify: Callable[[], None]
@@ -137,8 +146,7 @@ def reading(path: Path) -> Iterator[FileReading]:
     SQLite's locks are in files beside the database. Whoever may not write either cannot make those
     or would leave them read-only, and so reads without locks and checks that nothing changed.
     """
-    may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
-    before = None if may_write else FileState.of(path)
+    before = None if may_write(path) else FileState.of(path)
     if before is None or _log_size(path) is not None:
         with connection_to(path, "mode=rw") as connection:
             connection.execute("BEGIN")

@@ -15,6 +15,7 @@ import polars as pl
 
 from cliquescope.core.errors import StoreError
 from cliquescope.core.loads.origins import ENTRY, Entries, Places, Source, TableName, joined
+from cliquescope.core.loads.skipped import SKIPPED, SkippedRows
 from cliquescope.stores.lineage import LogStep
 
 ORIGIN_TABLES = (
@@ -23,6 +24,8 @@ ORIGIN_TABLES = (
         number INTEGER PRIMARY KEY, holds TEXT NOT NULL, sources TEXT NOT NULL,
         entries BLOB NOT NULL)""",
 )
+_SKIPPED_TABLE = """CREATE TABLE IF NOT EXISTS cliquescope_skipped (
+    holds TEXT, file TEXT, rows BLOB NOT NULL, PRIMARY KEY (holds, file))"""
 _ENTRIES_PER_ROW = 500_000
 _POSITION = pl.int_range(pl.len(), dtype=pl.Int64)
 
@@ -85,7 +88,7 @@ class SqliteOrigins:
                 insert = "INSERT INTO cliquescope_loads (at) VALUES (?)"
                 load = self._connection.execute(insert, [now]).lastrowid
             if replaces:
-                self.forget([table])
+                self._forget_entries(table)
             for sources, content in parts:
                 described = [source._asdict() | {"load": source.load or load} for source in sources]
                 self._connection.execute(
@@ -93,30 +96,77 @@ class SqliteOrigins:
                     [json.dumps(table), json.dumps(described), content],
                 )
 
-    def forget(self, tables: Iterable[TableName]) -> None:
-        self._connection.executemany(
-            "DELETE FROM cliquescope_origins WHERE holds = ?",
-            [[json.dumps(table)] for table in tables],
+    def _forget_entries(self, table: TableName) -> None:
+        self._connection.execute(
+            "DELETE FROM cliquescope_origins WHERE holds = ?", [json.dumps(table)]
         )
 
+    def forget(self, tables: Iterable[TableName]) -> None:
+        for table in tables:
+            self._forget_entries(table)
+            self.record_skipped([SkippedRows(table, SKIPPED.to_frame(), None)])
 
-def _damage() -> StoreError:
+    def _has_skipped(self) -> bool:
+        """Say whether the table of skipped rows exists. The first load to skip one makes it."""
+        found = "SELECT 1 FROM sqlite_master WHERE name = 'cliquescope_skipped'"
+        return self._connection.execute(found).fetchone() is not None
+
+    def skipped(self) -> dict[TableName, pl.DataFrame]:
+        if not self._has_skipped():
+            return {}
+        parts: dict[TableName, list[pl.DataFrame]] = {}
+        select = "SELECT holds, rows FROM cliquescope_skipped ORDER BY holds, file"
+        for holds, content in self._connection.execute(select).fetchall():
+            name = json.loads(holds)
+            parts.setdefault(name if isinstance(name, str) else tuple(name), []).append(
+                _read(content, "cliquescope_skipped")
+            )
+        return {name: pl.concat(frames) for name, frames in parts.items()}
+
+    def record_skipped(self, steps: Sequence[SkippedRows]) -> None:
+        execute = self._connection.execute
+        if not self._has_skipped() and all(step.rows.is_empty() for step in steps):
+            return
+        execute(_SKIPPED_TABLE)
+        for table, rows, files in steps:
+            holds = json.dumps(table)
+            execute(
+                "DELETE FROM cliquescope_skipped WHERE holds = ? "
+                "AND (? OR file IN (SELECT value FROM json_each(?)))",
+                [holds, files is None, json.dumps(list(files or ()))],
+            )
+            for (file,), of_file in rows.group_by("file"):
+                content = of_file.write_ipc(None, compression="zstd").getbuffer()
+                execute("REPLACE INTO cliquescope_skipped VALUES (?, ?, ?)", [holds, file, content])
+
+
+def _damage(table: str = "cliquescope_origins") -> StoreError:
     return StoreError(
-        "The table cliquescope_origins is damaged",
+        f"The table {table} is damaged",
         "restore a backup, or delete its rows, which forgets only where records came from.",
     )
 
 
 def _sources(text: str) -> list[Source]:
     try:
-        return [Source(**fields) for fields in json.loads(text)]
+        listed = [Source(**fields) for fields in json.loads(text)]
+        return [
+            source._replace(
+                key_columns=tuple(source.key_columns),
+                renamed=tuple((name, column) for name, column in source.renamed),
+            )
+            for source in listed
+        ]
     except TypeError, ValueError:
         raise _damage() from None
 
 
-def _entries(content: object) -> pl.DataFrame:
+def _read(content: object, table: str) -> pl.DataFrame:
     try:
-        rows = pl.read_ipc(io.BytesIO(content))  # type: ignore[arg-type]
-        return rows.with_columns(pl.col("line") + _POSITION)
+        return pl.read_ipc(io.BytesIO(content))  # type: ignore[arg-type]
     except TypeError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
-        raise _damage() from None
+        raise _damage(table) from None
+
+
+def _entries(content: object) -> pl.DataFrame:
+    return _read(content, "cliquescope_origins").with_columns(pl.col("line") + _POSITION)

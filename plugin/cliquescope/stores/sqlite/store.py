@@ -14,7 +14,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
@@ -30,12 +30,15 @@ from cliquescope.core.values.columns import locate
 from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import CheckResult, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
+from cliquescope.stores.edits import Edits
 from cliquescope.stores.sqlite.catalog import DamagedCatalogError
 from cliquescope.stores.sqlite.file import (
     FileState,
     empty_network,
     file_exists,
     holds_network,
+    is_read_without_locks,
+    may_write,
     reading,
     signature,
     writing,
@@ -51,6 +54,9 @@ from cliquescope.stores.write_back import (
     plan_removal,
     plan_write,
 )
+
+if TYPE_CHECKING:
+    from cliquescope.stores.ledger import Ledger
 
 _ROWS_WORTH_DERIVING = 1000  # Fewer are read back faster than a file per column is written.
 
@@ -128,6 +134,32 @@ class SqliteStore:
         with self._changing() as (snapshot, writer):
             writer.drop(planned := plan_drop(snapshot, what, name))
         return planned.counts
+
+    def edit(self, plan_for: Callable[[Snapshot], Edits]) -> None:
+        self._require_network()
+        with self._changing() as (snapshot, writer):
+            writer.edit(plan_for(snapshot), snapshot)
+
+    def ledger(self, *, to_write: bool) -> Ledger | None:
+        if not (may_write(self.path) if to_write else self._has_ledger()):
+            return None
+        from cliquescope.stores.ledger import Ledger  # Slow to import.
+
+        mode = "immutable=1" if is_read_without_locks(self.path) else "mode=rw"
+        return Ledger.in_file(self.path, mode, self._add_tables)
+
+    def _has_ledger(self) -> bool:
+        if not file_exists(self.path):
+            return False
+        with reading(self.path) as (connection, _):
+            found = "SELECT 1 FROM sqlite_master WHERE name = 'cliquescope_decisions'"
+            return connection.execute(found).fetchone() is not None
+
+    def _add_tables(self, statements: list[str]) -> None:
+        """Make tables as a change of our own. Another client's would outdate all derived data."""
+        with self._changing() as (_, writer):
+            for statement in statements:
+                writer.execute(statement)
 
     def check(self) -> Iterator[CheckResult]:
         try:

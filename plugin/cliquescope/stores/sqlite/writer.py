@@ -11,9 +11,11 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import Kind, nulls, take
 from cliquescope.stores.changes import Changes
 from cliquescope.stores.dropping import Drop, Removal
+from cliquescope.stores.edits import Edits
 from cliquescope.stores.merge_edges import EdgeChanges
 from cliquescope.stores.merge_nodes import NodeChanges
 from cliquescope.stores.sqlite.catalog import ENDS, LABELS, CatalogTable, quote
+from cliquescope.stores.sqlite.editor import carry_out
 from cliquescope.stores.sqlite.formats import save_written
 from cliquescope.stores.sqlite.origins import SqliteOrigins, encode
 from cliquescope.stores.sqlite.rows import Cells, delete_rows, insert_rows, update_rows
@@ -44,6 +46,17 @@ class Writer:
                 if nodes.removal:
                     self._remove(nodes.removal, nodes.stored_keys)
             SqliteOrigins(self._connection).record(log)
+        SqliteOrigins(self._connection).record_skipped(changes.skipped)
+
+    def edit(self, edits: Edits, snapshot: Snapshot) -> None:
+        for step in edits.steps:
+            carry_out(step, self._tables, snapshot)
+        origins = SqliteOrigins(self._connection)
+        origins.record(map(encode, edits.log))
+        origins.record_skipped(edits.skipped)
+
+    def execute(self, statement: str) -> None:
+        self._connection.execute(statement)
 
     def _load_nodes(self, nodes: NodeChanges) -> None:
         table = self._tables.node_table(nodes.label, nodes.key, nodes.added)

@@ -1,0 +1,1 @@
+"""Turns what each detector finds into the audit's `Suspicion`s."""

@@ -1,0 +1,133 @@
+"""Suspicions from the rows that loads left out, such as those that name an unknown node."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+import polars as pl
+
+from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.loads.origins import TableName
+from cliquescope.detection.suspects import rarity
+from cliquescope.features.audit.checks.near_keys import NearKeys
+from cliquescope.features.audit.stored import StoredRecords, link_caption
+from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion
+from cliquescope.features.review.changes import Change, Record
+from cliquescope.outliers.finding_ids import id_of
+
+_SURE, _LEAST = 0.98, 0.6
+"""The probability for a few rows, and for so many that the other table may be only a part."""
+_MANY = 0.05
+_MOST_EMPTY = 0.005
+"""Above this share of empty cells, a link is taken to be optional."""
+
+
+class SkippedRows:
+    def __init__(self, stored: StoredRecords) -> None:
+        self._stored = stored
+        self.not_checked: list[str] = []
+        self.lines: set[tuple[str, int]] = set()
+        """The file and line of each row that lacks a link."""
+
+    def _size(self, name: TableName) -> int:
+        table = self._stored.table(name)
+        if isinstance(table, EdgeSchema):
+            return len(self._stored.edges(table).source)
+        return len(self._stored.keys(table.label)) if table else 0
+
+    def suspicions(self) -> Iterator[Suspicion]:
+        """List each cell once, for the table that has most from its file.
+
+        A cell of a wide table may be an end of several links.
+        """
+        skipped = self._stored.snapshot.reader.origins.skipped()
+        seen = set()
+        for name in sorted(skipped, key=lambda name: (-self._size(name), str(name))):
+            groups = skipped[name].group_by("file", "kind", "column", "cause", maintain_order=True)
+            for (file, kind, column, cause), rows in groups:
+                if kind == "empty" and isinstance(name, str) and self._stored.is_bare(name):
+                    continue  # The links to such a node tell of the empty cell.
+                if (place := (file, kind, column, None if column else cause)) not in seen:
+                    seen.add(place)
+                    yield from self._of_one_cause(name, rows)
+
+    def _of_one_cause(self, name: TableName, rows: pl.DataFrame) -> Iterator[Suspicion]:
+        file, kind, column, cause = rows.select("file", "kind", "column", "cause").row(0)
+        title, total = name if isinstance(name, str) else name[0], self._size(name) + len(rows)
+        self.lines.update(rows.select("file", "line").rows())
+        if kind == "empty" and not isinstance(name, str):
+            table = self._stored.table(name)
+            has_values = table is not None and bool(self._stored.snapshot.reader.properties(table))
+            if has_values:
+                self.not_checked.append(
+                    f"{len(rows):,} rows of {PurePath(file).name}, whose {column} is empty"
+                )
+            if len(rows) > _MOST_EMPTY * total + 1:
+                return
+        probability = round(_LEAST + (_SURE - _LEAST) * rarity(len(rows), total, _MANY), 4)
+        if kind == "dangling" and rows["end"][0] is not None and not isinstance(name, str):
+            yield from self._dangling(name, rows, probability)
+            return
+        kinds = {
+            "dangling": "dangling",
+            "empty": "missing",
+            "conflict": "repeat",
+            "invalid": "format",
+        }
+        heading = f"Rows were not loaded as {title}: {cause}"
+        copies: Counter[Any] = Counter()
+        for line, reason, value in rows.select("line", "reason", "value").rows():
+            copies[value] += 1
+            subject = Subject(f"A row for {title}", None, file, line)
+            finding = id_of(repr((name, kind, column, value, copies[value])))
+            yield Suspicion(
+                [finding],
+                Cause((kind, title, column), heading),
+                kinds[kind],
+                subject,
+                _LEAST if kind == "empty" else probability,
+                reason[:1].upper() + reason[1:],
+                column,
+                value,
+            )
+
+    def _dangling(
+        self, name: tuple[str, str, str], rows: pl.DataFrame, probability: float
+    ) -> Iterator[Suspicion]:
+        type, *labels = name
+        end, column = rows.select("end", "column").row(0)
+        cells = rows.select("sourceKey", "targetKey", "properties", "file", "line").rows()
+        parallel = Counter((source, target) for source, target, *_ in cells)
+        records = [
+            Record(name, (source, target), json.loads(values), parallel[source, target] == 1)
+            for source, target, values, *_ in cells
+        ]
+        # A later load of another file may have stored the row.
+        are_stored = self._stored.find([Change(record, end, None, None) for record in records])
+        near = NearKeys(self._stored, name, end, rows["value"])
+        heading = f"{type} names a {labels[end]} that does not exist"
+        cause = Cause(("dangling", *name, column), heading)
+        copies: Counter[str] = Counter()
+        for record, is_stored, (*_, file, line) in zip(records, are_stored, cells, strict=True):
+            if is_stored:
+                continue
+            source, target = (
+                f"{label} {key}" for label, key in zip(labels, record.keys, strict=True)
+            )
+            identity = repr((name, record.keys, end, sorted(record.values.items())))
+            copies[identity] += 1
+            yield Suspicion(
+                [id_of(f"{identity} {copies[identity]}")],
+                cause,
+                "dangling",
+                Subject(link_caption(source, type, target), record, file, line),
+                probability,
+                f"There is no {labels[end]} `{record.keys[end]}`, so the link was not loaded",
+                column or ("source", "target")[end],
+                record.keys[end],
+                near.suggestion(record.keys),
+                changes=end,
+                is_skipped=True,
+            )

@@ -1,0 +1,118 @@
+"""Runs every check on one state of a network, and keeps one suspicion for each fault."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.detection.unchecked import unchecked_duplicates, unchecked_values
+from cliquescope.features.audit.checks import values
+from cliquescope.features.audit.checks.cliques import odd_cliques
+from cliquescope.features.audit.checks.links import MOST_EXPLAINED, Links
+from cliquescope.features.audit.checks.own_rules import OwnRule, broken_rules
+from cliquescope.features.audit.checks.skipped import SkippedRows
+from cliquescope.features.audit.stored import StoredRecords
+from cliquescope.features.audit.suspicions import Cause, Suspicion
+from cliquescope.features.findings import Finder
+from cliquescope.features.review.editing import mirrored_columns
+from cliquescope.procedures.cleaning import Checked
+from cliquescope.stores import Writable
+
+
+class Gathered(NamedTuple):
+    suspicions: list[Suspicion]
+    not_checked: list[str]
+
+
+def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> Gathered:
+    snapshot = stored.snapshot
+    own = [suspicion for rule in rules for suspicion in broken_rules(stored, rule)]
+    skipped = SkippedRows(stored)
+    found = list(skipped.suspicions())
+
+    # A link to a node that was only made of a property's value is judged as that property.
+    mirrors = mirrored_columns(snapshot).values()
+    made = {table.target for table in mirrors if stored.is_bare(table.target)}
+    filled = [table for table in snapshot.edge_tables if len(stored.edges(table).source)]
+    types = {table.type for table in filled if made.isdisjoint(table.ends)}
+    checked = Checked.of(snapshot, None, None, None)
+    suspect_values = [
+        value
+        for value in values.suspect_values(stored, checked)
+        if not _is_said_elsewhere(value, made)
+        and not _lacks_a_skipped_link(value.suspicion, skipped)
+    ]
+    own = _without_learned(own, suspect_values, stored)
+    links = Links(stored, types)
+    suspect_links, suspect_values = links.suspicions(suspect_values)
+    found += suspect_links
+    found += [one for value in suspect_values for one in values.as_wrong_ends(stored, value)]
+    _join_gaps(found)
+    found += values.suspect_duplicates(stored, checked)
+    if any(table.source and table.target and table.type in types for table in filled):
+        via = None if types == snapshot.types else tuple(sorted(types))
+        found += odd_cliques(stored, Finder(snapshot, store, {}, via), links)
+
+    not_checked = [
+        *skipped.not_checked,
+        *unchecked_values(snapshot, checked.scope, checked.tables),
+        *unchecked_duplicates(snapshot, checked.scope, checked.tables),
+        *(
+            f"All but the {MOST_EXPLAINED} likeliest wrong {type} links"
+            for type in sorted(links.cut_short)
+        ),
+    ]
+    return Gathered([*own, *found], list(dict.fromkeys(not_checked)))
+
+
+def _is_said_elsewhere(value: values.SuspectValue, made: set[str]) -> bool:
+    """Say whether a suspect value is a copy of cells that are judged as properties."""
+    table, suspicion = value.table, value.suspicion
+    if isinstance(table, EdgeSchema):
+        return table.target in made
+    is_composite = any("|" in column for column in suspicion.subject.key_columns)
+    return table.label in made or (suspicion.property == table.key and is_composite)
+
+
+def _join_gaps(suspicions: list[Suspicion]) -> None:
+    """Give one cause to the properties that just the same records lack."""
+    by_cause: dict[Cause, list[Suspicion]] = {}
+    for suspicion in suspicions:
+        if suspicion.cause.key[0] == "missing":
+            by_cause.setdefault(suspicion.cause, []).append(suspicion)
+    alike: dict[frozenset[str], list[Cause]] = {}
+    for cause, members in by_cause.items():
+        alike.setdefault(frozenset(one.subject.caption for one in members), []).append(cause)
+    for first, *others in map(sorted, alike.values()):
+        if others:
+            names = ", ".join(str(cause.key[-1]) for cause in others)
+            joined = first._replace(heading=f"{first.heading}, and so is {names}")
+            for cause in (first, *others):
+                for suspicion in by_cause[cause]:
+                    suspicion.cause = joined
+
+
+def _lacks_a_skipped_link(suspicion: Suspicion, skipped: SkippedRows) -> bool:
+    """Say whether a node breaks a rule about its links only because a load left one out."""
+    subject = suspicion.subject
+    is_about_links = suspicion.kind == "rule" and suspicion.property is None
+    return is_about_links and (subject.file, subject.line) in skipped.lines
+
+
+def _without_learned(
+    own: list[Suspicion], learned: list[values.SuspectValue], stored: StoredRecords
+) -> list[Suspicion]:
+    """Join each finding of a saved rule with that of the learned rule, which says more."""
+    titles = {suspicion.cause.heading for suspicion in own}
+    twins = {}
+    for value in learned:
+        if value.suspicion.cause.heading in titles:
+            (witness,) = stored.subjects(value.witness[0], [value.witness[1]])
+            twins[value.suspicion.cause.heading, repr(witness.record)] = value.suspicion
+    kept = []
+    for suspicion in own:
+        if twin := twins.pop((suspicion.cause.heading, repr(suspicion.subject.record)), None):
+            twin.ids += suspicion.ids
+            twin.bar = 0
+        else:
+            kept.append(suspicion)
+    return kept

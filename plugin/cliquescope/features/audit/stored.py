@@ -1,0 +1,158 @@
+"""Describes stored nodes and relationships for findings: their names, values, files and lines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.core.arrays import Int32s, Int64s, Ints
+from cliquescope.core.graph.schema import Edges, EdgeSchema, NodeSchema
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.loads.origins import Places, TableName
+from cliquescope.core.values.columns import take
+from cliquescope.core.values.naming import captioned, name_in, naming_properties
+from cliquescope.features.audit.suspicions import Subject
+from cliquescope.features.review.changes import Change, Record, Rows, concerned, rows_at
+from cliquescope.features.review.standing import Fix, Standing
+from cliquescope.stores.lineage import node_places, relationship_places
+
+Table = NodeSchema | EdgeSchema
+
+
+def link_caption(source: str, type: str, target: str) -> str:
+    return f"{source} -{type}-> {target}"
+
+
+def title_of(table: Table) -> str:
+    """Name a table in a heading."""
+    return table.type if isinstance(table, EdgeSchema) else table.label or "Node"
+
+
+class StoredRecords:
+    """Describes the records of one snapshot, each by its table and its row."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._places: dict[Table, Places] = {}
+        self._pairs: dict[EdgeSchema, Int64s] = {}
+
+    def table(self, name: TableName) -> Table | None:
+        if isinstance(name, str):
+            return self.snapshot.table(name) if name in self.snapshot.table_number else None
+        return self.snapshot.edge_table_named.get(name)
+
+    def edges(self, table: EdgeSchema) -> Edges:
+        return self.snapshot.edges([table], properties=True)[0]
+
+    def keys(self, label: str) -> pl.Series:
+        return self.snapshot.keys(self.snapshot.table(label))
+
+    def is_bare(self, label: str) -> bool:
+        """Say whether a label's nodes have nothing but their keys."""
+        table = self.table(label)
+        return table is None or len(self.snapshot.reader.properties(table)) <= 1
+
+    def ends(self, table: EdgeSchema) -> tuple[Int32s, Int32s]:
+        """Give the rows of each relationship's source and target."""
+        return self.edges(table).source, self.edges(table).target
+
+    def places(self, table: Table) -> Places:
+        if table not in self._places:
+            if isinstance(table, NodeSchema):
+                self._places[table] = node_places(self.snapshot, table)
+            else:
+                self._places[table] = relationship_places(self.snapshot, table, self.edges(table))
+        return self._places[table]
+
+    def rows_between(self, table: EdgeSchema, source: int, target: int) -> range:
+        """List the relationships of a table from one node to another, which are given by rows."""
+        if table not in self._pairs:
+            edges = self.edges(table)
+            self._pairs[table] = edges.source.astype(np.int64) << 32 | edges.target
+        pair = int(source) << 32 | int(target)
+        first, last = np.searchsorted(self._pairs[table], [pair, pair + 1])
+        return range(first, last)
+
+    def captions(self, label: str, rows: Sequence[int] | Ints) -> list[str]:
+        """Name nodes by their label, their keys and their names."""
+        table = self.snapshot.table(label)
+        names = naming_properties(self.snapshot.reader.properties(table))
+        columns = dict(zip(names, self.snapshot.columns(table, names), strict=True))
+        distinct = np.unique(np.asarray(rows, np.int64)).tolist()
+        known = {
+            row.position: captioned(label, row.keys[0], name_in(row.values, row.keys[0], label), {})
+            for row in rows_at(distinct, [self.keys(label)], columns)
+        }
+        return [known[row] for row in rows]
+
+    def _columns(self, table: Table) -> tuple[list[pl.Series], dict[str, pl.Series]]:
+        """Give a table's keys, and the values by which its records are told apart."""
+        if isinstance(table, NodeSchema):
+            return [self.keys(table.label)], {}
+        edges = self.edges(table)
+        ends = zip(table.ends, (edges.source, edges.target), strict=True)
+        return [take(self.keys(label), rows) for label, rows in ends], edges.properties
+
+    def subjects(self, table: Table, rows: Sequence[int]) -> list[Subject]:
+        """Describe some records of one table."""
+        spelt, places = list(rows_at(rows, *self._columns(table))), self.places(table)
+        if isinstance(table, NodeSchema):
+            captions = self.captions(table.label, rows)
+            records = [Record(table.label, row.keys, {}) for row in spelt]
+        else:
+            sources, targets = (end[list(rows)].tolist() for end in self.ends(table))
+            ends = zip(
+                self.captions(table.source, sources),
+                self.captions(table.target, targets),
+                strict=True,
+            )
+            captions = [link_caption(source, table.type, target) for source, target in ends]
+            records = [
+                Record(table.name, row.keys, row.values, len(self.rows_between(table, *pair)) == 1)
+                for row, *pair in zip(spelt, sources, targets, strict=True)
+            ]
+        subjects = []
+        for row, caption, record in zip(rows, captions, records, strict=True):
+            subject = Subject(caption, record)
+            if places.source[row] >= 0:
+                source, line = places.sources[places.source[row]], int(places.line[row])
+                subject = Subject(
+                    caption, record, source.name, line, source.key_columns, source.renamed
+                )
+            subjects.append(subject)
+        return subjects
+
+    def find(self, changes: Sequence[Change]) -> list[tuple[Table, int] | None]:
+        """Find the table and the row of each change's record, if it has the old value."""
+        by_table: dict[Table, list[Change]] = {}
+        for change in changes:
+            if table := self.table(change.record.table):
+                by_table.setdefault(table, []).append(change)
+        rows: dict[TableName, Rows] = {}
+        for table, own in by_table.items():
+            keys, values = self._columns(table)
+            if isinstance(table, NodeSchema):
+                names = list({change.field for change in own if isinstance(change.field, str)})
+                values = dict(zip(names, self.snapshot.columns(table, names), strict=True))
+            rows[own[0].record.table] = Rows(rows_at(concerned(keys[0], own), keys, values))
+        found: list[tuple[Table, int] | None] = []
+        for change in changes:
+            table = self.table(change.record.table)
+            row = rows[change.record.table].find(change) if table else None
+            found.append((table, row.position) if table and row else None)
+        return found
+
+    def fixed_findings(self, standing: Standing, fixes: Sequence[Fix]) -> list[dict[str, Any]]:
+        """Give the findings of some fixes, with the file and line that each record has now."""
+        findings = []
+        found = self.find([standing.loosened(fix.change).reversed() for fix in fixes])
+        for fix, stored in zip(fixes, found, strict=True):
+            finding = fix.finding | {"holds": stored is not None}
+            if stored:
+                places, row = self.places(stored[0]), stored[1]
+                if places.source[row] >= 0:
+                    finding["file"] = places.sources[places.source[row]].name
+                    finding["line"] = int(places.line[row])
+            findings.append(finding)
+        return findings

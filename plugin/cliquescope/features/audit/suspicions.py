@@ -1,0 +1,70 @@
+"""What a check reports, before it is compared with the last audit."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cliquescope.features.review.changes import Change, Record
+
+PROBABLE = 0.5
+"""From this probability on, a finding counts as probably wrong."""
+REMEMBERED = 0.4
+"""Checks also report what reaches this share of their bar, so that findings do not flicker."""
+
+
+class Subject(NamedTuple):
+    """The record that a finding is about."""
+
+    caption: str
+    record: Record | None = None
+    file: str | None = None
+    line: int | None = None
+    key_columns: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
+
+    def column_of(self, field: str | int | None) -> str | None:
+        """Name the file's column for a property, or for one end of a relationship."""
+        if isinstance(field, int):
+            return self.key_columns[field] if self.key_columns else ("source", "target")[field]
+        return dict(self.renamed).get(field, field) if field else None
+
+
+class Cause(NamedTuple):
+    """What the findings with one explanation have in common."""
+
+    key: tuple[str | None, ...]
+    heading: str
+
+
+@dataclass
+class Suspicion:
+    ids: list[str]
+    """One from each check that found it. It keeps whichever an earlier audit used."""
+    cause: Cause
+    kind: str
+    subject: Subject
+    probability: float
+    reason: str
+    property: str | None = None
+    value: str | None = None
+    suggestion: str | None = None
+    changes: str | int | None = None
+    """The property or the end that a fix would change."""
+    is_skipped: bool = False
+    check: str = ""
+    """The user's rule that found it, if one did."""
+    exceptions: int = 0
+    """For a learned comparison, how many records break it, whether they are suspect or not."""
+    bar: float = PROBABLE
+    """The `strength` from which it is listed."""
+    strength: float = field(default=-1)
+    """The probability, unless the check ranks by something else."""
+
+    def __post_init__(self) -> None:
+        if self.strength < 0:
+            self.strength = self.probability
+
+    def change(self) -> Change | None:
+        record = self.subject.record
+        if record is None or self.changes is None:
+            return None
+        return Change(record, self.changes, self.value, self.suggestion, self.is_skipped)

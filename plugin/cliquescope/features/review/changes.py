@@ -1,0 +1,126 @@
+"""A fix as text that outlasts any one state of the network, and the search for its record."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from cliquescope.core.loads.origins import TableName
+from cliquescope.core.values.spelling import texts_of
+
+Texts = dict[str, str | None]
+
+
+class Record(NamedTuple):
+    """A node by its key, or a relationship by the keys of its ends and by its values."""
+
+    table: TableName
+    keys: tuple[str, ...]
+    values: Texts
+    is_alone: bool = True
+    """Whether no other relationship of the table has these ends."""
+
+
+class Change(NamedTuple):
+    """Gives a record's property another value, or one end of a relationship another node."""
+
+    record: Record
+    field: str | int
+    """A property, or 0 for the source and 1 for the target."""
+    old: str | None
+    new: str | None
+    is_skipped: bool = False
+    """Whether the relationship is a row that a load left out for want of its end."""
+
+    @property
+    def changed_record(self) -> Record:
+        if isinstance(self.field, str):
+            return self.record
+        keys = list(self.record.keys)
+        keys[self.field] = str(self.new)
+        return self.record._replace(keys=tuple(keys))
+
+    def reversed(self) -> Change:
+        return self._replace(record=self.changed_record, old=self.new, new=self.old)
+
+    def to_json(self) -> str:
+        return json.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str) -> Change:
+        (table, keys, *rest), *fields = json.loads(text)
+        name = table if isinstance(table, str) else tuple(table)
+        return cls(Record(name, tuple(keys), *rest), *fields)
+
+
+@dataclass
+class Row:
+    """One row of a table, as text."""
+
+    position: int
+    keys: tuple[str, ...]
+    values: Texts
+
+
+def rows_at(
+    positions: Sequence[int] | pl.Series, keys: Sequence[pl.Series], values: Mapping[str, pl.Series]
+) -> Iterator[Row]:
+    """Spell some rows of a table that has a column of keys, or one for each end."""
+    chosen = pl.Series(positions, dtype=pl.Int64)
+    columns = [texts_of(column.gather(chosen)).to_list() for column in (*keys, *values.values())]
+    for position, *cells in zip(chosen.to_list(), *columns, strict=True):
+        texts = dict(zip(values, cells[len(keys) :], strict=True))
+        yield Row(position, tuple(cells[: len(keys)]), texts)
+
+
+def concerned(first_keys: pl.Series, changes: Collection[Change]) -> pl.Series:
+    """List the positions of the rows that some changes may be about, before or after."""
+    records = (record for change in changes for record in (change.record, change.changed_record))
+    return texts_of(first_keys).is_in([*{record.keys[0] for record in records}]).arg_true()
+
+
+def is_same(first: str | None, second: str | None) -> bool:
+    """Compare two values as text. A whole number is the same in a column that gained fractions."""
+    if first is None or second is None:
+        return first is second
+    return first == second or f"{first}.0" == second or first == f"{second}.0"
+
+
+class Rows:
+    """Some rows of one table, to which changes are applied one after the other."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._by_keys: dict[tuple[str, ...], list[Row]] = {}
+        for row in rows:
+            self._by_keys.setdefault(row.keys, []).append(row)
+
+    def with_keys(self, keys: tuple[str, ...]) -> list[Row]:
+        return list(self._by_keys.get(keys, ()))
+
+    def find(self, change: Change) -> Row | None:
+        """Find the change's record, if it still has the old value.
+
+        One of a relationship's other values may differ, unless they told it from parallel ones.
+        """
+        record, field = change.record, change.field
+        rows = self.with_keys(record.keys)
+        may_differ = record.is_alone and len(rows) == 1
+        for row in rows:
+            if isinstance(field, str) and not is_same(row.values.get(field), change.old):
+                continue
+            names = record.values.keys() & row.values.keys() - {field}
+            agreeing = sum(is_same(row.values[name], record.values[name]) for name in names)
+            is_known = agreeing > 0 or isinstance(field, str)
+            if agreeing == len(names) or (may_differ and is_known and agreeing == len(names) - 1):
+                return row
+        return None
+
+    def apply(self, change: Change, row: Row) -> None:
+        if isinstance(change.field, str):
+            row.values[change.field] = change.new
+            return
+        self._by_keys[row.keys].remove(row)
+        row.keys = change.changed_record.keys
+        self._by_keys.setdefault(row.keys, []).append(row)
