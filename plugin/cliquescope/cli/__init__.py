@@ -30,6 +30,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn an error that the user can put right into a message."""
     arguments = sys.argv[1:] if arguments is None else arguments
     atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a fifth of a second.
+    # Between matrix products, OpenBLAS's idle threads would spin on the cores that ours need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", CliquescopeWarning)

@@ -1,7 +1,7 @@
 """Lists the commands, in their groups."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from inspect import getdoc
 from typing import NamedTuple
@@ -29,7 +29,7 @@ def declared_commands() -> Iterator[Command]:
         summary, _, _ = (help or "").partition("\n")
         return Command(python_name.replace("_", "-"), group, summary, target)
 
-    groups = {
+    groups: dict[str, list[Callable[..., None]]] = {
         "Commands": [*commands.COMMANDS, *findings.COMMANDS, demo.demo],
         "Audit": [audit.audit, *deciding.COMMANDS],
         "Administration": administration.COMMANDS,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-import networkx as nx
 import polars as pl
 
 from cliquescope.core.arrays import Flag
@@ -211,6 +210,8 @@ def _minorities(records: Records, determinants: tuple[Field, ...], dependent: Fi
 
 def _without_implied(rules: list[Rule], known: list[Fact]) -> list[Rule]:
     """Drop each rule that the rest imply. The least useful are tried first."""
+    import networkx as nx  # Slow to import.
+
     steps: nx.MultiDiGraph = nx.MultiDiGraph()
 
     def as_edges(facts: tuple[Fact, ...] | list[Fact], owner: int) -> list[tuple[object, ...]]:

@@ -22,6 +22,8 @@ class _Deadline(NamedTuple):
 
 _deadline: ContextVar[_Deadline | None] = ContextVar("deadline", default=None)
 _is_interrupted = ContextVar("is_interrupted", default=False)
+abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+"""In a thread that works beside its caller, set once the caller no longer waits for it."""
 
 
 class QueryTimeoutError(CliquescopeError):
@@ -81,7 +83,7 @@ def _note_interrupt(*_: object) -> None:
 
 def check_time() -> None:
     """Raise after the call's timeout, or a Ctrl-C. Long loops call this between bounded steps."""
-    if _is_interrupted.get():
+    if _is_interrupted.get() or ((event := abandoned.get()) and event.is_set()):
         raise KeyboardInterrupt
     if (deadline := _deadline.get()) and time.monotonic() > deadline.due:
         raise QueryTimeoutError(f"The query was stopped at its timeout of {deadline.timeout:g} s")

@@ -13,10 +13,12 @@ timeout between pieces.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any
@@ -24,7 +26,7 @@ from typing import Any
 import numpy as np
 
 from cliquescope.core.arrays import Flag, Int64s
-from cliquescope.core.runtime.limits import check_time, setting
+from cliquescope.core.runtime.limits import abandoned, check_time, setting
 
 _WORK_PER_RANGE = 250_000
 _SEARCHES_AT_ONCE = 32
@@ -80,6 +82,24 @@ def awaited[Outcome](future: Future[Outcome], check: Callable[[], None] = check_
         wait([future], _SECONDS_PER_WAIT)
         if future.done():
             return future.result()
+
+
+@contextmanager
+def meanwhile[Outcome](work: Callable[[], Outcome]) -> Iterator[Callable[[], Outcome]]:
+    """Do some work beside the block, and give a function that waits for its outcome.
+
+    That fills the cores which a job with many small steps leaves idle.
+    """
+    if thread_count() == 1:
+        yield work
+        return
+    context, is_abandoned = copy_context(), threading.Event()
+    context.run(abandoned.set, is_abandoned)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield partial(awaited, pool.submit(context.run, work))
+        finally:
+            is_abandoned.set()
 
 
 def run_stoppable[Item, Outcome](

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.runtime.tasks import meanwhile
 from cliquescope.detection.unchecked import unchecked_duplicates, unchecked_values
 from cliquescope.features.audit.checks import values
 from cliquescope.features.audit.checks.cliques import odd_cliques
 from cliquescope.features.audit.checks.links import MOST_EXPLAINED, Links
 from cliquescope.features.audit.checks.own_rules import OwnRule, broken_rules
 from cliquescope.features.audit.checks.skipped import SkippedRows
-from cliquescope.features.audit.stored import StoredRecords
+from cliquescope.features.audit.stored import StoredRecords, Table
 from cliquescope.features.audit.suspicions import Cause, Suspicion
 from cliquescope.features.findings import Finder
 from cliquescope.features.review.editing import mirrored_columns
@@ -35,19 +36,22 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
     filled = [table for table in snapshot.edge_tables if len(stored.edges(table).source)]
     types = {table.type for table in filled if made.isdisjoint(table.ends)}
     checked = Checked.of(snapshot, None, None, None)
-    suspect_values = [
-        value
-        for value in values.suspect_values(stored, checked)
-        if not _is_said_elsewhere(value, made)
-        and not _lacks_a_skipped_link(value.suspicion, skipped)
-    ]
+    snapshot.read_everything()  # So that the two threads do not both read it.
+    with meanwhile(lambda: Links(stored, types)) as judged:
+        suspect_values = [
+            value
+            for value in values.suspect_values(stored, checked)
+            if not _is_about(value.table, made)
+            and not _lacks_a_skipped_link(value.suspicion, skipped)
+        ]
+        links = judged()
     own = _without_learned(own, suspect_values, stored)
-    links = Links(stored, types)
-    suspect_links, suspect_values = links.suspicions(suspect_values)
+    with meanwhile(lambda: list(values.suspect_duplicates(stored, checked))) as duplicates:
+        suspect_links, suspect_values = links.suspicions(suspect_values)
+        found += duplicates()
     found += suspect_links
     found += [one for value in suspect_values for one in values.as_wrong_ends(stored, value)]
     _join_gaps(found)
-    found += values.suspect_duplicates(stored, checked)
     if any(table.source and table.target and table.type in types for table in filled):
         via = None if types == snapshot.types else tuple(sorted(types))
         found += odd_cliques(stored, Finder(snapshot, store, {}, via), links)
@@ -64,13 +68,9 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
     return Gathered([*own, *found], list(dict.fromkeys(not_checked)))
 
 
-def _is_said_elsewhere(value: values.SuspectValue, made: set[str]) -> bool:
-    """Say whether a suspect value is a copy of cells that are judged as properties."""
-    table, suspicion = value.table, value.suspicion
-    if isinstance(table, EdgeSchema):
-        return table.target in made
-    is_composite = any("|" in column for column in suspicion.subject.key_columns)
-    return table.label in made or (suspicion.property == table.key and is_composite)
+def _is_about(table: Table, labels: set[str]) -> bool:
+    """Say whether a table has the nodes of some labels, or links to them."""
+    return (table.target if isinstance(table, EdgeSchema) else table.label) in labels
 
 
 def _join_gaps(suspicions: list[Suspicion]) -> None:

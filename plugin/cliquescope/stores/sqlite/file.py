@@ -69,7 +69,11 @@ def connection_to(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
     try:
         with closing(
             sqlite3.connect(
-                f"{path.as_uri()}?{mode}", timeout=_BUSY_SECONDS, isolation_level=None, uri=True
+                f"{path.as_uri()}?{mode}",
+                timeout=_BUSY_SECONDS,
+                isolation_level=None,
+                uri=True,
+                check_same_thread=False,
             )
         ) as connection:
             yield connection
