@@ -16,7 +16,7 @@ from cliquescope.detection.comparisons import SCREENED_RECORDS, Comparison, corr
 from cliquescope.detection.customs import follow_a_custom
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, quoted, rarity
-from cliquescope.detection.terms import Family, Term, terms_of
+from cliquescope.detection.terms import IN_TIME, Family, Term, terms_of
 
 _CUSTOM_SHARE = 0.002
 """If this share of the records break a rule by as much, that is as likely allowed as wrong."""
@@ -88,6 +88,7 @@ def _blamed(
 
     values = [term.field.column.texts(term.field.codes(rows)) for term in terms]
     obeyed = f"{comparison.title} holds for {support - len(rows):,} of {support:,} records"
+    out_of_order = len(rows) if comparison.family in IN_TIME else 0
     for place in np.flatnonzero(probabilities >= LEAST_PROBABILITY).tolist():
         here = ", ".join(
             f"{term.field.title} is {quoted(texts[place] or '')}"
@@ -102,7 +103,7 @@ def _blamed(
             reason,
             suggestion,
             comparison.title,
-            len(rows),
+            out_of_order,
             row,
         )
         yield Blamed(terms[culprit].field, row, suspect)

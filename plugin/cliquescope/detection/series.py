@@ -44,8 +44,8 @@ def dragged_series(column: Column) -> Suspects:
     for start, length in zip(starts[is_series].tolist(), lengths[is_series].tolist(), strict=True):
         first = column.text(codes[start])
         reason = (
-            f"{quoted(first)} occurs {times(int(counts[codes[start]]))}, and {length:,} values count "
-            "up from it once each, as if a cell was dragged down"
+            f"{quoted(first)} occurs {times(int(counts[codes[start]]))}, and {length:,} values "
+            "count up from it once each, as if a cell was dragged down"
         )
         suspect = Suspect(0.95, "contradiction", reason, first)
         found |= dict.fromkeys(codes[start + 1 : start + 1 + length].tolist(), suspect)

@@ -19,8 +19,8 @@ class Suspect(NamedTuple):
     suggestion: str | None = None
     rule: str | None = None
     """The rule that is broken, in words."""
-    exceptions: int = 0
-    """How many records break it, also those that are too near to be suspect."""
+    out_of_order: int = 0
+    """If that is an order in time, how many records break it, also by too little to be suspect."""
     witness: int = -1
     """The row of the record that breaks a comparison. The blamed value may be a neighbor's."""
 

@@ -32,7 +32,7 @@ _SCHEMA = pl.Schema(
         "reason": pl.String,
         "suggestion": pl.String,
         "rule": pl.String,
-        "exceptions": pl.Int64,
+        "out_of_order": pl.Int64,
         "witness": pl.Int32,
     }
 )

@@ -81,7 +81,7 @@ def plan_changes(snapshot: Snapshot, load: Load) -> Changes:
     report = LoadReport(
         node_reports, edge_reports, list(map(str, notes)), guesses, _skipped_rows(node_parts, edges)
     )
-    log = [_log_step(snapshot, changes) for changes in labels.values()]
+    log = [_log_step(snapshot, changes, load.mode) for changes in labels.values()]
     log += [links.log for links in edges]
     filled = [*node_parts, *(links.report.table for links in edges)]
     skipped = [*_skipped_by_table(load.mode, node_parts, edge_tables, edges), *load.skipped]
@@ -214,11 +214,13 @@ def _with_severed(
     return [links.report for links in edges] + severed
 
 
-def _log_step(snapshot: Snapshot, changes: NodeChanges) -> LogStep | None:
+def _log_step(snapshot: Snapshot, changes: NodeChanges, mode: LoadMode) -> LogStep | None:
     if not (changes.report.read or changes.removal):
         return None
     lineage, incoming = changes.lineage(snapshot)
-    return lineage.revise(incoming, changes.is_removed(np.arange(len(changes.stored_keys))))
+    return lineage.revise(
+        incoming, changes.is_removed(np.arange(len(changes.stored_keys))), mode.replace
+    )
 
 
 def _skipped_by_table(

@@ -83,12 +83,12 @@ class Lineage:
             self._places = self._log.entries(self.table).places_of(self._marks[order]).take(back)
         return self._places
 
-    def revise(self, incoming: Incoming, is_deleted: Bools) -> LogStep | None:
+    def revise(self, incoming: Incoming, is_deleted: Bools, is_new_version: bool) -> LogStep | None:
         """Plan what a load changes in the table's log, or give None if it changes nothing.
 
         A record belongs to the load that added or last changed it. One that is unchanged keeps its
         load, but follows its row to another line of the same file. `is_deleted` marks the stored
-        ones that go.
+        ones that go. A whole new version in another file takes its unchanged records over too.
         """
         is_new, loses = incoming.stored_rows < 0, is_deleted.any()
         if is_new.all() and not loses:
@@ -100,7 +100,11 @@ class Lineage:
         old_source = np.append(stored.source, np.int32(-1))[incoming.stored_rows]
         old_line = np.append(stored.line, 0)[incoming.stored_rows]
         takes_over = (incoming.is_changed | (old_source < 0)) & (is_new | (given.source >= 0))
-        moves = _same_source(both, given.source, old_source) & (given.line != old_line)
+        is_same_file = _same_source(both, given.source, old_source)
+        if is_new_version:
+            is_named = np.array([*(source.is_named for source in both.sources), False])
+            takes_over |= ~is_same_file & is_named[given.source]
+        moves = is_same_file & (given.line != old_line)
         places = Places(
             both.sources,
             np.where(takes_over, given.source, old_source),

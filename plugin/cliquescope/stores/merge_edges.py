@@ -227,7 +227,7 @@ class _Comparison:
             deleted=some_edges(self._found._replace(properties={}), self._is_deleted),
             whole=rows.edges if mode.replace else None,
             widened=rows.widened,
-            log=lineage.revise(incoming, self._is_deleted[self._is_whole]),
+            log=lineage.revise(incoming, self._is_deleted[self._is_whole], mode.replace),
             report=report,
             rejects=self._rejects,
         )

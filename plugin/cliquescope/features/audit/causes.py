@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from cliquescope.detection.suspects import quoted
-from cliquescope.features.audit.suspicions import Cause, Suspicion
+from cliquescope.features.audit.suspicions import PROBABLE, Suspicion
 from cliquescope.outliers.finding_ids import id_of
 
 _FEWEST_ALIKE = 5
@@ -18,6 +18,7 @@ _GRAVITY = {"missing": 0.8, "format": 0.75}
 """A gap or another way of writing matters less than a value that is false."""
 _WITHOUT_SUGGESTION = {"missing": 0.5, "format": 0.7, "spelling": 0.7, "extreme": 0.8}
 """An oddity says less if nothing tells what it should have been."""
+_KEYS_NAMED = 3
 _SURENESS = 3
 """The power of the probability in a cause's rank. One sure fault outranks many doubtful ones."""
 
@@ -28,20 +29,20 @@ FINDING_COLUMNS = [
 ]
 
 
-def cause_id(cause: Cause, *more: str | None) -> str:
-    return "c" + id_of(repr((*cause.key, *more)))[1:]
+def cause_id(key: tuple[str | None, ...]) -> str:
+    return "c" + id_of(repr(key))[1:]
 
 
 def cause_ids(suspicions: Sequence[Suspicion]) -> list[str]:
     """Give each suspicion the id of its cause."""
-    alike: dict[tuple[Cause, str | None], set[str | None]] = {}
+    alike: dict[tuple[tuple[str | None, ...], str | None], set[str | None]] = {}
     for suspicion in suspicions:
-        alike.setdefault((suspicion.cause, suspicion.suggestion), set()).add(suspicion.value)
+        alike.setdefault((suspicion.cause.key, suspicion.suggestion), set()).add(suspicion.value)
     ids = {}
-    for (cause, suggestion), values in alike.items():
-        is_apart = cause.key[0] == "contradiction" and suggestion and len(values) >= _FEWEST_ALIKE
-        ids[cause, suggestion] = cause_id(cause, suggestion) if is_apart else cause_id(cause)
-    return [ids[one.cause, one.suggestion] for one in suspicions]
+    for (key, suggestion), values in alike.items():
+        is_apart = key[0] == "contradiction" and suggestion and len(values) >= _FEWEST_ALIKE
+        ids[key, suggestion] = cause_id((*key, suggestion) if is_apart else key)
+    return [ids[one.cause.key, one.suggestion] for one in suspicions]
 
 
 def ranked(findings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -54,12 +55,10 @@ def ranked(findings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     kind = pl.col("kind")
     unexplained = kind.replace_strict(_WITHOUT_SUGGESTION, default=1.0)
     discount = pl.when(pl.col("suggestion").is_null()).then(unexplained).otherwise(1)
-    weight = (probability * discount * kind.replace_strict(_GRAVITY, default=1.0)) ** _SURENESS
+    sureness = probability * discount * kind.replace_strict(_GRAVITY, default=1.0)
     findings = findings.sort(
         is_settled, probability.neg(), "file", "line", "finding", nulls_last=True
     )
-    # A rule that many more records break by a little is only a tendency.
-    strictness = (pl.len() / pl.max_horizontal(pl.col("exceptions").max(), pl.len())).sqrt()
     counted = ~is_settled | is_settled.all()
     is_there = (status != "resolved") | (status == "resolved").all()
     causes = findings.group_by("cause", maintain_order=True).agg(
@@ -67,31 +66,42 @@ def ranked(findings: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         kind=pl.col("kind").mode().min(),
         count=is_there.sum().cast(pl.Int64),
         probability=probability.filter(counted).mean().round(4),
-        rank=weight.filter(counted).mean() * (1 + counted.sum().log() / 2) * strictness,
-        example=pl.struct("heading", "record", "property", "value", "suggestion", "reason").first(),
+        rank=_rank(sureness.filter(counted)),
+        example=pl.struct("heading", "record", "property", "value", "suggestion").first(),
+        values=pl.col("value").filter(is_there).drop_nulls().unique(maintain_order=True),
         suggestions=pl.col("suggestion").filter(is_there).n_unique(),
     )
     stage = pl.when(is_settled).then(status.to_physical()).otherwise(pl.col("kind") == "rare")
     causes = causes.with_columns(pl.col("status").cast(pl.String))
     causes = causes.sort(stage, pl.col("rank").round(6).neg(), "cause")
-    summaries = [_summary(*row) for row in causes.select("example", "count", "suggestions").rows()]
+    summaries = list(map(_summary, causes.iter_rows(named=True)))
     causes = causes.with_columns(summary=pl.Series(summaries, dtype=pl.String))
     in_order = causes.select("cause").join(findings, "cause", maintain_order="left_right")
     return causes.select(CAUSE_COLUMNS), in_order
 
 
-def _summary(example: dict[str, Any], count: int, suggestions: int) -> str:
-    heading, record, value, suggestion = (
-        example[name] for name in ("heading", "record", "value", "suggestion")
-    )
-    if count > 1 and suggestions == 1 and suggestion is not None:
+def _rank(sureness: pl.Expr) -> pl.Expr:
+    """Rank a cause by how sure its findings are, and by how many.
+
+    Number counts only as far as they are sure, since many doubtful ones are likelier a custom. An
+    order in time that many more records break by a little is only a tendency.
+    """
+    many = 1 + sureness.len().log() * (sureness.mean() - PROBABLE).clip(0)
+    strictness = pl.len() / pl.max_horizontal(pl.col("out_of_order").max(), pl.len())
+    return (sureness**_SURENESS).mean() * many * strictness
+
+
+def _summary(cause: dict[str, Any]) -> str:
+    """Give a cause's heading, with what its findings share or else with an example."""
+    heading, record, name, value, suggestion = cause["example"].values()
+    if cause["count"] > 1 and cause["suggestions"] == 1 and suggestion is not None:
         return f"{heading}. All should be {quoted(suggestion)}"
-    if value is not None:
-        record += f" has {example['property']} {quoted(value)}"
+    if cause["count"] > 1 and cause["kind"] == "dangling":
+        more = len(cause["values"]) - _KEYS_NAMED
+        keys = ", ".join(map(quoted, cause["values"][:_KEYS_NAMED]))
+        return f"{heading}: {keys} and {more:,} more" if more > 0 else f"{heading}: {keys}"
+    if name and value is not None and cause["kind"] not in ("link", "dangling", "rare"):
+        record += f" has {name} {quoted(value)}"
     if suggestion is not None:
-        record += (
-            f", which should be {quoted(suggestion)}"
-            if value is not None
-            else f" should have {quoted(suggestion)}"
-        )
-    return f"{heading}. For example, {record}" if count > 1 else f"{heading}: {record}"
+        record += f", where {quoted(suggestion)} fits"
+    return f"{heading}. For example, {record}" if cause["count"] > 1 else f"{heading}: {record}"

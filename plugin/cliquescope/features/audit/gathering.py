@@ -45,7 +45,7 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
             and not _lacks_a_skipped_link(value.suspicion, skipped)
         ]
         links = judged()
-    own = _without_learned(own, suspect_values, stored)
+    own = _without_learned(own, suspect_values)
     with meanwhile(lambda: list(values.suspect_duplicates(stored, checked))) as duplicates:
         suspect_links, suspect_values = links.suspicions(suspect_values)
         found += duplicates()
@@ -98,16 +98,12 @@ def _lacks_a_skipped_link(suspicion: Suspicion, skipped: SkippedRows) -> bool:
     return is_about_links and (subject.file, subject.line) in skipped.lines
 
 
-def _without_learned(
-    own: list[Suspicion], learned: list[values.SuspectValue], stored: StoredRecords
-) -> list[Suspicion]:
+def _without_learned(own: list[Suspicion], learned: list[values.SuspectValue]) -> list[Suspicion]:
     """Join each finding of a saved rule with that of the learned rule, which says more."""
-    titles = {suspicion.cause.heading for suspicion in own}
-    twins = {}
-    for value in learned:
-        if value.suspicion.cause.heading in titles:
-            (witness,) = stored.subjects(value.witness[0], [value.witness[1]])
-            twins[value.suspicion.cause.heading, repr(witness.record)] = value.suspicion
+    twins = {
+        (value.suspicion.cause.heading, repr(value.witness.record)): value.suspicion
+        for value in (learned if own else ())
+    }
     kept = []
     for suspicion in own:
         if twin := twins.pop((suspicion.cause.heading, repr(suspicion.subject.record)), None):

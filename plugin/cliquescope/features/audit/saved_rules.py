@@ -21,7 +21,7 @@ def save_rule(session: Session, rule: str, folder: FilePath) -> Path:
     for row in rules.run(ProcedureContext(session.read, session.write)):
         type = re.fullmatch(r"\(.*?\)-\[(.*)\]->\(.*\)", row["records"])
         cause = rule_cause(type[1] if type else row["records"], row["rule"])
-        if rule in (row["finding"], row["rule"], cause_id(cause)):
+        if rule in (row["finding"], row["rule"], cause_id(cause.key)):
             chosen.append((row, cause))
     if len(chosen) != 1:
         problem = "Several tables have the rule" if chosen else "There is no learned rule"

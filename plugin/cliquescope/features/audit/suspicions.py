@@ -52,8 +52,8 @@ class Suspicion:
     is_skipped: bool = False
     check: str = ""
     """The user's rule that found it, if one did."""
-    exceptions: int = 0
-    """For a learned comparison, how many records break it, whether they are suspect or not."""
+    out_of_order: int = 0
+    """For a learned order in time, how many records break it, whether they are suspect or not."""
     bar: float = PROBABLE
     """The `strength` from which it is listed."""
     strength: float = field(default=-1)

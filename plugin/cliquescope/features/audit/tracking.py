@@ -23,7 +23,7 @@ KEPT = pl.Schema(
         "ids": pl.List(pl.String),
         "probability": pl.Float64(),
         "line": pl.Int64(),
-        "exceptions": pl.Int64(),
+        "out_of_order": pl.Int64(),
         "weak": pl.Float64(),  # For one that is not listed, the strength that it first had.
         "resolved": pl.String(),  # The day on which it was gone.
     }
@@ -138,5 +138,5 @@ def _row(finding: str, suspicion: Suspicion) -> Row:
         "column": suspicion.property if is_end else subject.column_of(suspicion.property),
         "change": change and change.to_json(),
         "check": suspicion.check,
-        "exceptions": suspicion.exceptions,
+        "out_of_order": suspicion.out_of_order,
     }

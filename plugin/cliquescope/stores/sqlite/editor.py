@@ -13,7 +13,7 @@ from cliquescope.stores.edits import (
     StoredLink,
     StoredNode,
 )
-from cliquescope.stores.sqlite.catalog import ENDS
+from cliquescope.stores.sqlite.catalog import ENDS, CatalogTable
 from cliquescope.stores.sqlite.rows import Cells, delete_rows, insert_rows, update_rows
 from cliquescope.stores.sqlite.tables import Tables
 
@@ -30,21 +30,25 @@ def carry_out(edit: Edit, tables: Tables, snapshot: Snapshot) -> None:
             for name, label, row in zip(ENDS, table.ends, rows, strict=True)
         ]
 
+    def changing(schema: EdgeSchema) -> CatalogTable:
+        tables.change_rows(stored[schema.name])
+        return stored[schema.name]
+
     match edit:
         case SetValue(StoredNode(schema, row), name, _, value):
             table = stored[schema.label]
             key = tables.key_cells(table, snapshot.keys(schema).slice(row, 1))
             update_rows(connection, table.name, key, tables.loaded_cells(table, {name: value}))
         case SetValue(StoredLink() as link, name, _, value):
-            table = stored[link.table.name]
+            table = changing(link.table)
             cells = tables.loaded_cells(table, {name: value})
             update_rows(connection, table.name, row_id(link), cells)
         case MoveLink(link, ends):
             cells = end_cells(link.table, ends)
-            update_rows(connection, stored[link.table.name].name, row_id(link), cells)
+            update_rows(connection, changing(link.table).name, row_id(link), cells)
         case AddLink(edge_schema, ends, properties):
-            table = stored[edge_schema.name]
+            table = changing(edge_schema)
             cells = end_cells(edge_schema, ends) + tables.loaded_cells(table, properties)
             insert_rows(connection, table.name, cells)
         case DeleteLink(link):
-            delete_rows(connection, stored[link.table.name].name, row_id(link))
+            delete_rows(connection, changing(link.table).name, row_id(link))

@@ -65,7 +65,7 @@ class Links:
         """
         breaches: dict[tuple[EdgeSchema, int], list[SuspectValue]] = {}
         for value in values:
-            table, row = value.witness
+            table, row = value.witness_at
             if isinstance(table, EdgeSchema) and value.suspicion.kind == "rule":
                 breaches.setdefault((table, row), []).append(value)
         found, explained = [], set()
@@ -168,7 +168,7 @@ def _suspicion(table: EdgeSchema, link: _Link, breaches: list[SuspectValue]) -> 
         if record.is_alone or not report.suggestion
         else id_of(repr((link.id, record.values)))
     ]
-    ids += [value.suspicion.ids[0] for value in breaches]
+    ids += [id for value in breaches for id in value.suspicion.ids]
     probability = max([link.probability, *(value.suspicion.probability for value in breaches)])
     end = int(report.suspectEnd != "source")
     if probability < PROBABLE:

@@ -80,7 +80,9 @@ class SkippedRows:
         copies: Counter[Any] = Counter()
         for line, reason, value in rows.select("line", "reason", "value").rows():
             copies[value] += 1
-            subject = Subject(f"A row for {title}", None, file, line)
+            subject = Subject(
+                f"{title} {value}" if kind == "conflict" else f"a row for {title}", None, file, line
+            )
             finding = id_of(repr((name, kind, column, value, copies[value])))
             yield Suspicion(
                 [finding],
@@ -107,7 +109,7 @@ class SkippedRows:
         # A later load of another file may have stored the row.
         are_stored = self._stored.find([Change(record, end, None, None) for record in records])
         near = NearKeys(self._stored, name, end, rows["value"])
-        heading = f"{type} names a {labels[end]} that does not exist"
+        heading = f"{type} names an unknown {labels[end]}"
         cause = Cause(("dangling", *name, column), heading)
         copies: Counter[str] = Counter()
         for record, is_stored, (*_, file, line) in zip(records, are_stored, cells, strict=True):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from cliquescope.core.arrays import Bools
 from cliquescope.core.graph.nodes import row_of, table_of
 from cliquescope.core.graph.schema import EdgeSchema, NodeSchema
 from cliquescope.core.values.spelling import texts_of
@@ -16,7 +17,8 @@ from cliquescope.outliers.finding_ids import id_of
 from cliquescope.procedures.cleaning import Checked, duplicate_ids, duplicate_pairs, value_ids
 
 _HEADINGS = {
-    "contradiction": "{} is misspelt, or at odds with like records",
+    "spelling": "{} is misspelt",
+    "contradiction": "{} is at odds with like records",
     "format": "{} is written in an odd way",
     "extreme": "{} is far from all other values",
     "placeholder": "{} holds a stand-in for no value",
@@ -29,9 +31,9 @@ class SuspectValue(NamedTuple):
     suspicion: Suspicion
     table: Table
     row: int
-    rule: str | None
-    witness: tuple[Table, int]
-    """The record that breaks the rule. The value that takes the blame may be a neighbor's."""
+    witness_at: tuple[Table, int]
+    witness: Subject
+    """The record that breaks a rule. The value that takes the blame may be a neighbor's."""
 
 
 def suspect_values(stored: StoredRecords, checked: Checked) -> Iterator[SuspectValue]:
@@ -42,10 +44,28 @@ def suspect_values(stored: StoredRecords, checked: Checked) -> Iterator[SuspectV
         seen_in = snapshot.table(label) if number is None else snapshot.edge_tables[number]
         table = seen_in if label is None else snapshot.table(label)
         subjects = stored.subjects(table, part["row"].to_list())
-        for cell, subject in zip(part.iter_rows(named=True), subjects, strict=True):
-            witness = seen_in, cell["witness"] if cell["witness"] >= 0 else cell["row"]
+        rows = (
+            part.select(pl.when(pl.col("witness") >= 0).then("witness").otherwise("row"))
+            .to_series()
+            .to_list()
+        )
+        witnesses = subjects if table is seen_in else stored.subjects(seen_in, rows)
+        for cell, subject, row, witness in zip(
+            part.iter_rows(named=True), subjects, rows, witnesses, strict=True
+        ):
             suspicion = _suspicion(cell, subject, table, seen_in)
-            yield SuspectValue(suspicion, table, cell["row"], cell["rule"], witness)
+            if cell["witness"] >= 0:  # The blame for one breach may pass to another of its values.
+                breach = cell["rule"], cell["reason"].partition(". Here ")[2]
+                suspicion.ids.append(id_of(repr((_identity(witness), breach))))
+            yield SuspectValue(suspicion, table, cell["row"], (seen_in, row), witness)
+
+
+def _identity(subject: Subject) -> object:
+    """Give what tells a record from all others. Only parallel relationships need their values."""
+    assert subject.record
+    table, keys, values, is_alone = subject.record
+    others = sorted((name, text) for name, text in values.items() if text is not None)
+    return table, keys, None if is_alone else others
 
 
 def rule_cause(records: str, rule: str) -> Cause:
@@ -57,14 +77,11 @@ def _suspicion(cell: dict[str, Any], subject: Subject, table: Table, seen_in: Ta
     if cell["rule"]:
         cause = rule_cause(title_of(seen_in), cell["rule"])
     else:
-        family = kind if kind in _HEADINGS else "contradiction"
-        heading = _HEADINGS[family].format(f"{title_of(table)}.{name}")
+        family = "contradiction" if kind == "spelling" else kind  # One check may say either.
+        heading = _HEADINGS[kind].format(f"{title_of(table)}.{name}")
         cause = Cause((family, title_of(table), name), heading)
-    record = subject.record
-    if record and not record.is_alone:  # Its other values tell it from the parallel ones.
-        others = sorted((key, text) for key, text in record.values.items() if text is not None)
-        copy = finding if kind == "repeat" else None
-        finding = id_of(repr((record.table, record.keys, name, others, copy)))
+    if subject.record and not subject.record.is_alone:
+        finding = id_of(repr((_identity(subject), name, finding if kind == "repeat" else None)))
     is_key = isinstance(table, NodeSchema) and name == table.key
     return Suspicion(
         [finding],
@@ -77,7 +94,7 @@ def _suspicion(cell: dict[str, Any], subject: Subject, table: Table, seen_in: Ta
         cell["value"],
         cell["suggestion"],
         changes=None if is_key else name,
-        exceptions=cell["exceptions"],
+        out_of_order=cell["out_of_order"],
     )
 
 
@@ -110,6 +127,26 @@ def as_wrong_ends(stored: StoredRecords, value: SuspectValue) -> list[Suspicion]
     return list(by_place.values())
 
 
+def _are_other_events(stored: StoredRecords, table: NodeSchema, pairs: pl.DataFrame) -> Bools:
+    """Mark the pairs of events, such as sales, that name different things and so are two.
+
+    Nothing links to an event, and it has single links to several nodes with values of their own.
+    """
+    tables = stored.snapshot.edge_tables
+    firsts, seconds = (row_of(pairs[end].to_numpy()) for end in ("source", "target"))
+    differences = []
+    for links in tables:
+        sources, targets = stored.ends(links)
+        is_single = links.source == table.label and not (sources[1:] == sources[:-1]).any()
+        if is_single and not stored.is_bare(links.target):
+            named = np.full(len(stored.keys(table.label)), -1)
+            named[sources] = targets
+            differences.append(named[firsts] != named[seconds])
+    if len(differences) < 2 or any(links.target == table.label for links in tables):
+        return np.zeros(len(pairs), np.bool_)
+    return np.asarray(np.any(differences, axis=0))
+
+
 def suspect_duplicates(stored: StoredRecords, checked: Checked) -> Iterator[Suspicion]:
     snapshot = stored.snapshot
     found = duplicate_pairs(snapshot, checked).filter(
@@ -119,6 +156,7 @@ def suspect_duplicates(stored: StoredRecords, checked: Checked) -> Iterator[Susp
     found = found.with_columns(id=duplicate_ids(snapshot, pairs), table=table_of(pairs[:, 0]))
     for (number,), part in found.group_by("table", maintain_order=True):
         table = snapshot.tables[number]
+        part = part.filter(~_are_other_events(stored, table, part))
         firsts, copies = (
             stored.subjects(table, row_of(part[end].to_numpy()).tolist())
             for end in ("source", "target")
