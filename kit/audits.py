@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -52,16 +53,17 @@ def write_thinned(source, target, seed, share=0.01):
         rows.write_csv(target / name.removesuffix(".gz"))
 
 
+@cache
+def lines_of(path):
+    return gzip.decompress(Path(path).read_bytes()).decode().splitlines()
+
+
 def flips(later, thinned):
     """List the findings that went, or came up on a row that the thinned files had already."""
     old = {line for path in thinned.iterdir() for line in path.read_text().splitlines()}
-    lines = {
-        str(path): gzip.decompress(path.read_bytes()).decode().splitlines()
-        for path in FIRST_RELEASE.resolve().iterdir()
-    }
     return [
         row
         for row in later.findings
         if row["status"] == "resolved"
-        or (row["status"] == "new" and lines[row["file"]][row["line"] - 1] in old)
+        or (row["status"] == "new" and lines_of(row["file"])[row["line"] - 1] in old)
     ]

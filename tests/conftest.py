@@ -43,7 +43,9 @@ def pytest_collection_modifyitems(config, items):
 
 def _starts_a_server(item):
     store = getattr(item, "callspec", None) and item.callspec.params.get("other")
-    needed = {"servers", "server", "own_server", "jar", "cluster"} & {*item.fixturenames}
+    needed = {"servers", "server", "own_server", "jar", "cluster", "team_url"} & {
+        *item.fixturenames
+    }
     return bool(needed) and store != "sqlite"
 
 

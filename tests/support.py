@@ -29,7 +29,7 @@ def required(start, *arguments):
             yield server
     except UnavailableError as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            f"Cannot start Neo4j: {error}"
+            f"Cannot start the server: {error}"
         )
 
 

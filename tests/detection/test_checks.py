@@ -94,3 +94,16 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 def test_right_values_are_left(name):
     assert listed(RIGHT[name]) == {}
+
+
+def test_a_dragged_cell_is_told_from_numbers_that_do_count_up(db):
+    batches = [f"lot-{100 * (at // 40)}" for at in range(800)]
+    batches[45:53] = [f"lot-{100 + step}" for step in (1, 2, 3, 5, 6, 7, 8, 9)]
+    orders = ["no-500"] * 30 + [f"no-{501 + at}" for at in range(770)]
+    ages = [65] * 794 + [66, 67, 68, 69, 70, 71]
+    frame = pl.DataFrame({"id": range(800), "batch": batches, "order": orders, "age": ages})
+    db.load_nodes(frame, label="Box", key="id")
+    dragged = [row for row in db.suspect_values() if "dragged" in row["reason"]]
+    assert sorted((row["node"].key, row["suggestion"]) for row in dragged) == [
+        (key, "lot-100") for key in range(45, 53)
+    ]

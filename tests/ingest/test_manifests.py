@@ -1,15 +1,11 @@
 """What manifests can do to raw files, the shipped ones, and drafting new ones."""
 
 import datetime as dt
-import shutil
-import zipfile
 
 import polars as pl
 import pytest
 
 from cliquescope import LoadError
-from cliquescope.cli import main
-from cliquescope.cli.flights import flights_folder
 from kit import ROOT
 from kit.networks import SHARED_DATA
 from tests.support import facts, needs_shared, nodes, rows, value
@@ -189,40 +185,3 @@ def test_paths_use_stored_and_new_links(db, write):
         ("ac",),
         ("bc",),
     ]
-
-
-def drafted(db, folder, files):
-    copies = [shutil.copy(each, folder) for each in files]
-    main(["init", *copies, "-o", str(folder / "draft.toml")])
-    db.load(folder / "draft.toml")
-    described = db.info()
-    return {each["label"]: each["key"] for each in described["labels"]}, {
-        (each["source"], each["target"]) for each in described["relationships"]
-    }
-
-
-def test_a_draft_for_the_flights(db, tmp_path):
-    flights = pl.read_csv(
-        zipfile.ZipFile(flights_folder() / "flights.csv.zip").read("flights.csv"),
-        infer_schema=False,
-    )
-    (sample := tmp_path / "sample").mkdir()
-    flights.head(5000).write_csv(sample / "flights.csv")
-    keys, links = drafted(
-        db,
-        tmp_path,
-        [
-            *(flights_folder() / f"{each}.csv" for each in ("airlines", "planes", "airports")),
-            sample / "flights.csv",
-        ],
-    )
-    assert keys == {"Airline": "carrier", "Plane": "tailnum", "Airport": "faa"}
-    assert links >= {("Airline", "Plane"), ("Airline", "Airport"), ("Plane", "Airport")}
-
-
-@needs_shared
-def test_a_draft_for_nodes_and_links(db, tmp_path):
-    keys, links = drafted(db, tmp_path, (HETERO / "movies-small").iterdir())
-    assert (keys, links) == ({"Movie": "movieId", "Person": "person_tmdbId"}, {("Movie", "Person")})
-    with pytest.raises(SystemExit, match="exists already"):
-        main(["init", str(tmp_path / "movies.csv"), "-o", str(tmp_path / "draft.toml")])

@@ -8,6 +8,8 @@ from cliquescope.detection.columns import Column
 from cliquescope.detection.suspects import Suspect, Suspects, quoted, times
 
 _SHORTEST_SERIES = 5
+_WIDEST_STEP = 3
+"""Some rows of a series may have been deleted or put right since."""
 _LEAST_REPEATS = 20
 """The value that a series starts from occurs this often, so it is no tail that thins out."""
 _MOST_SINGLES = 0.1
@@ -17,7 +19,7 @@ _LEAST_INTEGER = 1000
 
 
 def dragged_series(column: Column) -> Suspects:
-    """Judge the distinct values that occur once each, and count up by one from a frequent value."""
+    """Judge the distinct values that occur once each, and count up from a frequent value."""
     counts = column.counts
     is_single = counts == 1
     if column.kind not in (Kind.TEXT, Kind.INTEGER) or is_single.sum() < _SHORTEST_SERIES:
@@ -32,7 +34,7 @@ def dragged_series(column: Column) -> Suspects:
     if column.kind is Kind.INTEGER:
         frame = frame.filter(pl.col("number") >= _LEAST_INTEGER)
     codes = frame["code"].to_numpy()
-    follows = (pl.col("number").diff() == 1) & (pl.col("stem") == pl.col("stem").shift())
+    follows = (pl.col("number").diff() <= _WIDEST_STEP) & (pl.col("stem") == pl.col("stem").shift())
     continues = frame.select(follows.fill_null(False)).to_series().to_numpy() & is_single[codes]
     starts = np.flatnonzero(~continues)
     lengths = np.diff(starts, append=len(codes)) - 1

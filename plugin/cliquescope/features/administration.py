@@ -8,12 +8,13 @@ from cliquescope.core.errors import StoreError, suggest, warn
 from cliquescope.core.graph.summary import describe
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.loads.tables import Load, LoadMode
-from cliquescope.core.paths import drafting, new_path
+from cliquescope.core.paths import new_path
 from cliquescope.core.runtime.progress import progress
 from cliquescope.export import WRITERS, ExportFormat
 from cliquescope.export import export as write_export
 from cliquescope.features.review.ledgers import (
-    exported_ledger,
+    EXPORTED_LEDGER,
+    forget_audited_values,
     ledger_file,
     open_ledger,
     read_decisions,
@@ -69,10 +70,13 @@ def export(
     target = new_path(path)
     load, ledger = _extract(session, with_sources=False), open_ledger(session, to_write=False)
 
+    has_decisions = bool(read_decisions(session, ledger))
+    if has_decisions and format == "graphml":
+        load.notes.append("The decisions are left out, since GraphML gives nodes other keys.")
+
     def add_decisions(draft: Path) -> None:
-        if ledger and read_decisions(session, ledger):
-            with drafting(new_path(exported_ledger(draft if draft.is_dir() else target))) as file:
-                ledger_file(file, "mode=rwc").take_from(ledger)
+        if ledger and has_decisions and draft.is_dir():
+            ledger_file(draft / EXPORTED_LEDGER, "mode=rwc").take_from(ledger)
 
     write_export(load, target, format, add_decisions)
     return {
@@ -140,7 +144,9 @@ def backup(session: Session, path: str | os.PathLike[str]) -> dict[str, Any]:
 def drop(session: Session, what: Droppable, name: str, dry_run: bool) -> dict[str, int]:
     """Drop a label or a relationship type, and count what went."""
     if not dry_run:
-        return session.store.drop(what, name)
+        counts = session.store.drop(what, name)
+        forget_audited_values(session)
+        return counts
     with session.read(quiet=True) as snapshot:
         return plan_drop(snapshot, what, name).counts
 

@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cliquescope.core.errors import LoadError, StoreError, file_errors
@@ -13,7 +14,7 @@ from cliquescope.core.paths import exists, expanded
 from cliquescope.core.runtime.progress import progress
 from cliquescope.core.values.columns import Kind
 from cliquescope.export.rejects import require_room_for_rejects, with_rejects_file
-from cliquescope.features.review.ledgers import exported_ledger, ledger_file
+from cliquescope.features.review.ledgers import EXPORTED_LEDGER, ledger_file
 from cliquescope.features.review.storing import store_load
 from cliquescope.features.session import Session
 from cliquescope.ingest.options import GraphOptions
@@ -78,16 +79,15 @@ def load(
     else:
         tables = manifest.read_sources(specs, lambda _: {})
     tables.mode = mode
-    report = store_load(session, tables, _exported_with(settings.get("path") or settings["file"]))
+    report = store_load(session, tables, _exported_with(settings.get("path")))
     return with_rejects_file(report, listing, always=rejects is not None) if listing else report
 
 
-def _exported_with(source: Any) -> Ledger | None:
-    """Open the decisions that an export put with its files, if the source is one."""
-    if not isinstance(source, str | os.PathLike) or not expanded(source).name:
-        return None
-    path = exported_ledger(expanded(source))
-    return ledger_file(path, "immutable=1") if path.is_file() else None
+def _exported_with(manifest: Path | None) -> Ledger | None:
+    """Open the decisions that an export put beside its manifest."""
+    if manifest and manifest.name == MANIFEST and manifest.with_name(EXPORTED_LEDGER).is_file():
+        return ledger_file(manifest.with_name(EXPORTED_LEDGER), "immutable=1")
+    return None
 
 
 def _binding_kinds(snapshot: Snapshot, mode: LoadMode, table: TableName) -> dict[str, Kind]:

@@ -77,6 +77,7 @@ def _examine(
     stored = StoredRecords(snapshot)
     suspicions, not_checked = gather(stored, session.store, rules)
     standing = Standing(read_decisions(session, ledger))
+    suspicions = [one for one in suspicions if not standing.cleared(one.change())]
     tracker = Tracker(ledger.last_audit() if ledger else None, standing)
     rows = tracker.follow(suspicions, {rule.name for rule in rules})
     if absent := sorted(
@@ -139,7 +140,7 @@ def look_up(session: Session, ids: list[str]) -> pl.DataFrame:
 
     def chosen(findings: pl.DataFrame) -> pl.DataFrame:
         is_named = pl.col("finding").is_in(ids) | pl.col("cause").is_in(ids)
-        return findings.filter(is_named & pl.col("weak").is_null()).select(KEPT.names())
+        return findings.filter(is_named & pl.col("cause").is_not_null()).select(KEPT.names())
 
     def unknown(found: pl.DataFrame) -> list[str]:
         known = {*found["finding"], *found["cause"]}

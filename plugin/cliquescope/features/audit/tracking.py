@@ -76,10 +76,13 @@ class Tracker:
     def _identify(self, suspicion: Suspicion) -> tuple[str, Row | None]:
         """Give a suspicion the id under which it was decided or listed before, or else its own."""
         known = [self._by_id[id] for id in suspicion.ids if id in self._by_id]
+        known = [row for row in known if row["finding"] not in self._met]
         known.sort(key=lambda row: row["weak"] is not None)
         if known:
             return known[0]["finding"], known[0]
-        decided = (id for id in suspicion.ids if id in self._standing.verdicts)
+        decided = (
+            id for id in suspicion.ids if id in self._standing.verdicts and id not in self._met
+        )
         return next(decided, suspicion.ids[0]), None
 
     def _is_listed(self, finding: str, suspicion: Suspicion, before: Row | None) -> bool:
@@ -111,7 +114,7 @@ class Tracker:
                 continue
             if row["check"] and row["check"] not in rules:
                 yield row
-            elif (day := row["resolved"] or str(today)) >= oldest:
+            elif row["cause"] and (day := row["resolved"] or str(today)) >= oldest:
                 yield row | {"resolved": day, "status": "resolved"}
 
     def unlisted_fixes(self) -> list[str]:

@@ -4,15 +4,17 @@ import getpass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from cliquescope.core.decisions import Action, Decision
 from cliquescope.core.errors import StoreError, warn
-from cliquescope.core.loads.tables import MANIFEST
 from cliquescope.features.session import Session
 
 if TYPE_CHECKING:
     from cliquescope.stores.ledger import Ledger
 
-_IN_AN_EXPORT = "decisions.db"
+EXPORTED_LEDGER = "decisions.db"
+"""The file in an export's folder that has its decisions."""
 
 
 def new_decision(
@@ -64,13 +66,13 @@ def _moved_to(decisions: list[Decision]) -> list[str | None]:
     return [decision.note for decision in decisions if decision.decision == "moved"]
 
 
-def exported_ledger(export: Path) -> Path:
-    """Give the file for the decisions of an export: in its folder, or beside its one file."""
-    if export.is_dir():
-        return export / _IN_AN_EXPORT
-    if export.name == MANIFEST:
-        return export.with_name(_IN_AN_EXPORT)
-    return export.with_name(f"{export.name}-{_IN_AN_EXPORT}")
+def forget_audited_values(session: Session) -> None:
+    """Reduce the last audit to its ids, so that it holds nothing of what was dropped."""
+    ledger = open_ledger(session, to_write=False)
+    findings = ledger.last_audit() if ledger else None
+    if ledger and findings is not None:
+        texts = pl.col(pl.String).exclude("finding", "resolved", "check")
+        ledger.keep_audit(findings.with_columns(pl.when(False).then(texts).name.keep()))
 
 
 def ledger_file(path: Path, mode: str) -> Ledger:

@@ -36,5 +36,6 @@ def list_fixes(session: Session) -> Result:
     rows = [
         finding | fix.decision._asdict() | {"fixed": fix.change.new}
         for fix, finding in zip(fixes, findings, strict=True)
+        if finding["holds"]
     ]
     return _result(sorted(rows, key=lambda row: (row["file"] or "", row["line"] or 0)), _FIXES)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from cliquescope.core.decisions import Decision
@@ -19,6 +20,10 @@ class Fix(NamedTuple):
 
 def fix_detail(change: Change, finding: dict[str, Any]) -> str:
     return json.dumps(finding | {"change": change.to_json()})
+
+
+def _cell(change: Change) -> object:
+    return change.record.table, change.record.keys, change.field
 
 
 class Standing:
@@ -62,6 +67,14 @@ class Standing:
         fixed = self.fixed_properties.get((record.table, record.keys), set())
         values = {name: text for name, text in record.values.items() if name not in fixed}
         return change._replace(record=record._replace(values=values))
+
+    def cleared(self, change: Change | None) -> bool:
+        """Say whether a change would fill a gap that a fix left on purpose."""
+        return change is not None and change.old is None and _cell(change) in self._cleared
+
+    @cached_property
+    def _cleared(self) -> set[object]:
+        return {_cell(fix.change) for fix in self.fixes.values() if fix.change.new is None}
 
     @property
     def dismissed(self) -> set[str]:

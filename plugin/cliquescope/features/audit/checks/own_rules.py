@@ -23,6 +23,7 @@ from cliquescope.results.entities import Node, Relationship
 
 SUFFIXES = (".cypher", ".cql", ".cyp")
 _MOST_ROWS = 1_000_000
+_ENDS = "source", "target"
 _RESERVED = ("property", "suggestion", "reason", "probability")
 
 
@@ -83,7 +84,7 @@ def broken_rules(stored: StoredRecords, rule: OwnRule) -> Iterator[Suspicion]:
                 "return only the records that break the rule.",
             )
         rows = list(result)
-        entities = [next(filter(_is_entity, row.values()), None) for row in rows]
+        entities = list(map(_entity_in, rows))
         subjects = _subjects(stored, [entity for entity in entities if entity is not None])
         copies: Counter[str] = Counter()
         for row, entity in zip(rows, entities, strict=True):
@@ -99,6 +100,12 @@ def broken_rules(stored: StoredRecords, rule: OwnRule) -> Iterator[Suspicion]:
 
 def _is_entity(value: Any) -> bool:
     return isinstance(value, Node | Relationship)
+
+
+def _entity_in(row: dict[str, Any]) -> Node | Relationship | None:
+    """Find the record that a row is about: its first relationship, or else its first node."""
+    entities: list[Node | Relationship] = list(filter(_is_entity, row.values()))
+    return min(entities, key=lambda entity: isinstance(entity, Node), default=None)
 
 
 def _subjects(stored: StoredRecords, entities: list[Node | Relationship]) -> Iterator[Subject]:
@@ -128,6 +135,15 @@ def _evidence(value: Any) -> Any:
     return list(map(_evidence, value)) if isinstance(value, list) else as_text(value)
 
 
+def _field(entity: Node | Relationship, name: str) -> tuple[str | int | None, str | None]:
+    """Give what a fix would change, which a node's key is not, and the value that it has."""
+    if isinstance(entity, Relationship) and name in _ENDS and name not in entity:
+        end = _ENDS.index(name)
+        return end, record_of(entity).keys[end]
+    is_key = isinstance(entity, Node) and entity.get(name) is entity.key
+    return None if is_key else name, as_text(entity.get(name))
+
+
 def _suspicion(
     rule: OwnRule, row: dict[str, Any], entity: Any, subject: Subject | None
 ) -> Suspicion:
@@ -142,7 +158,9 @@ def _suspicion(
         raise QueryError(
             f"`probability` has to be a number from 0 to 1, and not {shown(probability)}"
         )
-    value = as_text(entity.get(name) if entity is not None and name else row.get("value"))
+    field, value = (
+        _field(entity, name) if entity is not None and name else (None, as_text(row.get("value")))
+    )
     record = subject and subject.record
     parallel = record.values if record and not record.is_alone else None
     evidence = (
@@ -153,7 +171,6 @@ def _suspicion(
         value,
         list(map(_evidence, others.values())),
     )
-    is_key = isinstance(entity, Node) and name is not None and entity.get(name) is entity.key
     return Suspicion(
         [id_of(repr(evidence))],
         Cause(("own rule", rule.name), rule.title),
@@ -161,10 +178,10 @@ def _suspicion(
         subject or Subject(described),
         float(probability),
         as_text(row.get("reason")) or ". Here ".join(filter(None, [rule.title, described])),
-        name,
+        subject.column_of(field) if subject and isinstance(field, int) else name,
         value,
         as_text(row.get("suggestion")),
-        changes=None if is_key else name,
+        changes=field,
         check=rule.name,
         bar=0,
     )
