@@ -15,7 +15,9 @@ from cliquescope.cli.location import DEFAULT_LOCATION, Location
 from cliquescope.cli.output import Format
 from cliquescope.cli.reading import DEFAULT_READING, ReadFlags
 from cliquescope.core.errors import CliquescopeError, spell_controls
+from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.paths import expanded
+from cliquescope.outliers.wording import plural
 from cliquescope.results.audit import Audit
 from cliquescope.stores.sqlite.file import is_sqlite
 
@@ -73,9 +75,8 @@ def audit(
         if files:
             manifest = _manifest_of(target)
             report = database.load_delivery(files, manifest, **reading.options)
-            _say(f"Loaded {len(files):,} files into {target} by {manifest}.")
-            for note in report.notes:
-                _say(f"Note: {note}")
+            _say(f"Loaded {plural(len(files), 'file')} into {target} by {manifest}.")
+            _say_notes(report)
         found = database.audit(rules=rules, reviewed=reviewed)
     if format == "table":
         _print_tables(found, details, limit)
@@ -89,6 +90,19 @@ def audit(
 
 def _say(text: str) -> None:
     print(spell_controls(text), file=sys.stderr)
+
+
+def _say_notes(report: LoadReport) -> None:
+    """Say what a load noted. That `NA` and the like mean no value is summed up."""
+    placeholders = {
+        guess.text: guess.value for guess in report.guesses if guess.kind == "placeholder"
+    }
+    for note in report.notes:
+        if note not in placeholders:
+            _say(f"Note: {note}")
+    if placeholders:
+        spellings = ", ".join(sorted({*map(repr, placeholders.values())}))
+        _say(f"Note: in {plural(len(placeholders), 'column')}, {spellings} was taken for missing.")
 
 
 def _is_database(source: str) -> bool:

@@ -14,6 +14,8 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s, run_starts
+from cliquescope.core.values.columns import Kind
+from cliquescope.detection.placeholders import says_no_value
 from cliquescope.detection.records import Field
 from cliquescope.detection.screening import (
     FEWEST_PAIRS,
@@ -34,14 +36,22 @@ _FIRST_PARTS, _SECOND_PARTS = 2, 16
 """How many fields are tried as each part of a determinant of two fields."""
 
 
+def _grouping(field: Field) -> Int32s:
+    """Give a field's codes, with -1 for a word such as `NA`, whose records have nothing in common."""
+    codes = field.codes()
+    if field.column.kind is not Kind.TEXT or field.is_identity:
+        return codes
+    return np.where(np.append(says_no_value(field.column), False)[codes], np.int32(-1), codes)
+
+
 class Dependency:
     """How the values of `dependent` fall among the records that agree on `determinants`."""
 
     def __init__(self, determinants: tuple[Field, ...], dependent: Field) -> None:
         self.determinants, self.dependent = determinants, dependent
-        groups = determinants[0].codes()
+        groups = _grouping(determinants[0])
         if len(determinants) == 2:
-            joint = pl.Series(joint_codes(groups, determinants[1].codes())).replace(-1, None)
+            joint = pl.Series(joint_codes(groups, _grouping(determinants[1]))).replace(-1, None)
             groups = joint.rank("dense").fill_null(0).cast(pl.Int32).to_numpy() - 1
         self.groups: Int32s = groups
         """Each record's group, or -1."""

@@ -136,6 +136,11 @@ def coded_keys(snapshot: Snapshot, label: str) -> Column:
     return Column(table.key or "", snapshot.keys(table))
 
 
+def has_made_keys(keys: pl.Series) -> bool:
+    """Say whether keys are composite or rows' digests, which a load made and nobody typed."""
+    return keys.dtype == pl.String and bool(keys.str.contains(r"\||^r[0-9a-f]{16}$").all())
+
+
 def _columns(snapshot: Snapshot, scope: Scope, label: str) -> list[Column]:
     return coded_columns(snapshot, label, scope.properties_of(label))
 

@@ -37,8 +37,6 @@ _SCHEMA = pl.Schema(
     }
 )
 _DIGITS = 4
-_MADE_KEY = r"\||^r[0-9a-f]{16}$"
-"""A composite key or a row's digest, which a load made and nobody typed."""
 
 
 def suspect_values(snapshot: Snapshot, scope: Scope, tables: reading.Tables) -> pl.DataFrame:
@@ -102,9 +100,7 @@ def _of_nodes(snapshot: Snapshot, scope: Scope, label: str) -> tuple[pl.Series, 
 
 def _judge_keys(keys: Column, degrees: Int64s) -> Suspects:
     """Judge text keys. Each occurs once, so the number of its links tells how usual a name is."""
-    if keys.kind is not Kind.TEXT or not keys.present:
-        return {}
-    if keys.values.str.contains(_MADE_KEY).all():
+    if keys.kind is not Kind.TEXT or not keys.present or reading.has_made_keys(keys.values):
         return {}
     uses = keys.counts
     if keys.holds_names:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.graph.snapshot import Snapshot, Types
 from cliquescope.core.runtime.tasks import meanwhile
+from cliquescope.detection import reading
 from cliquescope.detection.unchecked import unchecked_duplicates, unchecked_values
 from cliquescope.features.audit.checks import values
 from cliquescope.features.audit.checks.cliques import odd_cliques
+from cliquescope.features.audit.checks.duplicates import suspect_duplicates
 from cliquescope.features.audit.checks.links import MOST_EXPLAINED, Links
 from cliquescope.features.audit.checks.own_rules import OwnRule, broken_rules
 from cliquescope.features.audit.checks.skipped import SkippedRows
-from cliquescope.features.audit.stored import StoredRecords, Table
+from cliquescope.features.audit.stored import StoredRecords
 from cliquescope.features.audit.suspicions import Cause, Suspicion
 from cliquescope.features.findings import Finder
 from cliquescope.features.review.editing import mirrored_columns
@@ -27,39 +29,40 @@ class Gathered(NamedTuple):
 def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> Gathered:
     snapshot = stored.snapshot
     own = [suspicion for rule in rules for suspicion in broken_rules(stored, rule)]
-    skipped = SkippedRows(stored)
-    found = list(skipped.suspicions())
 
     # A link to a node that was only made of a property's value is judged as that property.
     mirrors = mirrored_columns(snapshot).values()
     made = {table.target for table in mirrors if stored.is_bare(table.target)}
     filled = [table for table in snapshot.edge_tables if len(stored.edges(table).source)]
     types = {table.type for table in filled if made.isdisjoint(table.ends)}
-    checked = Checked.of(snapshot, None, None, None)
+    via = tuple(sorted(types)) if made else None
+    checked = _checked(snapshot, via, made)
+    skipped = SkippedRows(stored, made)
+    found = list(skipped.suspicions())
     snapshot.read_everything()  # So that the two threads do not both read it.
     with meanwhile(lambda: Links(stored, types)) as judged:
         suspect_values = [
             value
             for value in values.suspect_values(stored, checked)
-            if not _is_about(value.table, made)
-            and not _lacks_a_skipped_link(value.suspicion, skipped)
+            if not _lacks_a_skipped_link(value.suspicion, skipped)
         ]
         links = judged()
     own = _without_learned(own, suspect_values)
-    with meanwhile(lambda: list(values.suspect_duplicates(stored, checked))) as duplicates:
+    with meanwhile(lambda: list(suspect_duplicates(stored, checked))) as duplicates:
         suspect_links, suspect_values = links.suspicions(suspect_values)
         found += duplicates()
     found += suspect_links
     found += [one for value in suspect_values for one in values.as_wrong_ends(stored, value)]
     _join_gaps(found)
     if any(table.source and table.target and table.type in types for table in filled):
-        via = None if types == snapshot.types else tuple(sorted(types))
         found += odd_cliques(stored, Finder(snapshot, store, {}, via), links)
 
+    everything = Checked.of(snapshot, None, None, None)
+    scope, tables = everything.scope, everything.tables
     not_checked = [
         *skipped.not_checked,
-        *unchecked_values(snapshot, checked.scope, checked.tables),
-        *unchecked_duplicates(snapshot, checked.scope, checked.tables),
+        *unchecked_values(snapshot, scope, tables),
+        *unchecked_duplicates(snapshot, scope, tables),
         *(
             f"All but the {MOST_EXPLAINED} likeliest wrong {type} links"
             for type in sorted(links.cut_short)
@@ -68,9 +71,11 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
     return Gathered([*own, *found], list(dict.fromkeys(not_checked)))
 
 
-def _is_about(table: Table, labels: set[str]) -> bool:
-    """Say whether a table has the nodes of some labels, or links to them."""
-    return (table.target if isinstance(table, EdgeSchema) else table.label) in labels
+def _checked(snapshot: Snapshot, via: Types, left_out: set[str]) -> Checked:
+    scope, everyone = reading.scope_of(snapshot, via, ()), snapshot.nodes(None)
+    tables = reading.tables_of(snapshot, scope, everyone)
+    nodes = [table for table in tables.nodes if table.label not in left_out]
+    return Checked(scope, everyone, tables._replace(nodes=nodes))
 
 
 def _join_gaps(suspicions: list[Suspicion]) -> None:

@@ -43,10 +43,12 @@ class Tracker:
         self._by_id = {id: row for row in self._last for id in row["ids"]}
         self._by_id |= {row["finding"]: row for row in self._last}
         self._met: set[str] = set()
+        self._taken: set[str] = set()
 
     def follow(self, suspicions: Sequence[Suspicion], rules: Collection[str]) -> list[Row]:
         """List all findings to keep. Those to show have a `status`. `rules` are those that ran."""
         listed, weak = [], []
+        self._taken = {suspicion.ids[0] for suspicion in suspicions}
         for suspicion in suspicions:
             finding, before = self._identify(suspicion)
             if finding in self._met:
@@ -75,14 +77,16 @@ class Tracker:
 
     def _identify(self, suspicion: Suspicion) -> tuple[str, Row | None]:
         """Give a suspicion the id under which it was decided or listed before, or else its own."""
+
+        def is_free(id: str) -> bool:
+            return id not in self._met and (id == suspicion.ids[0] or id not in self._taken)
+
         known = [self._by_id[id] for id in suspicion.ids if id in self._by_id]
-        known = [row for row in known if row["finding"] not in self._met]
+        known = [row for row in known if is_free(row["finding"])]
         known.sort(key=lambda row: row["weak"] is not None)
         if known:
             return known[0]["finding"], known[0]
-        decided = (
-            id for id in suspicion.ids if id in self._standing.verdicts and id not in self._met
-        )
+        decided = (id for id in suspicion.ids if id in self._standing.verdicts and is_free(id))
         return next(decided, suspicion.ids[0]), None
 
     def _is_listed(self, finding: str, suspicion: Suspicion, before: Row | None) -> bool:

@@ -25,8 +25,9 @@ _MOST_EMPTY = 0.005
 
 
 class SkippedRows:
-    def __init__(self, stored: StoredRecords) -> None:
-        self._stored = stored
+    def __init__(self, stored: StoredRecords, made: set[str]) -> None:
+        """`made` has the labels whose nodes only repeat the values of a property."""
+        self._stored, self._made = stored, made
         self.not_checked: list[str] = []
         self.lines: set[tuple[str, int]] = set()
         """The file and line of each row that lacks a link."""
@@ -38,20 +39,26 @@ class SkippedRows:
         return len(self._stored.keys(table.label)) if table else 0
 
     def suspicions(self) -> Iterator[Suspicion]:
-        """List each cell once, for the table that has most from its file.
-
-        A cell of a wide table may be an end of several links.
-        """
-        skipped = self._stored.snapshot.reader.origins.skipped()
+        """List each cell once, although one of a wide table may be an end of several links."""
+        groups = [
+            (name, rows)
+            for name, skipped in self._stored.snapshot.reader.origins.skipped().items()
+            for _, rows in skipped.group_by("file", "kind", "column", "cause", maintain_order=True)
+        ]
+        groups.sort(key=lambda group: (-len(group[1]), -self._size(group[0]), str(group[0])))
         seen = set()
-        for name in sorted(skipped, key=lambda name: (-self._size(name), str(name))):
-            groups = skipped[name].group_by("file", "kind", "column", "cause", maintain_order=True)
-            for (file, kind, column, cause), rows in groups:
-                if kind == "empty" and isinstance(name, str) and self._stored.is_bare(name):
-                    continue  # The links to such a node tell of the empty cell.
-                if (place := (file, kind, column, None if column else cause)) not in seen:
-                    seen.add(place)
-                    yield from self._of_one_cause(name, rows)
+        for name, rows in groups:
+            file, kind, column, cause = rows.select("file", "kind", "column", "cause").row(0)
+            place = file, kind, column or cause
+            if place not in seen and not (kind == "empty" and self._is_told_otherwise(name)):
+                seen.add(place)
+                yield from self._of_one_cause(name, rows)
+
+    def _is_told_otherwise(self, name: TableName) -> bool:
+        """Say whether a cell that is empty for a table shows as a missing link or property too."""
+        if isinstance(name, str):
+            return self._stored.is_bare(name)
+        return not self._made.isdisjoint(name[1:])
 
     def _of_one_cause(self, name: TableName, rows: pl.DataFrame) -> Iterator[Suspicion]:
         file, kind, column, cause = rows.select("file", "kind", "column", "cause").row(0)

@@ -1,4 +1,4 @@
-"""Suspicions from wrong values, broken rules and duplicate nodes."""
+"""Suspicions from wrong values and broken rules."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Bools
-from cliquescope.core.graph.nodes import row_of, table_of
 from cliquescope.core.graph.schema import EdgeSchema, NodeSchema
 from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit.stored import StoredRecords, Table, title_of
 from cliquescope.features.audit.suspicions import PROBABLE, REMEMBERED, Cause, Subject, Suspicion
 from cliquescope.outliers.finding_ids import id_of
-from cliquescope.procedures.cleaning import Checked, duplicate_ids, duplicate_pairs, value_ids
+from cliquescope.procedures.cleaning import Checked, value_ids
 
 _HEADINGS = {
     "spelling": "{} is misspelt",
@@ -125,44 +123,3 @@ def as_wrong_ends(stored: StoredRecords, value: SuspectValue) -> list[Suspicion]
         )
         by_place.setdefault((subject.file, subject.line) if subject.file else finding, link)
     return list(by_place.values())
-
-
-def _are_other_events(stored: StoredRecords, table: NodeSchema, pairs: pl.DataFrame) -> Bools:
-    """Mark the pairs of events, such as sales, that name different things and so are two.
-
-    Nothing links to an event, and it has single links to several nodes with values of their own.
-    """
-    tables = stored.snapshot.edge_tables
-    firsts, seconds = (row_of(pairs[end].to_numpy()) for end in ("source", "target"))
-    differences = []
-    for links in tables:
-        sources, targets = stored.ends(links)
-        is_single = links.source == table.label and not (sources[1:] == sources[:-1]).any()
-        if is_single and not stored.is_bare(links.target):
-            named = np.full(len(stored.keys(table.label)), -1)
-            named[sources] = targets
-            differences.append(named[firsts] != named[seconds])
-    if len(differences) < 2 or any(links.target == table.label for links in tables):
-        return np.zeros(len(pairs), np.bool_)
-    return np.asarray(np.any(differences, axis=0))
-
-
-def suspect_duplicates(stored: StoredRecords, checked: Checked) -> Iterator[Suspicion]:
-    snapshot = stored.snapshot
-    found = duplicate_pairs(snapshot, checked).filter(
-        pl.col("probability") >= REMEMBERED * PROBABLE
-    )
-    pairs = found.select("source", "target").to_numpy().astype(np.int64)
-    found = found.with_columns(id=duplicate_ids(snapshot, pairs), table=table_of(pairs[:, 0]))
-    for (number,), part in found.group_by("table", maintain_order=True):
-        table = snapshot.tables[number]
-        part = part.filter(~_are_other_events(stored, table, part))
-        firsts, copies = (
-            stored.subjects(table, row_of(part[end].to_numpy()).tolist())
-            for end in ("source", "target")
-        )
-        cause = Cause(("duplicate", table.label), f"{title_of(table)} has one thing under two keys")
-        for pair, first, copy in zip(part.iter_rows(named=True), firsts, copies, strict=True):
-            place = f" (line {first.line})" if first.line and first.file == copy.file else ""
-            reason = f"It seems to be {first.caption}{place} again. {pair['reason']}"
-            yield Suspicion([pair["id"]], cause, "duplicate", copy, pair["probability"], reason)
