@@ -15,7 +15,7 @@ from cliquescope import LoadError, QueryError
 from cliquescope.cli import main
 from kit import audits
 from tests.audit import shop
-from tests.support import load_shops, needs_shared
+from tests.support import load_shops, needs_shared, rows, value
 
 TOTAL = shop.tables()["sales"][30]["total"]
 
@@ -103,6 +103,61 @@ def test_rows_that_cannot_be_loaded_are_findings(steward):
         "repeat",
         "missing",
         "format",
+    ]
+    assert (found["customers", 204]["record"], found["customers", 204]["value"]) == (
+        "Customer c900",
+        "old",
+    )
+    steward.db.fix(found["customers", 204]["finding"], 70)
+    for _ in range(2):
+        assert value(steward.db, "MATCH (c {customer_id: 'c900'}) RETURN c.age") == 70
+        assert steward.statuses()["old"] == "fixed"
+        steward.deliver()
+
+
+def test_a_delivery_with_other_columns_or_no_rows(steward):
+    before = steward.ids()
+    for customer in steward.tables["customers"]:
+        customer["years"] = customer.pop("age")
+    for sale in steward.tables["sales"]:
+        sale["batch"] = "b1"
+    assert "no longer has the column `age`" in steward.deliver().notes[0]
+    assert rows(
+        steward.db, "MATCH (c)-[s]->() RETURN count(c.age), count(c.years), count(s.batch)"
+    ) == [(0, 898, 898)]
+    assert steward.ids()[str(TOTAL)] == before[str(TOTAL)]
+    (file := steward.folder / "files" / "sales.csv").write_text(
+        "customer_id,product_id,price,count,total\n"
+    )
+    with pytest.raises(LoadError, match="no rows for SALES"):
+        steward.db.load_delivery([file], steward.folder / "shop.toml")
+
+
+def test_files_whose_names_differ_only_in_numbers(db, write, tmp_path):
+    for year in (2024, 2025):
+        files = [
+            write(f"t1_{year}.csv", f"id,name\n{year},a\n"),
+            write(f"t2_{year}.csv", f"id,size\n{year - 2000},3\n"),
+        ]
+        db.load_delivery(files, tmp_path / "m.toml")
+    assert rows(db, "MATCH (n) RETURN n.id, n.name, n.size") == [
+        ("2025", "a", None),
+        ("25", None, 3),
+    ]
+    for label in ("T", "T2"):
+        db.drop_label(label)
+    assert len(db.audit()) == 0
+
+
+def test_a_dismissal_outlasts_a_parallel_relationship(steward):
+    sales = steward.tables["sales"]
+    sales[:] = [sale for sale in sales if sale is sales[30] or sale["customer_id"] != "c030"]
+    steward.deliver()
+    steward.db.decide(steward.ids()[str(TOTAL)], "dismissed")
+    sales.append(sales[30] | {"price": 5, "count": 2, "total": 10})
+    steward.deliver()
+    assert [row["status"] for row in steward.db.audit().findings if row["kind"] == "rule"] == [
+        "dismissed"
     ]
 
 

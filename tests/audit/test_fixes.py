@@ -265,6 +265,7 @@ def test_a_team_keeps_its_decisions_in_postgresql(steward, path, team_url):
     alone.fix(steward.ids()["Abredeen"])
     alone.undo_fix(steward.ids()["Abredeen"])
     steward.db = cliquescope.connect(path, decisions=team_url)
+    assert len(steward.db.decisions()) == 2
     review_at_once(steward, path, decisions=team_url)
     assert [row["decision"] for row in steward.db.decisions()][:2] == ["fixed", "undone"]
     steward.deliver()

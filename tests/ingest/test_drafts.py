@@ -112,6 +112,33 @@ def test_a_composite_key_and_a_table_that_is_both(draft):
     }
 
 
+def test_ids_that_only_look_alike(draft):
+    made = draft(
+        invoices={"InvoiceId": range(1, 41), "total": drawn(range(500), 40)},
+        invoice_lines={"InvoiceLineId": range(1, 201), "InvoiceId": drawn(range(1, 41), 200)},
+        draft_invoices={"InvoiceId": range(1, 11), "total": drawn(range(500), 10)},
+        staff={"StaffId": range(1, 9), "ReportsTo": [None, 1, 2, 2, 2, 1, 6, 6]},
+    )
+    assert made.links == {
+        ("InvoiceLine", "HAS_INVOICE", "Invoice"): 200,
+        ("Staff", "HAS_REPORTS_TO", "Staff"): 7,
+    }
+
+
+def test_columns_that_are_unique_by_chance_are_no_key(draft):
+    days = [f"2024-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
+    made = draft(
+        boats={"boat_id": range(100)},
+        trips={
+            "boat_id": [*range(100), *range(20)],
+            "left": days[:120],
+            "hours": drawn(range(900), 120),
+        },
+        berths={"boat_id": sorted([*range(100)] * 3), "deck": [1, 2, 3] * 100},
+    )
+    assert (made.keys["Trip"], made.keys["Berth"]) == ("row", "key")
+
+
 def test_a_wide_table_gives_entities_but_not_of_flags_dates_or_amounts(draft, db):
     made = draft(
         visits={

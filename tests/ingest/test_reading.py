@@ -218,7 +218,7 @@ def test_an_ambiguous_first_row_is_not_guessed(db, write):
         (
             "id\na\n",
             {"on_conflict": "newest"},
-            "`on_conflict`: Input should be 'error', 'first' or 'last'",
+            "`on_conflict`: Input should be 'error', 'first', 'last' or 'skip'",
         ),
     ],
 )

@@ -100,6 +100,11 @@ def _say_notes(report: LoadReport) -> None:
     for note in report.notes:
         if note not in placeholders:
             _say(f"Note: {note}")
+    for table in (*report.nodes, *report.relationships):
+        if table.deleted > table.added:
+            _say(f"Note: {table.table} has {plural(table.deleted - table.added, 'record')} fewer.")
+        if table.cleared:
+            _say(f"Note: {table.table} has lost {plural(table.cleared, 'value')}.")
     if placeholders:
         spellings = ", ".join(sorted({*map(repr, placeholders.values())}))
         _say(f"Note: in {plural(len(placeholders), 'column')}, {spellings} was taken for missing.")

@@ -37,7 +37,7 @@ _FIRST_PARTS, _SECOND_PARTS = 2, 16
 
 
 def _grouping(field: Field) -> Int32s:
-    """Give a field's codes, with -1 for a word such as `NA`, whose records have nothing in common."""
+    """Give a field's codes, with -1 for a word such as `N/A`, whose records share nothing."""
     codes = field.codes()
     if field.column.kind is not Kind.TEXT or field.is_identity:
         return codes

@@ -65,7 +65,7 @@ def unchecked_duplicates(snapshot: Snapshot, scope: Scope, tables: Tables) -> li
     }
     bare = (label for label, width in widths.items() if not width)
     wide = (label for label, width in widths.items() if width > MOST_FIELDS)
-    across = ["Pairs of nodes with different primary labels"] if len(widths) > 1 else []
+    across = ["Duplicates that have different primary labels"] if len(widths) > 1 else []
     return [
         *_left_out(snapshot, scope, tables),
         *across,

@@ -66,7 +66,9 @@ def suspect_values(snapshot: Snapshot, scope: Scope, tables: reading.Tables) -> 
                 frame.with_columns(source=ends[0], target=ends[1], type=type, seen_in=number)
             )
             report(len(found) - 1)
-    tables_of = pl.col("label").replace_strict(snapshot.table_number, return_dtype=pl.Int64)
+    tables_of = pl.col("label").replace_strict(
+        snapshot.table_number, default=None, return_dtype=pl.Int64
+    )
     cell = ["node", "source", "type", "target", "row", "property"]
     return (
         pl.concat(found, how="diagonal_relaxed")

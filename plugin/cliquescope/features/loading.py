@@ -18,6 +18,7 @@ from cliquescope.features.review.ledgers import EXPORTED_LEDGER, ledger_file
 from cliquescope.features.review.storing import store_load
 from cliquescope.features.session import Session
 from cliquescope.ingest.options import GraphOptions
+from cliquescope.stores.deliveries import compare_with_last
 from cliquescope.stores.ownership import users_kinds
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ def load(
     if session.store.exists():
         with session.read(quiet=True) as snapshot:
             tables = manifest.read_sources(specs, partial(_binding_kinds, snapshot, mode))
+            if mode.is_delivery:
+                compare_with_last(snapshot, tables)
     else:
         tables = manifest.read_sources(specs, lambda _: {})
     tables.mode = mode
@@ -93,7 +96,7 @@ def _exported_with(manifest: Path | None) -> Ledger | None:
 def _binding_kinds(snapshot: Snapshot, mode: LoadMode, table: TableName) -> dict[str, Kind]:
     """Find the stored kinds that a load keeps to. In a new version, numbers may become text."""
     kinds = users_kinds(snapshot, table)
-    if mode.replace and not isinstance(table, str):
+    if mode.replace and not mode.is_delivery and not isinstance(table, str):
         return {
             name: kind if kind in (Kind.TEXT, Kind.SET) else Kind.OTHER
             for name, kind in kinds.items()

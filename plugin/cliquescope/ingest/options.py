@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from cliquescope.core.loads.tables import OnConflict, OnMissing
 
-OnInvalid = Literal["error", "skip"]
+OnInvalid = Literal["error", "skip", "clear"]
 
 
 class ReadOptions(TypedDict, total=False):
@@ -53,6 +53,7 @@ class TableOptions(ReadOptions, total=False):
 class NodeOptions(TableOptions, total=False):
     key_name: str
     attributes: ColumnChoice
+    exclude: Sequence[str]
     on_conflict: OnConflict
     labels: str
     unscored: Sequence[str]

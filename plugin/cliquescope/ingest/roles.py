@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from cliquescope.core.errors import LoadError, suggest
@@ -15,7 +16,8 @@ from cliquescope.core.loads.tables import (
     OnMissing,
     Role,
 )
-from cliquescope.core.values.columns import Kind, filtered
+from cliquescope.core.values.columns import Kind, filtered, flags, take_or_null
+from cliquescope.core.values.spelling import texts_of
 from cliquescope.ingest.kinds import Misfits, attribute_column, key_column, read_attribute, refusal
 from cliquescope.ingest.options import ColumnChoice, Key, OnInvalid
 from cliquescope.ingest.python_values import typed, with_cleared_fields
@@ -35,6 +37,19 @@ class _Attributes(NamedTuple):
     omitted: dict[str, pl.Series]
 
 
+def _selected(
+    raw: RawTable, names: Sequence[str] | None, used: set[str], stored: Mapping[str, Kind | None]
+) -> dict[str, str]:
+    """Give each property its column. No names, or `*` among them, take all that are not `used`."""
+    if names is not None and ("*" not in names or "*" in raw.columns):
+        return {name: name for name in names}
+    named = {name: raw.find(name) for name in names or () if name != "*"}
+    # A file whose header changed case still updates the properties that it loaded before.
+    known = {name.casefold(): name for name in stored if name not in raw.columns}
+    rest = [column for column in raw.columns if column not in {*used, *named.values()}]
+    return named | {known.pop(column.casefold(), column): column for column in rest}
+
+
 def _attributes(
     raw: RawTable,
     selection: ColumnChoice,
@@ -45,13 +60,8 @@ def _attributes(
 ) -> _Attributes:
     """Read the selected columns as attributes, or without a selection all that are not `used`."""
     raw = with_cleared_fields(raw, stored)
-    if selection is None:
-        # A file whose header changed case still updates the properties that it loaded before.
-        known = {name.casefold(): name for name in stored if name not in raw.columns}
-        rest = [column for column in raw.columns if column not in used]
-        selection = {known.pop(column.casefold(), column): column for column in rest}
-    elif not isinstance(selection, Mapping):
-        selection = {name: name for name in selection}
+    if not isinstance(selection, Mapping):
+        selection = _selected(raw, selection, set(used), stored)
     declared = {raw.find(selection.get(name, name)): kind for name, kind in kinds.items()}
     values, omitted, found, known_notes = {}, {}, [], len(raw.notes)
     columns = {name: raw.find(wanted) for name, wanted in selection.items()}
@@ -70,6 +80,8 @@ def _attributes(
     if on_invalid == "error":
         raise refusal(raw, found)
     del raw.notes[known_notes:]  # The other rows are read again.
+    if on_invalid == "clear":
+        return _attributes(_cleared(raw, found), selection, used, kinds, stored, "error")
     kept, rejects = pl.repeat(True, len(raw.origin.numbers), eager=True), list(raw.rejects)
     for invalid in found:
         rows = invalid.rows & kept
@@ -87,6 +99,27 @@ def _attributes(
         kept &= ~rows
     other_rows = replace(raw.filter(kept), rejects=tuple(rejects))
     return _attributes(other_rows, selection, used, kinds, stored, on_invalid)
+
+
+def _cleared(raw: RawTable, found: list[Misfits]) -> RawTable:
+    """Empty the cells that do not fit, and have the origin remember them."""
+    columns, cleared = dict(raw.columns), list(raw.origin.cleared)
+    for invalid in found:
+        column, count = raw.columns[invalid.column], int(invalid.rows.sum())
+        cells = texts_of(column.filter(invalid.rows))
+        cleared.append(
+            raw.origin.rejects(
+                invalid.rows, invalid.cause, None, "cleared", column=invalid.column, value=cells
+            )
+        )
+        columns[invalid.column] = take_or_null(
+            column, np.where(flags(invalid.rows), -1, np.arange(len(column)))
+        )
+        first = raw.describe(invalid.column, invalid.rows.arg_true()[0])
+        raw.notes.append(
+            f"{first} is no valid {invalid.kind}. Such cells were left empty: {count:,}."
+        )
+    return replace(raw, columns=columns, origin=replace(raw.origin, cleared=tuple(cleared)))
 
 
 def require_keys(raw: RawTable, column: str, keys: pl.Series, hint: str) -> None:
@@ -135,6 +168,7 @@ def node_table(
     attributes: ColumnChoice,
     kinds: Mapping[str, Kind],
     on_conflict: OnConflict,
+    exclude: Sequence[str] = (),
     labels: str | None = None,
     unscored: Sequence[str] | None = None,
     written: Sequence[str] = (),
@@ -147,13 +181,13 @@ def node_table(
     key = key if isinstance(key, str) else "key"
     markers = {name: raw.find(marker) for name, marker in (partly_written or {}).items()}
     labels_column = raw.find(labels) if labels else None
-    used = [column, *markers.values()]
+    used = [column, *markers.values(), *map(raw.find, exclude)]
     if labels_column is not None:
         used.append(labels_column)
     others = {name: kind for name, kind in kinds.items() if name != key}
     raw, values, omitted = _attributes(raw, attributes, used, others, stored(label), on_invalid)
     keys = key_column(raw, column, kinds.get(key))
-    if not optional and on_invalid != "skip":
+    if not optional and on_invalid == "error":
         require_keys(raw, column, keys, "give the row a key, or leave it out with `where`.")
     if key_name in (None, key):
         values.pop(key, None)

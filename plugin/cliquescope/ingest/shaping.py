@@ -53,12 +53,11 @@ def composite(raw: RawTable, names: Sequence[str]) -> pl.Series:
 
 
 def _matching(raw: RawTable, patterns: list[str]) -> list[str]:
-    matching = [
+    return [
         column
         for column in raw.columns
         if any(column == pattern or fnmatchcase(column, pattern) for pattern in patterns)
     ]
-    return matching or list(map(raw.find, patterns))
 
 
 def _digests(raw: RawTable, names: list[str]) -> pl.Series:
@@ -74,9 +73,9 @@ def _digests(raw: RawTable, names: list[str]) -> pl.Series:
 
 def _derived(raw: RawTable, name: str, how: Derivation) -> pl.Series:
     if how.digest:
-        return _digests(raw, _matching(raw, how.digest))
+        return _digests(raw, list(map(raw.find, how.digest)))
     if how.each:
-        cells = [_text(raw, column) for column in _matching(raw, how.each)]
+        cells = [_text(raw, column) for column in _matching(raw, how.each) or how.each]
     elif how.join:
         cells = [composite(raw, how.join)]
     else:

@@ -67,6 +67,7 @@ class NodeSpec(TableSpec):
     key: KeySpec
     key_name: Name | None = None
     attributes: ColumnsSpec | None = None
+    exclude: list[Name] = []
     kinds: dict[str, Kind] = {}
     on_conflict: OnConflict = "error"
     labels: Name | None = None

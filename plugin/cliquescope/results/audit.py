@@ -24,6 +24,6 @@ class Audit(Result):
         if not counts:
             return "Nothing was found."
         return (
-            f"Findings: {', '.join(counts)}. Of the {summary['findingCount']:,} that are not "
-            f"settled, about {summary['expectedErrors']:,.0f} are probably real."
+            f"Findings: {', '.join(counts)}. Probably real: about "
+            f"{summary['expectedErrors']:,.0f} of the {summary['findingCount']:,} not yet settled."
         )

@@ -231,13 +231,18 @@ def _skipped_by_table(
 ) -> Iterator[SkippedRows]:
     """Give what each table now lacks of the files that were read, or of any for a new version."""
     for label, parts in node_parts.items():
-        files = None if mode.remove_absent else {part.origin.file for part in parts}
-        yield SkippedRows(
-            label, as_skipped([rows for part in parts for rows in part.rejects]), files
-        )
+        files = {part.origin.file for part in parts}
+        rows = [rows for part in parts for rows in (*part.rejects, *part.origin.cleared)]
+        yield SkippedRows(label, as_skipped(rows), None if mode.remove_absent else files)
     for links in edges:
-        files = {table.origin.file for table in edge_tables if table.type == links.name[0]}
-        yield SkippedRows(links.name, as_skipped(links.rejects), None if mode.replace else files)
+        origins = [
+            table.origin
+            for table in edge_tables
+            if (table.type, table.source.label, table.target.label) == links.name
+        ]
+        files = {origin.file for origin in origins}
+        rows = [*links.rejects, *(rows for origin in origins for rows in origin.cleared)]
+        yield SkippedRows(links.name, as_skipped(rows), None if mode.replace else files)
 
 
 def _skipped_rows(

@@ -180,7 +180,10 @@ class Ledger:
             self._make_tables()
             with self._transaction() as connection:
                 connection.execute(_DECISIONS.insert(), lacking)
-        if self.last_audit() is None and (findings := other.last_audit()) is not None:
+        if (
+            not self._rows(sql.select(_AUDITS.c.id))
+            and (findings := other.last_audit()) is not None
+        ):
             self.keep_audit(findings)
 
 

@@ -60,6 +60,12 @@ class Places(NamedTuple):
     def take(self, rows: Ints) -> Places:
         return Places(self.sources, self.source[rows], self.line[rows])
 
+    def at(self, row: int) -> tuple[str | None, int | None]:
+        """Give one row's file and line, if they are known."""
+        if self.source[row] < 0:
+            return None, None
+        return self.sources[self.source[row]].name, int(self.line[row])
+
     def sources_used(self) -> list[Source]:
         counts = np.bincount(self.source + 1, minlength=len(self.sources) + 1)[1:]
         return [source for source, count in zip(self.sources, counts, strict=True) if count]

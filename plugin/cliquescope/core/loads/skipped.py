@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-SkipKind = Literal["dangling", "empty", "conflict", "invalid"]
+SkipKind = Literal["dangling", "empty", "conflict", "invalid", "cleared"]
+"""A `cleared` row was loaded, but without a cell of the wrong kind."""
 
 SKIPPED = pl.Schema(
     {

@@ -53,6 +53,8 @@ class Origin:
     key_columns: tuple[str, ...] = ()
     renamed: tuple[tuple[str, str], ...] = ()
     """These two are as in `Source`."""
+    cleared: tuple[pl.DataFrame, ...] = ()
+    """Cells that were left empty, as rejects."""
 
     @property
     def file(self) -> str:
@@ -231,6 +233,8 @@ class LoadMode(NamedTuple):
     """The rows add to the stored ones, and correct none."""
     remove_absent: bool = False
     """Stored nodes that the sources of their label lack are removed."""
+    is_delivery: bool = False
+    """So are stored attributes, and every property keeps its kind."""
 
     @classmethod
     def of(

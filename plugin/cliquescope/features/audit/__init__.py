@@ -77,17 +77,25 @@ def _examine(
     stored = StoredRecords(snapshot)
     suspicions, not_checked = gather(stored, session.store, rules)
     standing = Standing(read_decisions(session, ledger))
-    suspicions = [one for one in suspicions if not standing.cleared(one.change())]
-    tracker = Tracker(ledger.last_audit() if ledger else None, standing)
-    rows = tracker.follow(suspicions, {rule.name for rule in rules})
-    if absent := sorted(
-        {row["check"] for row in rows if row["check"]} - {rule.name for rule in rules}
-    ):
+    fixed = stored.fixed_findings(standing, list(standing.fixes.values()))
+    holding = {row["finding"] for row in fixed if row["holds"]}
+    # The store remembers a cell that a load left empty, also once a fix has filled it.
+    suspicions = [
+        one
+        for one in suspicions
+        if not (holding.intersection(one.ids) if one.is_cleared else standing.cleared(one.change()))
+    ]
+    names = {rule.name for rule in rules}
+    rows = Tracker(ledger.last_audit() if ledger else None, standing, holding).follow(
+        suspicions, names
+    )
+    if absent := sorted({row["check"] for row in rows if row["check"]} - names):
         not_checked.append(f"Your rules of an earlier audit: {', '.join(absent)}")
-    fixes = [standing.fixes[finding] for finding in tracker.unlisted_fixes()]
-    for fix, row in zip(fixes, stored.fixed_findings(standing, fixes), strict=True):
-        status = "fixed" if row["holds"] and not fix.is_taken_over else "resolved"
-        rows.append(row | {"status": status, "suggestion": fix.change.new})
+    still_wrong = {row["finding"] for row in rows}
+    for fix, row in zip(standing.fixes.values(), fixed, strict=True):
+        if fix.id not in still_wrong:
+            status = "fixed" if row["holds"] and not fix.is_taken_over else "resolved"
+            rows.append(row | {"status": status, "suggestion": fix.change.new})
     return _Outcome(pl.DataFrame(rows, {**KEPT, "status": pl.String}), not_checked)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from rapidfuzz.distance import Prefix
 from tomlkit.exceptions import TOMLKitError
 
 from cliquescope.core.errors import LoadError, StoreError, file_errors
@@ -22,6 +23,7 @@ from cliquescope.ingest.files import read_file
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.text import decode
 
+_WHOLE_NEW_VERSION = LoadMode.of(remove_absent=True)._replace(is_delivery=True)
 _SECTIONS = "graphs", "nodes", "tables", "edges"
 
 
@@ -31,6 +33,9 @@ def load_delivery(
     """Make the database hold just what the files do, apart from its fixes."""
     with file_errors(f"read {manifest}", LoadError):
         is_first = not exists(manifest)
+    for file in files:  # Before the manifest is pointed at it.
+        with file_errors(f"read {file}", LoadError):
+            file.stat()
     if is_first:
         if session.store.exists() and administration.info(session)["labels"]:
             raise StoreError(
@@ -43,7 +48,7 @@ def load_delivery(
         if (text := _with_files(before, files, manifest)) != before:
             _save(manifest, text)
     try:
-        return load_any(session, manifest, None, {}, None, LoadMode.of(remove_absent=True))
+        return load_any(session, manifest, None, {}, None, _WHOLE_NEW_VERSION)
     except LoadError as error:
         hint = f"{error.hint} The settings are in {manifest}.".strip()
         raise LoadError(error.problem, hint) from None
@@ -90,7 +95,10 @@ def _files_of(entry: dict[str, Any]) -> list[str]:
 
 
 def _entries_for(file: str, entries: list[dict[str, Any]]) -> list[int]:
-    """Find the entries that have a file's path, or else its name, or else a name of its series."""
+    """Find the entries that have a file's path, or else its name, or else a name of its series.
+
+    Where several tables do, it goes to the one whose name starts most like it.
+    """
     name = Path(file).name
     tests = (
         lambda known: known == file,
@@ -98,8 +106,19 @@ def _entries_for(file: str, entries: list[dict[str, Any]]) -> list[int]:
         lambda known: _series(known) == _series(name),
     )
     for is_alike in tests:
-        if places := [
-            at for at, entry in enumerate(entries) if any(map(is_alike, _files_of(entry)))
-        ]:
+        likeness = {
+            place: max(Prefix.similarity(name, Path(known).name) for known in alike)
+            for place, entry in enumerate(entries)
+            if (alike := list(filter(is_alike, _files_of(entry))))
+        }
+        places = [place for place in likeness if likeness[place] == max(likeness.values())]
+        if (
+            len({tuple(_files_of(entries[place])) for place in places}) > 1
+            and is_alike is not tests[0]
+        ):
+            raise LoadError(
+                f"{name} could be of several tables", "give it the name of its table's last file."
+            )
+        if places:
             return places
     return []

@@ -44,7 +44,7 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
         suspect_values = [
             value
             for value in values.suspect_values(stored, checked)
-            if not _lacks_a_skipped_link(value.suspicion, skipped)
+            if not _follows_from_a_skip(value.suspicion, skipped)
         ]
         links = judged()
     own = _without_learned(own, suspect_values)
@@ -96,11 +96,13 @@ def _join_gaps(suspicions: list[Suspicion]) -> None:
                     suspicion.cause = joined
 
 
-def _lacks_a_skipped_link(suspicion: Suspicion, skipped: SkippedRows) -> bool:
-    """Say whether a node breaks a rule about its links only because a load left one out."""
-    subject = suspicion.subject
+def _follows_from_a_skip(suspicion: Suspicion, skipped: SkippedRows) -> bool:
+    """Say whether a record lacks a link or a value only because a load left that out."""
+    place = suspicion.subject.file, suspicion.subject.line
+    if suspicion.kind == "missing":
+        return (*place, suspicion.property) in skipped.cleared
     is_about_links = suspicion.kind == "rule" and suspicion.property is None
-    return is_about_links and (subject.file, subject.line) in skipped.lines
+    return is_about_links and place in skipped.lines
 
 
 def _without_learned(own: list[Suspicion], learned: list[values.SuspectValue]) -> list[Suspicion]:

@@ -1,6 +1,6 @@
 """Describes stored nodes and relationships for findings: their names, values, files and lines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -143,16 +143,15 @@ class StoredRecords:
             found.append((table, row.position) if table and row else None)
         return found
 
+    def look_up(self, records: Iterable[Record]) -> list[tuple[Table, int] | None]:
+        return self.find(list(map(Change.look_up, records)))
+
     def fixed_findings(self, standing: Standing, fixes: Sequence[Fix]) -> list[dict[str, Any]]:
         """Give the findings of some fixes, with the file and line that each record has now."""
         findings = []
-        found = self.find([standing.loosened(fix.change).reversed() for fix in fixes])
+        found = self.find([standing.as_made(fix).reversed() for fix in fixes])
         for fix, stored in zip(fixes, found, strict=True):
             finding = fix.finding | {"holds": stored is not None}
-            if stored:
-                places, row = self.places(stored[0]), stored[1]
-                if places.source[row] >= 0:
-                    finding["file"] = places.sources[places.source[row]].name
-                    finding["line"] = int(places.line[row])
-            findings.append(finding)
+            file, line = self.places(stored[0]).at(stored[1]) if stored else (None, None)
+            findings.append(finding | {"file": file, "line": line} if file else finding)
         return findings

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cliquescope.features.review.changes import Change, Record
+from cliquescope.outliers.finding_ids import id_of
 
 PROBABLE = 0.5
 """From this probability on, a finding counts as probably wrong."""
@@ -28,6 +29,18 @@ class Subject(NamedTuple):
         return dict(self.renamed).get(field, field) if field else None
 
 
+def ids_for(plain: str, record: Record | None, evidence: object) -> list[str]:
+    """Give the ids of a finding, given one that knows its record by keys alone.
+
+    Only its values tell a relationship from parallel ones, and it may gain or lose those.
+    """
+    if record is None or isinstance(record.table, str):
+        return [plain]
+    values = sorted((name, text) for name, text in record.values.items() if text is not None)
+    by_values = id_of(repr((record.table, record.keys, values, evidence)))
+    return [plain, by_values] if record.is_alone else [by_values]
+
+
 class Cause(NamedTuple):
     """What the findings with one explanation have in common."""
 
@@ -50,6 +63,8 @@ class Suspicion:
     changes: str | int | None = None
     """The property or the end that a fix would change."""
     is_skipped: bool = False
+    is_cleared: bool = False
+    """Whether the store has no value, since the source's is of the wrong kind."""
     check: str = ""
     """The user's rule that found it, if one did."""
     out_of_order: int = 0
@@ -67,4 +82,6 @@ class Suspicion:
         record = self.subject.record
         if record is None or self.changes is None:
             return None
-        return Change(record, self.changes, self.value, self.suggestion, self.is_skipped)
+        stored = None if self.is_cleared else self.value
+        line = self.subject.line if self.is_skipped else None
+        return Change(record, self.changes, stored, self.suggestion, self.is_skipped, line)

@@ -5,6 +5,7 @@ as its check reports it at all, and a weak one is listed only once it has clearl
 """
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ import polars as pl
 from cliquescope.features.audit.causes import cause_ids
 from cliquescope.features.audit.suspicions import REMEMBERED, Suspicion
 from cliquescope.features.review.standing import Standing
+from cliquescope.outliers.finding_ids import id_of
 
 _TEXTS = (
     "finding cause heading kind record property value suggestion reason file column change check"
@@ -37,9 +39,10 @@ Row = dict[str, Any]
 class Tracker:
     """Follows findings from the last audit to this one."""
 
-    def __init__(self, last: pl.DataFrame | None, standing: Standing) -> None:
+    def __init__(self, last: pl.DataFrame | None, standing: Standing, fixed: set[str]) -> None:
+        """`fixed` has the findings whose fixes the data shows."""
         self._last: list[Row] = [] if last is None else last.to_dicts()
-        self._standing = standing
+        self._standing, self._fixed = standing, fixed
         self._by_id = {id: row for row in self._last for id in row["ids"]}
         self._by_id |= {row["finding"]: row for row in self._last}
         self._met: set[str] = set()
@@ -48,11 +51,9 @@ class Tracker:
     def follow(self, suspicions: Sequence[Suspicion], rules: Collection[str]) -> list[Row]:
         """List all findings to keep. Those to show have a `status`. `rules` are those that ran."""
         listed, weak = [], []
-        self._taken = {suspicion.ids[0] for suspicion in suspicions}
+        self._tell_twins_apart(suspicions)
         for suspicion in suspicions:
             finding, before = self._identify(suspicion)
-            if finding in self._met:
-                continue
             self._met.add(finding)
             if self._is_listed(finding, suspicion, before):
                 listed.append((finding, suspicion, before))
@@ -74,6 +75,17 @@ class Tracker:
             for (finding, suspicion, before), cause in zip(listed, causes, strict=True)
         ]
         return [*rows, *weak, *self._gone(rules)]
+
+    def _tell_twins_apart(self, suspicions: Sequence[Suspicion]) -> None:
+        """Number the findings of equal rows. One that was fixed keeps its number."""
+        self._taken = set(self._fixed)
+        copies: Counter[str] = Counter()
+        for suspicion in suspicions:
+            first = suspicion.ids[0]
+            while suspicion.ids[0] in self._taken:
+                copies[first] += 1
+                suspicion.ids = [id_of(f"{first} {copies[first]}")]
+            self._taken.add(suspicion.ids[0])
 
     def _identify(self, suspicion: Suspicion) -> tuple[str, Row | None]:
         """Give a suspicion the id under which it was decided or listed before, or else its own."""
@@ -120,10 +132,6 @@ class Tracker:
                 yield row
             elif row["cause"] and (day := row["resolved"] or str(today)) >= oldest:
                 yield row | {"resolved": day, "status": "resolved"}
-
-    def unlisted_fixes(self) -> list[str]:
-        """List the fixed findings that no check reports, as is to be expected."""
-        return [finding for finding in self._standing.fixes if finding not in self._met]
 
 
 def _row(finding: str, suspicion: Suspicion) -> Row:

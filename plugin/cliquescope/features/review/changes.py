@@ -1,6 +1,7 @@
 """A fix as text that outlasts any one state of the network, and the search for its record."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,8 @@ import polars as pl
 
 from cliquescope.core.loads.origins import TableName
 from cliquescope.core.values.spelling import texts_of
+
+_YEAR_OR_TIME = re.compile(r"(1[5-9]|2[01])\d\d(-|$)|\d\d:\d\d")
 
 Texts = dict[str, str | None]
 
@@ -33,17 +36,26 @@ class Change(NamedTuple):
     new: str | None
     is_skipped: bool = False
     """Whether the relationship is a row that a load left out for want of its end."""
+    line: int | None = None
+    """For such a row, where it was."""
 
     @property
     def changed_record(self) -> Record:
         if isinstance(self.field, str):
-            return self.record
+            is_node = isinstance(self.record.table, str)
+            values = {} if is_node else self.record.values | {self.field: self.new}
+            return self.record._replace(values=values)
         keys = list(self.record.keys)
         keys[self.field] = str(self.new)
         return self.record._replace(keys=tuple(keys))
 
     def reversed(self) -> Change:
         return self._replace(record=self.changed_record, old=self.new, new=self.old)
+
+    @classmethod
+    def look_up(cls, record: Record) -> Change:
+        """Make a change that leaves a record as it is, to search for that."""
+        return cls(record, 0, record.keys[0], record.keys[0])
 
     def to_json(self) -> str:
         return json.dumps(self)
@@ -99,21 +111,24 @@ class Rows:
     def with_keys(self, keys: tuple[str, ...]) -> list[Row]:
         return list(self._by_keys.get(keys, ()))
 
-    def find(self, change: Change) -> Row | None:
+    def find(self, change: Change, exactly: bool = False) -> Row | None:
         """Find the change's record, if it still has the old value.
 
-        One of a relationship's other values may differ, unless they told it from parallel ones.
+        Unless `exactly`, a relationship with no parallel ones may differ in one other value, if it
+        agrees in more. That is never a time, which would make it another event.
         """
         record, field = change.record, change.field
         rows = self.with_keys(record.keys)
-        may_differ = record.is_alone and len(rows) == 1
+        may_differ = record.is_alone and len(rows) == 1 and not exactly
         for row in rows:
             if isinstance(field, str) and not is_same(row.values.get(field), change.old):
                 continue
             names = record.values.keys() & row.values.keys() - {field}
-            agreeing = sum(is_same(row.values[name], record.values[name]) for name in names)
-            is_known = agreeing > 0 or isinstance(field, str)
-            if agreeing == len(names) or (may_differ and is_known and agreeing == len(names) - 1):
+            others = [name for name in names if not is_same(row.values[name], record.values[name])]
+            if not others:
+                return row
+            is_time = _YEAR_OR_TIME.match(record.values[others[0]] or "")
+            if may_differ and len(others) == 1 < len(names) and not is_time:
                 return row
         return None
 

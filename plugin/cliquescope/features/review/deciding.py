@@ -9,12 +9,15 @@ import polars as pl
 
 from cliquescope.core.decisions import Verdict
 from cliquescope.core.errors import OptionError, StoreError, suggest
+from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.values.columns import nulls
+from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit import look_up
 from cliquescope.features.review.changes import Change, is_same
 from cliquescope.features.review.editing import plan_edits
 from cliquescope.features.review.ledgers import new_decision, read_decisions, require_ledger
-from cliquescope.features.review.standing import Fix, Standing, fix_detail
-from cliquescope.features.review.values import as_text
+from cliquescope.features.review.standing import Fix, Standing
+from cliquescope.features.review.values import as_text, as_value
 from cliquescope.features.session import Session
 
 Ids = str | Sequence[str]
@@ -80,23 +83,40 @@ def fix(session: Session, ids: Ids, value: Any, note: str | None, by: str | None
     ledger = require_ledger(session)
     standing = Standing(read_decisions(session, ledger))
     chosen = _to_fix(findings, set(names), value, standing)
-    for change, _ in chosen:
-        standing.note_change(change)
-    changes = [standing.loosened(change) for change, _ in chosen]
+    fixes, changes = [], []
     with session.read(quiet=True) as snapshot:  # So that what is refused never shows as decided.
+        for change, row in chosen:
+            kept, made = standing.propose(row, _as_stored(snapshot, change))
+            if is_same(kept.change.new, kept.change.old) or is_same(made.new, made.old):
+                raise OptionError(
+                    f"{kept.id} cannot be fixed: that is the value which it has in the source",
+                    "if that is right, dismiss the finding, or undo the earlier fix.",
+                )
+            fixes.append(kept)
+            changes.append(made)
         plan_edits(snapshot, changes)
-    recorded = ledger.add(
-        [
-            new_decision(row["finding"], "fixed", by, note, fix_detail(change, row))
-            for change, row in chosen
-        ]
-    )
+    recorded = ledger.add([new_decision(one.id, "fixed", by, note, one.to_json()) for one in fixes])
     try:
         session.store.edit(lambda snapshot: plan_edits(snapshot, changes))
     except StoreError, OptionError:
         ledger.withdraw(recorded)
         raise
     return {"findings": len(recorded)}
+
+
+def _as_stored(snapshot: Snapshot, change: Change) -> Change:
+    """Spell a change's new value as it will be read back, such as 19.9 for 19.90."""
+    name, table = change.field, change.record.table
+    if isinstance(name, int):
+        return change
+    if isinstance(table, str) and table in snapshot.table_number:
+        (column,) = snapshot.columns(snapshot.table(table), [name])
+    elif not isinstance(table, str) and table in snapshot.edge_table_named:
+        (edges,) = snapshot.edges([snapshot.edge_table_named[table]], properties=True)
+        column = edges.properties.get(name, nulls(0))
+    else:
+        return change
+    return change._replace(new=texts_of(as_value(change.new, name, column))[0])
 
 
 def _to_fix(
@@ -132,8 +152,6 @@ def _obstacle(change: Change | None, value: Any) -> tuple[str, str] | None:
         return "it has no suggestion", "give a `value`."
     if change.new is None and isinstance(change.field, int):
         return "a link needs a node at each end", "give that node's key as `value`."
-    if is_same(change.new, change.old):
-        return "that is the value which it has", "if that is right, dismiss the finding."
     return None
 
 
@@ -153,11 +171,14 @@ def undo_fix(session: Session, ids: Ids, note: str | None, by: str | None) -> di
         if not own:
             raise OptionError(f"{name} has no fix to undo", "`fixes` lists them.")
         fixes |= own
-    changes = [standing.loosened(fix.change) for fix in fixes.values() if not fix.is_taken_over]
+    changes = []
+    for fix in sorted(fixes.values(), key=lambda fix: isinstance(fix.change.field, int)):
+        if not fix.is_taken_over:
+            changes.append(standing.as_made(fix))
+            standing.remove(fix.id)
     if changes:
         session.store.edit(lambda snapshot: plan_edits(snapshot, changes, undo=True))
     undone = [
-        new_decision(finding, "undone", by, note, fix.decision.detail)
-        for finding, fix in fixes.items()
+        new_decision(finding, "undone", by, note, fix.to_json()) for finding, fix in fixes.items()
     ]
     return {"findings": len(ledger.add(undone))}

@@ -18,7 +18,7 @@ from cliquescope.features.review.changes import Change, Row, Rows, concerned, ro
 from cliquescope.features.review.values import as_value
 from cliquescope.stores import edits
 from cliquescope.stores.edge_rows import some_edges
-from cliquescope.stores.lineage import LogStep, relationship_places
+from cliquescope.stores.lineage import LogStep, node_places, relationship_places
 
 
 class StaleChangeError(StoreError):
@@ -226,6 +226,14 @@ class _LinkPlanner:
             self._planned.steps.append(edits.AddLink(self._table, ends, values))
             self._log(ends, values, Places([source], np.zeros(1, np.int32), np.array([line])))
 
+    def _is_from_the_fix(self, row: Row, change: Change) -> bool:
+        """Say whether a fix stored a link. One without values may stand for other rows too."""
+        place = self._places.at(row.position)
+        if row.values or len(self._rows.with_keys(row.keys)) > 1 or place[1] == change.line:
+            return True
+        sources = node_places(self._snapshot, self._snapshot.table(self._table.source))
+        return sources.at(self._edges.source[row.position]) == place  # The row is that node.
+
     def _unload(self, change: Change) -> None:
         """Delete the relationship that a fix stored, and list its row as skipped again."""
         row = self._rows.find(change.reversed())
@@ -233,23 +241,27 @@ class _LinkPlanner:
             if self._skipped_rows.find(change):
                 return
             raise StaleChangeError(change)
-        self._planned.steps.append(edits.DeleteLink(self._stored(row)))
-        self._rows.apply(change.reversed(), row)
+        line = int(self._places.line[row.position])
+        if self._is_from_the_fix(row, change):
+            self._planned.steps.append(edits.DeleteLink(self._stored(row)))
+            self._rows.apply(change.reversed(), row)
+        else:
+            line = change.line or line
         number, end = self._places.source[row.position], int(change.field)
         source = self._places.sources[number] if number >= 0 else Source("", "line", False)
         label = self._table.ends[end]
         self._unloaded.append(
             {
                 "file": source.name,
-                "line": int(self._places.line[row.position]),
+                "line": line,
                 "kind": "dangling",
                 "cause": f"there is no such {label}",
                 "reason": f"there is no {label} {change.old}",
                 "column": source.key_columns[end] if source.key_columns else None,
                 "value": change.old,
                 "end": end,
-                "sourceKey": row.keys[0],
-                "targetKey": row.keys[1],
+                "sourceKey": change.record.keys[0],
+                "targetKey": change.record.keys[1],
                 "properties": json.dumps(row.values),
             }
         )

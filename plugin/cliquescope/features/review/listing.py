@@ -34,8 +34,10 @@ def list_fixes(session: Session) -> Result:
     with session.read(quiet=True) as snapshot:
         findings = StoredRecords(snapshot).fixed_findings(standing, fixes)
     rows = [
-        finding | fix.decision._asdict() | {"fixed": fix.change.new}
+        finding
+        | fix.decision._asdict()
+        | {"value": fix.change.old or finding["value"], "fixed": fix.change.new}
         for fix, finding in zip(fixes, findings, strict=True)
-        if finding["holds"]
+        if finding["holds"] and fix.decision
     ]
     return _result(sorted(rows, key=lambda row: (row["file"] or "", row["line"] or 0)), _FIXES)

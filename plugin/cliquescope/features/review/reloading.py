@@ -127,9 +127,11 @@ class _Editable:
         origin, cells = self._table.origin, {}
         merges_rows = isinstance(self._table, NodeTable) or self._table.distinct
         for finding, change in fixes.items():
-            row = rows.find(change)
+            row = rows.find(change, exactly=True)
             if row is None and rows.find(change.reversed()):
                 outcome.taken_over.add(finding)
+            elif row is None:
+                row = rows.find(change)
             while row and self._fits(change):
                 rows.apply(change, row)
                 self._new.setdefault(change.field, {})[row.position] = change.new

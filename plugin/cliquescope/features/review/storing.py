@@ -24,7 +24,7 @@ def store_load(session: Session, load: Load, brought: Ledger | None = None) -> L
         brought = None
     ledger = open_ledger(session, to_write=False)
     standing = Standing(read_decisions(session, ledger))
-    changes = {finding: standing.loosened(fix.change) for finding, fix in standing.fixes.items()}
+    changes = standing.for_a_load()
     applied, taken_over = apply_fixes(load, changes) if changes else (set(), set())
     report = session.store.load(load)
     if brought:

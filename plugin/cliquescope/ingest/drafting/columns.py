@@ -90,6 +90,18 @@ class Column:
     def is_unique(self) -> bool:
         return len(self.distinct) == self.present
 
+    @cached_property
+    def chance_of_agreeing(self) -> float:
+        """How often two rows have the same value."""
+        counts = self.counts["count"].cast(pl.Float64)
+        return float((counts * (counts - 1)).sum()) / max(self.present * (self.present - 1), 1)
+
+    @property
+    def counts_up(self) -> bool:
+        """Whether its values are whole numbers without a gap, as a table's own ids often are."""
+        numbers = self.distinct.cast(pl.Int64, strict=False).sort()
+        return not numbers.has_nulls() and bool((numbers.diff().drop_nulls() == 1).all())
+
     @property
     def is_full(self) -> bool:
         return self.present == len(self.texts)

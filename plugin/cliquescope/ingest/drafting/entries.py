@@ -80,7 +80,9 @@ def entries_of(table: Table, tables: list[Table]) -> Iterator[Entry]:
 def _coverage(reference: Reference) -> str:
     columns = " and ".join(f"`{name}`" for name in reference.columns)
     share = int(1000 * reference.coverage) / 10
-    return f"{reference.target.label} has the {columns} of {share:g}% of the filled rows."
+    return (
+        f"{share:g}% of {columns} are found in {reference.target.label}.{'|'.join(reference.key)}."
+    )
 
 
 def _source(table: Table, derive: dict[str, Any]) -> dict[str, Any]:
@@ -134,6 +136,7 @@ def _values(table: Table, ends: list[_End], notes: list[str]) -> tuple[list[str]
 
 def _link_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[Entry]:
     """Make each row a relationship between two nodes."""
+    ends = sorted(ends, key=lambda end: max(map(table.names.index, end.columns)))
     if squash(ends[0].name) in TARGET_NAMES or squash(ends[1].name) in SOURCE_NAMES:
         ends = ends[::-1]
     source, target = ends
@@ -142,15 +145,24 @@ def _link_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[
         "type": names.type_of(table.name, (source.label, target.label)),
         "source": source.as_end,
         "target": target.as_end,
-        "properties": values,
+        **_properties(table, ends, values),
         **({"kinds": kinds} if kinds else {}),
         **_skipping(ends),
-        "on_invalid": "skip",
+        "on_invalid": "clear",
     }
     reading = _source(table, _blanking(table, ends))
     yield Entry("edges", notes, reading | settings)
     if made := {end.name: end.as_entity for end in ends if end.is_made}:
         yield Entry("tables", ["No table lists these."], reading | {"entities": made})
+
+
+def _properties(table: Table, ends: list[_End], values: list[str]) -> dict[str, list[str]]:
+    """Choose the properties in a way that takes in the columns that a later file may add."""
+    used = {name for end in ends for name in end.columns}
+    if any(name not in values and name not in used for name in table.names):
+        return {"properties": values}
+    times = [name for name in values if name in used]
+    return {"properties": [*times, "*"]} if times else {}
 
 
 def _skipping(ends: list[_End]) -> dict[str, str]:
@@ -165,20 +177,20 @@ def _node_entries(table: Table, ends: list[_End], notes: list[str]) -> Iterator[
     key, derive = table.key or own_composite_key(table), {}
     if not key:
         key = (unused_name("row", set(table.names)),)
-        derive[key[0]] = {"digest": ["*"]}
+        derive[key[0]] = {"digest": table.names}
         notes.append("No column is a key, so a digest of each row's cells is.")
     values, kinds = _values(table, ends, notes)
     values = [name for name in values if (name,) != key]
     settings: dict[str, Any] = {"label": table.label, "key": _one_or_list(key)}
     if len(key) > 1 and "key" in values:
         settings["key_name"] = unused_name("key", set(values))
-    if values != [name for name in table.names if (name,) != key]:
-        settings["attributes"] = values
+    if left_out := [name for name in table.names if name not in values and (name,) != key]:
+        settings["exclude"] = left_out
     if kinds:
         settings["kinds"] = kinds
     if unscored := [name for name in values if _is_nearly_an_id(table, name)]:
         settings["unscored"] = unscored
-    settings |= {"on_conflict": "skip", "on_invalid": "skip"}
+    settings |= {"on_conflict": "skip", "on_invalid": "clear"}
     yield Entry("nodes", notes, _source(table, derive) | settings)
     if not ends:
         return
@@ -198,8 +210,8 @@ def _type(table: Table, end: _End, ends: list[_End]) -> str:
     if end.is_made or len(end.columns) > 1:
         return f"HAS_{names.type_of(end.label)}"
     if table.has_header:
-        name = names.type_of(end.name)
-        has_namesake = sum(names.type_of(other.name) == name for other in ends) > 1
+        name = names.role_of(end.name)
+        has_namesake = sum(names.role_of(other.name) == name for other in ends) > 1
     else:
         name = names.type_of(end.label)
         has_namesake = sum(other.label == end.label for other in ends) > 1

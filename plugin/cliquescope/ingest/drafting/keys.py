@@ -1,5 +1,6 @@
 """Finds the columns that could identify a table's rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -10,8 +11,10 @@ from cliquescope.ingest.drafting.tables import Table
 _MOST_FAULTS = 0.03
 """A key is still one if this share of the rows lack it or repeat it."""
 _FEWEST_ROWS_WITH_A_FAULT = 10
-_FEWEST_ROWS_FOR_COMPOSITE = 100
-"""In fewer, some combination is unique by chance."""
+_LEAST_REPEATS_BY_CHANCE = 10
+"""A combination is unique by design if unrelated columns would repeat it this often."""
+_MOST_NUMBERS = 300
+"""A part of a key may be a year or a line number, but no amount."""
 _MOST_PARTS, _MOST_PARTS_TRIED = 3, 8
 
 
@@ -23,9 +26,11 @@ def is_nearly_unique(table: Table, distinct_count: int) -> bool:
 
 def claim_to(table: Table, column: str) -> int:
     """Say how clearly a column's name says that it identifies the table's own rows, from 0 to 2."""
-    stem, noun = names.stem(column), names.words(table.label)[-1]
+    stem, (*others, noun) = names.stem(column), names.words(table.label)
     if stem == table.label.lower() or (names.is_id_name(column) and not stem):
         return 2
+    if stem in others:  # As the user of `user_profiles`, or the first of `tag_hasType_tag`.
+        return 0
     return int(stem == noun or names.abbreviates(column, noun))
 
 
@@ -74,22 +79,23 @@ def composite_keys(table: Table, parts: Sequence[str]) -> Iterator[tuple[str, ..
 
 
 def own_composite_key(table: Table) -> tuple[str, ...]:
-    """Find a combination of foreign keys, ids, times and categories that differs in every row."""
-    if table.size < _FEWEST_ROWS_FOR_COMPOSITE:
-        return ()
+    """Find a foreign key that is unique, alone or with other columns and not by chance."""
+    usable = {
+        name: column
+        for name, column in table.columns.items()
+        if column.is_full and column.can_identify
+    }
+    for name, column in usable.items():
+        if name in table.referring and column.is_unique and len(table.references) == 1:
+            return (name,)
     parts = [
         name
-        for name, column in table.columns.items()
-        if column.is_full
-        and column.can_identify
-        and (
-            name in table.referring
-            or names.is_id_name(name)
-            or column.is_year
-            or not column.is_number
-        )
+        for name, column in usable.items()
+        if not column.is_number or name in table.referring or len(column.distinct) <= _MOST_NUMBERS
     ]
     for key in composite_keys(table, parts):
-        if table.referring.intersection(key) and table.cells(key).n_unique() == table.size:
+        by_chance = table.size**2 / 2 * math.prod(usable[name].chance_of_agreeing for name in key)
+        is_likely = table.referring.intersection(key) and by_chance >= _LEAST_REPEATS_BY_CHANCE
+        if is_likely and table.cells(key).n_unique() == table.size:
             return key
     return ()

@@ -7,7 +7,8 @@ from cliquescope.ingest.header import SOURCE_NAMES, TARGET_NAMES, squash
 
 _ID_WORDS = {"id", "key", "code", "no", "nr", "number", "pk", "fk", "uuid", "guid", "ref"}
 _VAGUE = {"", "name", "title", "label", "type", "index", "row", "column", "url", "date", "value"}
-_SUPERIORS = {"parent", "manager", "supervisor", "boss", "reportsto"}
+_SUPERIORS = {"parent", "manager", "supervisor", "boss", "reportto"}
+_FILLERS = {"data", "dataset", "table", "tbl", "dim", "fact", "export", "name"}
 _NOT_PLURAL = r"(ss|us|is|news|series|species)$"
 _ENDS_IN_IE = r"(?i)(mov|cook|calor|rook|^t|^p)ies$"
 
@@ -46,7 +47,7 @@ def _telling(name: str) -> list[str]:
     found = [word for word in found if word not in _ID_WORDS]
     if found and _has_joined_id(found[-1]):
         found[-1] = re.sub(r"(id|key|code)$", "", found[-1])
-    return list(map(singular, found))
+    return found
 
 
 def _has_joined_id(word: str) -> bool:
@@ -64,7 +65,7 @@ def stem(name: str) -> str:
     >>> stem("teamID"), stem("team.key"), stem("teamid"), stem("id")
     ('team', 'team', 'team', '')
     """
-    return "".join(_telling(name))
+    return "".join(map(singular, _telling(name)))
 
 
 @lru_cache(10_000)
@@ -94,7 +95,7 @@ def ends_in(column: str, noun: str) -> bool:
     >>> ends_in("home_team_id", "team"), ends_in("team_size", "team"), ends_in("steam", "team")
     (True, False, False)
     """
-    found = [word for word in _telling(column) if word != "name"]
+    found = [singular(word) for word in _telling(column) if word != "name"]
     return noun not in _VAGUE and any("".join(found[at:]) == noun for at in range(len(found)))
 
 
@@ -111,9 +112,14 @@ def label_of(name: str) -> str:
     >>> label_of("companies"), label_of("actor_2_name"), label_of("tag_0_0")
     ('Company', 'Actor', 'Tag')
     """
-    found = [word for word in words(name) if word not in (*_ID_WORDS, "name")]
+    found = [word for word in words(name) if word not in _ID_WORDS | _FILLERS]
     *others, last = found or words(name) or ["item"]
     return "".join(word.capitalize() for word in (*others, singular(last)))
+
+
+def role_of(column: str) -> str:
+    """Name what a foreign key's node is to its row, as `NATION` for `c_nationkey`."""
+    return "_".join(_telling(column)).upper() or type_of(column)
 
 
 def type_of(name: str, ends: tuple[str, str] = ("", "")) -> str:

@@ -24,7 +24,7 @@ _LEAST_LOG_ODDS = 8
 _FEWEST_UNNAMED_INTEGERS = 20
 _FEWEST_FOR_OTHER_NAME = 100
 """Beside a table's key, only many codes are evidence. An address may be unique by chance."""
-_LEAST_TO_MENTION = 0.2
+_LEAST_TO_MENTION, _MOST_NAMED = 0.2, 3
 
 
 class _Naming(IntEnum):
@@ -79,8 +79,9 @@ def _naming(table: Table, column: Column, target: Table, key: Column) -> _Naming
     is_telling_key = key.name in target.key or names.is_id_name(key.name)
     if is_telling_key and names.same_thing(name, key.name):
         return _Naming.BY_KEY
-    nouns = names.words(target.label)[-1], names.stem(key.name)
-    if is_id and any(names.ends_in(name, noun) or names.abbreviates(name, noun) for noun in nouns):
+    noun = names.words(target.label)[-1]
+    is_part = names.ends_in(name, noun) or names.ends_in(name, names.stem(key.name))
+    if is_id and (is_part or names.abbreviates(name, noun)):
         return _Naming.IN_PART
     has_role = names.names_a_superior(name) if target is table else names.is_end_name(name)
     return _Naming.BY_ROLE if has_role and key.name in target.key else _Naming.NOT
@@ -139,7 +140,7 @@ def _add_single_references(table: Table, targets: list[tuple[Table, Column]]) ->
         if twin := next(twins, None):
             sure.append(twin)
         elif matches[0].naming or matches[0].log_odds > 0 or table.has_header:
-            table.doubts.append(_doubt(matches[0].reference))
+            table.doubts.append(_doubt(matches))
     itself = [Reference(table.key, table, table.key, 1.0)] if table.key else []
     kept: list[Reference] = []
     for reference in sorted(sure, key=lambda one: one.key != one.target.key):
@@ -154,12 +155,13 @@ def _has_rival(best: _Match, *others: _Match) -> bool:
     return is_guess and any(other.rank[:3] == best.rank[:3] for other in others)
 
 
-def _doubt(reference: Reference) -> str:
-    (column,), target, (key,), coverage = reference
-    return (
-        f"`{column}` may refer to the `{key}` of {target.label}, which has the value of "
-        f"{coverage:.0%} of its rows. That is too little evidence for a link."
-    )
+def _doubt(matches: list[_Match]) -> str:
+    """Word a doubt about a column."""
+    (column,), _, _, coverage = matches[0].reference
+    likeliest = (match.reference for match in matches if match.rank[:3] == matches[0].rank[:3])
+    found = [f"{one.target.label}.{one.key[0]}" for one in likeliest]
+    targets = " or ".join(found) if len(found) <= _MOST_NAMED else f"any of {len(found)} tables"
+    return f"`{column}` may refer to {targets}, since {coverage:.0%} of its rows are found there."
 
 
 def _are_twins(table: Table, first: Reference, second: Reference) -> bool:
@@ -186,7 +188,8 @@ def _rows_found(table: Table, reference: Reference) -> Int64s:
 
 def _is_borrowed(table: Table, column: Column, tables: list[Table]) -> bool:
     """Say whether a unique column holds the keys of another table, which has the better claim."""
-    if not names.stem(column.name):  # A plain `id` is the table's own.
+    own_claim = keys.claim_to(table, column.name)
+    if own_claim == 2 or (own_claim and column.counts_up):
         return False
 
     def claim(owner: Table, key: str) -> tuple[int, ...]:

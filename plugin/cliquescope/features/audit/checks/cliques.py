@@ -9,7 +9,6 @@ from cliquescope.features.audit.checks.own_rules import record_of
 from cliquescope.features.audit.stored import StoredRecords
 from cliquescope.features.audit.suspicions import Cause, Suspicion
 from cliquescope.features.findings import Finder
-from cliquescope.features.review.changes import Change
 from cliquescope.outliers.finding_ids import id_of
 from cliquescope.results.display import caption
 
@@ -25,9 +24,10 @@ def odd_cliques(stored: StoredRecords, finder: Finder, links: Links) -> Iterator
     scores = sorted((clique["score"] for clique in cliques), reverse=True)
     heading = f"Groups of {', '.join(labels)} that do not belong together, but may be right"
     members = list({node for clique in cliques for node in clique["members"]})
-    changes = [Change(record_of(node), 0, None, None) for node in members]
     places = {
-        node: found for node, found in zip(members, stored.find(changes), strict=True) if found
+        node: found
+        for node, found in zip(members, stored.look_up(map(record_of, members)), strict=True)
+        if found
     }
     ids = {
         node: stored.snapshot.table_number[str(record_of(node).table)] << 32 | row

@@ -13,8 +13,15 @@ from cliquescope.core.graph.nodes import row_of
 from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.features.audit.checks.values import SuspectValue
 from cliquescope.features.audit.stored import StoredRecords
-from cliquescope.features.audit.suspicions import PROBABLE, REMEMBERED, Cause, Subject, Suspicion
-from cliquescope.outliers.finding_ids import id_of, link_ids
+from cliquescope.features.audit.suspicions import (
+    PROBABLE,
+    REMEMBERED,
+    Cause,
+    Subject,
+    Suspicion,
+    ids_for,
+)
+from cliquescope.outliers.finding_ids import link_ids
 from cliquescope.outliers.links.reporting import Report, likelier, reports
 from cliquescope.procedures.link_suspects import LinkGroup, link_groups
 from cliquescope.procedures.node_suspects import prepare
@@ -163,11 +170,9 @@ def _is_probable(values: list[SuspectValue]) -> bool:
 def _suspicion(table: EdgeSchema, link: _Link, breaches: list[SuspectValue]) -> Suspicion:
     record, report = link.subject.record, link.report
     assert record
-    ids = [
-        link.id
-        if record.is_alone or not report.suggestion
-        else id_of(repr((link.id, record.values)))
-    ]
+    ids = ids_for(link.id, record, "link")
+    if report.suggestion is None:  # It stands for all its parallel relationships.
+        ids = list(dict.fromkeys([link.id, *ids]))
     ids += [id for value in breaches for id in value.suspicion.ids]
     probability = max([link.probability, *(value.suspicion.probability for value in breaches)])
     end = int(report.suspectEnd != "source")

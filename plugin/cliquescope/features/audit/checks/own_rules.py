@@ -1,17 +1,17 @@
 """The user's own rules: a folder of queries, each of whose rows is a finding."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from cliquescope.core.errors import CliquescopeError, LoadError, QueryError, file_errors
+from cliquescope.core.graph.schema import NodeSchema
 from cliquescope.core.paths import is_folder
 from cliquescope.core.values.spelling import written
 from cliquescope.features.audit.stored import StoredRecords
-from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion
-from cliquescope.features.review.changes import Change, Record
+from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion, ids_for
+from cliquescope.features.review.changes import Record
 from cliquescope.features.review.values import as_text
 from cliquescope.outliers.finding_ids import id_of
 from cliquescope.query.engine import run_query
@@ -86,13 +86,12 @@ def broken_rules(stored: StoredRecords, rule: OwnRule) -> Iterator[Suspicion]:
         rows = list(result)
         entities = list(map(_entity_in, rows))
         subjects = _subjects(stored, [entity for entity in entities if entity is not None])
-        copies: Counter[str] = Counter()
         for row, entity in zip(rows, entities, strict=True):
             subject = None if entity is None else next(subjects)
             suspicion = _suspicion(rule, row, entity, subject)
-            copies[suspicion.ids[0]] += 1
-            if (copy := copies[suspicion.ids[0]]) > 1:
-                suspicion.ids = [id_of(f"{suspicion.ids[0]} {copy}")]
+            table = stored.table(subject.record.table) if subject and subject.record else None
+            if isinstance(table, NodeSchema) and suspicion.changes == table.key:
+                suspicion.changes = None
             yield suspicion
     except QueryError as error:
         raise _in_file(rule.path, error) from None
@@ -109,7 +108,7 @@ def _entity_in(row: dict[str, Any]) -> Node | Relationship | None:
 
 
 def _subjects(stored: StoredRecords, entities: list[Node | Relationship]) -> Iterator[Subject]:
-    found = stored.find([Change(record_of(entity), 0, None, None) for entity in entities])
+    found = stored.look_up(map(record_of, entities))
     rows: dict[Any, list[int]] = {}
     for table, row in filter(None, found):
         rows.setdefault(table, []).append(row)
@@ -136,12 +135,11 @@ def _evidence(value: Any) -> Any:
 
 
 def _field(entity: Node | Relationship, name: str) -> tuple[str | int | None, str | None]:
-    """Give what a fix would change, which a node's key is not, and the value that it has."""
+    """Give what a fix would change, and the value that it has."""
     if isinstance(entity, Relationship) and name in _ENDS and name not in entity:
         end = _ENDS.index(name)
         return end, record_of(entity).keys[end]
-    is_key = isinstance(entity, Node) and entity.get(name) is entity.key
-    return None if is_key else name, as_text(entity.get(name))
+    return name, as_text(entity.get(name))
 
 
 def _suspicion(
@@ -162,17 +160,10 @@ def _suspicion(
         _field(entity, name) if entity is not None and name else (None, as_text(row.get("value")))
     )
     record = subject and subject.record
-    parallel = record.values if record and not record.is_alone else None
-    evidence = (
-        rule.name,
-        _evidence(entity),
-        parallel,
-        name,
-        value,
-        list(map(_evidence, others.values())),
-    )
+    evidence = rule.name, name, value, list(map(_evidence, others.values()))
+    finding = id_of(repr((_evidence(entity), evidence)))
     return Suspicion(
-        [id_of(repr(evidence))],
+        ids_for(finding, record, evidence),
         Cause(("own rule", rule.name), rule.title),
         "rule",
         subject or Subject(described),

@@ -4,17 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.core.loads.origins import TableName
 from cliquescope.detection.suspects import rarity
 from cliquescope.features.audit.checks.near_keys import NearKeys
-from cliquescope.features.audit.stored import StoredRecords, link_caption
-from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion
-from cliquescope.features.review.changes import Change, Record
+from cliquescope.features.audit.stored import StoredRecords, link_caption, title_of
+from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion, ids_for
+from cliquescope.features.review.changes import Record
 from cliquescope.outliers.finding_ids import id_of
 
 _SURE, _LEAST = 0.98, 0.6
@@ -31,6 +31,8 @@ class SkippedRows:
         self.not_checked: list[str] = []
         self.lines: set[tuple[str, int]] = set()
         """The file and line of each row that lacks a link."""
+        self.cleared: set[tuple[str, int | None, str]] = set()
+        """The file, line and property of each cell that a load left empty."""
 
     def _size(self, name: TableName) -> int:
         table = self._stored.table(name)
@@ -73,6 +75,9 @@ class SkippedRows:
                 )
             if len(rows) > _MOST_EMPTY * total + 1:
                 return
+        if kind == "cleared":
+            yield from self._cleared(name, rows)
+            return
         probability = round(_LEAST + (_SURE - _LEAST) * rarity(len(rows), total, _MANY), 4)
         if kind == "dangling" and rows["end"][0] is not None and not isinstance(name, str):
             yield from self._dangling(name, rows, probability)
@@ -84,13 +89,11 @@ class SkippedRows:
             "invalid": "format",
         }
         heading = f"Rows were not loaded as {title}: {cause}"
-        copies: Counter[Any] = Counter()
         for line, reason, value in rows.select("line", "reason", "value").rows():
-            copies[value] += 1
             subject = Subject(
                 f"{title} {value}" if kind == "conflict" else f"a row for {title}", None, file, line
             )
-            finding = id_of(repr((name, kind, column, value, copies[value])))
+            finding = id_of(repr((name, kind, column, value)))
             yield Suspicion(
                 [finding],
                 Cause((kind, title, column), heading),
@@ -100,6 +103,35 @@ class SkippedRows:
                 reason[:1].upper() + reason[1:],
                 column,
                 value,
+            )
+
+    def _cleared(self, name: TableName, rows: pl.DataFrame) -> Iterator[Suspicion]:
+        """List the cells that a load left empty, each with the record that its row became."""
+        file, column, cause = rows.select("file", "column", "cause").row(0)
+        table = self._stored.table(name)
+        if table is None:
+            return
+        places, cells = self._stored.places(table), dict(rows.select("line", "value").rows())
+        positions = np.flatnonzero(np.isin(places.line, list(cells))).tolist()
+        for subject in self._stored.subjects(
+            table, [at for at in positions if places.at(at)[0] == file]
+        ):
+            assert subject.record
+            value = cells[subject.line]
+            property = next((name for name, own in subject.renamed if own == column), column)
+            self.cleared.add((file, subject.line, property))
+            plain = id_of(repr((subject.record[:2], column, value)))
+            yield Suspicion(
+                ids_for(plain, subject.record, (column, value)),
+                Cause(("cleared", title_of(table), column), f"{title_of(table)}: {cause}"),
+                "format",
+                subject,
+                _SURE,
+                f"The {cause}, so the value was not loaded",
+                property,
+                value,
+                changes=property,
+                is_cleared=True,
             )
 
     def _dangling(
@@ -114,11 +146,10 @@ class SkippedRows:
             for source, target, values, *_ in cells
         ]
         # A later load of another file may have stored the row.
-        are_stored = self._stored.find([Change(record, end, None, None) for record in records])
+        are_stored = self._stored.look_up(record._replace(is_alone=False) for record in records)
         near = NearKeys(self._stored, name, end, rows["value"])
         heading = f"{type} names an unknown {labels[end]}"
         cause = Cause(("dangling", *name, column), heading)
-        copies: Counter[str] = Counter()
         for record, is_stored, (*_, file, line) in zip(records, are_stored, cells, strict=True):
             if is_stored:
                 continue
@@ -126,9 +157,8 @@ class SkippedRows:
                 f"{label} {key}" for label, key in zip(labels, record.keys, strict=True)
             )
             identity = repr((name, record.keys, end, sorted(record.values.items())))
-            copies[identity] += 1
             yield Suspicion(
-                [id_of(f"{identity} {copies[identity]}")],
+                [id_of(identity)],
                 cause,
                 "dangling",
                 Subject(link_caption(source, type, target), record, file, line),

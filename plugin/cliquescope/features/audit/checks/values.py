@@ -10,7 +10,14 @@ import polars as pl
 from cliquescope.core.graph.schema import EdgeSchema, NodeSchema
 from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit.stored import StoredRecords, Table, title_of
-from cliquescope.features.audit.suspicions import PROBABLE, REMEMBERED, Cause, Subject, Suspicion
+from cliquescope.features.audit.suspicions import (
+    PROBABLE,
+    REMEMBERED,
+    Cause,
+    Subject,
+    Suspicion,
+    ids_for,
+)
 from cliquescope.outliers.finding_ids import id_of
 from cliquescope.procedures.cleaning import Checked, value_ids
 
@@ -54,16 +61,10 @@ def suspect_values(stored: StoredRecords, checked: Checked) -> Iterator[SuspectV
             suspicion = _suspicion(cell, subject, table, seen_in)
             if cell["witness"] >= 0:  # The blame for one breach may pass to another of its values.
                 breach = cell["rule"], cell["reason"].partition(". Here ")[2]
-                suspicion.ids.append(id_of(repr((_identity(witness), breach))))
+                assert witness.record
+                plain = id_of(repr((witness.record[:2], breach)))
+                suspicion.ids += ids_for(plain, witness.record, breach)
             yield SuspectValue(suspicion, table, cell["row"], (seen_in, row), witness)
-
-
-def _identity(subject: Subject) -> object:
-    """Give what tells a record from all others. Only parallel relationships need their values."""
-    assert subject.record
-    table, keys, values, is_alone = subject.record
-    others = sorted((name, text) for name, text in values.items() if text is not None)
-    return table, keys, None if is_alone else others
 
 
 def rule_cause(records: str, rule: str) -> Cause:
@@ -78,11 +79,9 @@ def _suspicion(cell: dict[str, Any], subject: Subject, table: Table, seen_in: Ta
         family = "contradiction" if kind == "spelling" else kind  # One check may say either.
         heading = _HEADINGS[kind].format(f"{title_of(table)}.{name}")
         cause = Cause((family, title_of(table), name), heading)
-    if subject.record and not subject.record.is_alone:
-        finding = id_of(repr((_identity(subject), name, finding if kind == "repeat" else None)))
     is_key = isinstance(table, NodeSchema) and name == table.key
     return Suspicion(
-        [finding],
+        ids_for(finding, subject.record, name),
         cause,
         kind,
         subject,
