@@ -4,6 +4,7 @@ import random
 import tomllib
 import zipfile
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -162,6 +163,27 @@ def test_parts_of_one_table_and_a_repeated_key(draft):
     )
     assert made.keys == {"Film": "film_id"}
     assert made.report.skipped_rows["line"].to_list() == [22]
+
+
+@pytest.mark.parametrize("above", ["Visits\nMarch 2024\n\n", "Visits,,,\n,,,\n", "Who,,What,\n"])
+def test_titles_above_the_header(db, tmp_path, write, above):
+    file = write(
+        "visits.csv", above + "doctor,ward,age,dose\n" + "Ann,East,31,2\nBo,East,31,3\n" * 3
+    )
+    Draft(db, tmp_path, [file])
+    assert value(db, "MATCH (v:Visit) RETURN sum(v.dose)") == 15
+
+
+def test_a_workbook_with_a_title_and_two_sheets(db, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "shops"
+    for row in (["All our shops"], [], ["shop_id", "town", "staff"], [1, "Rye", 4], [2, "Ely", 6]):
+        book.active.append(row)
+    tills = book.create_sheet("tills")
+    for row in (["till_id", "shop_id"], [1, 1], [2, 1], [3, 2]):
+        tills.append(row)
+    book.save(tmp_path / "chain.xlsx")
+    assert Draft(db, tmp_path, [tmp_path / "chain.xlsx"]).links == {("Till", "HAS_SHOP", "Shop"): 3}
 
 
 def test_the_flights(db, tmp_path):

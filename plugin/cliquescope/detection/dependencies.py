@@ -15,7 +15,7 @@ from rapidfuzz.distance import OSA
 
 from cliquescope.core.arrays import Bools, Floats, Int32s, Int64s, run_starts
 from cliquescope.core.values.columns import Kind
-from cliquescope.detection.placeholders import says_no_value
+from cliquescope.detection.placeholders import may_say_no_value
 from cliquescope.detection.records import Field
 from cliquescope.detection.screening import (
     FEWEST_PAIRS,
@@ -37,11 +37,11 @@ _FIRST_PARTS, _SECOND_PARTS = 2, 16
 
 
 def _grouping(field: Field) -> Int32s:
-    """Give a field's codes, with -1 for a word such as `N/A`, whose records share nothing."""
+    """Give a field's codes, with -1 for a word such as `NA`, whose records share nothing."""
     codes = field.codes()
     if field.column.kind is not Kind.TEXT or field.is_identity:
         return codes
-    return np.where(np.append(says_no_value(field.column), False)[codes], np.int32(-1), codes)
+    return np.where(np.append(may_say_no_value(field.column), False)[codes], np.int32(-1), codes)
 
 
 class Dependency:

@@ -46,6 +46,11 @@ def placeholders(column: Column) -> Suspects:
     return found | _words(column) if column.is_text else found
 
 
+def may_say_no_value(column: Column) -> Bools:
+    """Mark the distinct texts that could be a word for "no value", if they are no code or name."""
+    return column.values.str.contains(rf"(?i)^\s*({_WORDS}|{_ONLY_AMONG_NUMBERS})\s*$").to_numpy()
+
+
 def says_no_value(column: Column) -> Bools:
     """Mark the distinct values that are a word for "no value", however frequent they are."""
     if not column.is_text:

@@ -32,7 +32,9 @@ class RecordPairs:
         """Each grouping has a code for every sampled record, or -1 to leave it out."""
         self.first, self.second = np.full((2, len(groupings), _PAIRS), -1, np.int32)
         for number, groups in enumerate(groupings):
-            order = np.argsort(groups, kind="stable")
+            # NumPy sorts 16-bit numbers by radix, which is several times faster.
+            is_small = groups.max(initial=0) <= np.iinfo(np.int16).max
+            order = np.argsort(groups.astype(np.int16) if is_small else groups, kind="stable")
             ordered = groups[order]
             places = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0))
             if len(places) > _PAIRS:

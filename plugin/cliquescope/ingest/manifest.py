@@ -128,8 +128,8 @@ def _raw(spec: SourceSpec | PathSpec) -> RawTable | None:
     names = [name for key in keys for name in _listed(key)]
     made = set()
     for name, how in spec.derive.items():
-        if not how.each and not how.digest:
-            names += how.join or [how.column or name]
+        if not how.each:
+            names += how.join or how.digest or [how.column or name]
         if how.column not in (None, name) or how.join or how.each or how.digest:
             made.add(name)
     wanted = [name for name in dict.fromkeys(names) if name not in made]

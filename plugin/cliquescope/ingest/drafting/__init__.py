@@ -1,7 +1,7 @@
 """Drafts a manifest from files, by looking for their keys and for columns that refer to them.
 
-`tables` reads the files, and `columns` says what each column holds. `keys` lists what could
-identify a table's rows, and `references` finds the foreign keys, with `evidence` and `names`.
+`tables` reads the files by their `headers`, and `columns` says what each holds. `keys` lists what
+could identify a table's rows, and `references` finds the foreign keys, with `evidence` and `names`.
 `entities` picks the repeating columns that are things of their own. `entries` turns all that into
 the manifest's entries, and `writing` into TOML.
 """

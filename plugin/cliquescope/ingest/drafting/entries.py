@@ -60,7 +60,7 @@ def entries_of(table: Table, tables: list[Table]) -> Iterator[Entry]:
     """Give a table's entries: as an edge list, as links, or as nodes with their links."""
     notes = [f"{table.name}: {table.size:,} rows."]
     if table.parts[0].separator and "header" not in table.options:
-        notes.append("The first row is taken for the header. If it is data, set `columns`.")
+        notes.append("It is taken to have a header. If that is data, set `columns`.")
     if not table.references and _is_edge_list(table):
         yield Entry("graphs", [*notes, "It is an edge list."], _source(table, {}))
         return

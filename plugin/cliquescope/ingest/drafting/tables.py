@@ -1,8 +1,7 @@
 """Reads the files to draft a manifest for, as tables. Files that are parts of one are joined."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from cliquescope.core.errors import LoadError
 from cliquescope.core.runtime import tasks
 from cliquescope.ingest.drafting import names
 from cliquescope.ingest.drafting.columns import Column
+from cliquescope.ingest.drafting.headers import read_with_header
 from cliquescope.ingest.files import File, read_file
 from cliquescope.ingest.formats import json_files
 from cliquescope.ingest.formats.graph_csv import find_header
@@ -21,9 +21,7 @@ from cliquescope.ingest.formats.workbooks import sheet_names
 from cliquescope.ingest.kinds import key_column
 from cliquescope.ingest.options import ReadOptions
 from cliquescope.ingest.raw_table import RawTable
-from cliquescope.ingest.sources import GRAPHS, JSON, NOT_DELIMITED, WORKBOOKS, read_table
-
-_HEADER_WORDS = {"id", "key", "code", "name", "title", "type", "date", "year", "description"}
+from cliquescope.ingest.sources import GRAPHS, JSON, NOT_DELIMITED, WORKBOOKS
 
 
 class Reference(NamedTuple):
@@ -140,51 +138,5 @@ def _tables_in(options: ReadOptions, named: tuple[File, str]) -> list[Table]:
 
 
 def _table(file: File, path: str, name: str, options: Any) -> Table:
-    """Read a table, and add to the options what a load needs to read it in the same way."""
-    is_told = "header" in options or "columns" in options
-    try:
-        raw = read_table(file, {"header": "columns" not in options} | options)
-        # The reader takes two first columns of one name for the ends of an edge list.
-        may_repeat = list(raw.layout[:2]) == ["source", "target"] and "columns" not in options
-    except LoadError as error:
-        if "two columns are named" not in error.problem:
-            raise
-        may_repeat = True
-    if may_repeat:
-        rows = read_table(file, options | {"header": False})
-        first = [str(column[0]) for column in rows.columns.values()]
-        if len(set(first)) < len(first):
-            options |= {"header": True, "columns": list(_numbered(first))}
-            raw = read_table(file, options)
-    if raw.separator and not is_told and _header_is_data(raw):
-        options = {name: options[name] for name in options if name != "columns"} | {"header": False}
-        raw = read_table(file, options)
-    if options.get("header") is False:
-        options.setdefault("columns", list(raw.layout or raw.columns))
+    raw, options = read_with_header(file, options)
     return Table(name, [path], options, [raw])
-
-
-def _numbered(header: list[str]) -> Iterator[str]:
-    for place, cell in enumerate(header, 1):
-        yield cell if header.count(cell) == 1 else f"{cell} {place}"
-
-
-def _header_is_data(raw: RawTable) -> bool:
-    """Say whether the header seems to be a row.
-
-    Names of columns are no numbers, do not recur below, and are not codes like those below.
-    """
-    if any(_HEADER_WORDS.intersection(names.words(name)) for name in raw.columns):
-        return False
-    fitting = []
-    for name, column in raw.columns.items():
-        if re.fullmatch(r"[+-]?\d+([.,]\d+)?", name) or (
-            column.dtype == pl.String and name in column
-        ):
-            return True
-        below = column.drop_nulls().head(200).cast(pl.String)
-        if below.str.contains(r"^[A-Z\d.-]+$").sum() > 0.8 * len(below):
-            alike = below.str.len_chars() == len(name)
-            is_blank = bool(re.fullmatch(r"column\d+", name))
-            fitting.append(is_blank or (name == name.upper() and alike.sum() > 0.8 * len(below)))
-    return bool(fitting) and all(fitting) and any(" " in name for name in raw.columns)
