@@ -182,6 +182,21 @@ def test_a_dismissed_node_comes_back_with_another_error(db):
     assert (again["finding"], again["value"]) == (first["finding"], "south")
 
 
+def test_links_are_judged_unless_they_only_repeat_a_property(db, tmp_path, write):
+    def unjudged():
+        return [note for note in db.audit().summary["notChecked"] if "as properties" in note]
+
+    db.load_delivery(
+        shop.write(tmp_path, {"customers": shop.tables()["customers"]}), tmp_path / "m.toml"
+    )
+    assert unjudged() == ["The links of Town, other than as properties"]
+    ends = {"source": ("Van", "van"), "target": ("Town", "town")}
+    db.load_edges(
+        write("v.csv", "van,town\nv1,Norwich\n"), type="SERVES", **ends, on_missing="create"
+    )
+    assert unjudged() == []
+
+
 def test_own_rules(steward, tmp_path):
     (rules := tmp_path / "rules").mkdir()
     (rules / "old.cypher").write_text(

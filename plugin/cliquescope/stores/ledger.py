@@ -1,7 +1,7 @@
 """Keeps a network's decisions and its last audit, in any database that SQLAlchemy can reach.
 
-Decisions are only added, each under a random id. So reviewers never overwrite each other, and two
-ledgers merge by taking the rows that they lack. The last audit is one Parquet file in a row.
+Each decision is a row of its own, under a random id. So reviewers never overwrite each other, and
+two ledgers merge by taking the rows that they lack. The last audit is a row that holds Parquet.
 """
 
 import datetime as dt

@@ -27,12 +27,11 @@ class Gathered(NamedTuple):
 
 
 def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> Gathered:
+    """List all suspicions, and say what was not checked."""
     snapshot = stored.snapshot
     own = [suspicion for rule in rules for suspicion in broken_rules(stored, rule)]
 
-    # A link to a node that was only made of a property's value is judged as that property.
-    mirrors = mirrored_columns(snapshot).values()
-    made = {table.target for table in mirrors if stored.is_bare(table.target)}
+    made = _made_of_properties(stored)
     filled = [table for table in snapshot.edge_tables if len(stored.edges(table).source)]
     types = {table.type for table in filled if made.isdisjoint(table.ends)}
     via = tuple(sorted(types)) if made else None
@@ -61,6 +60,7 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
     scope, tables = everything.scope, everything.tables
     not_checked = [
         *skipped.not_checked,
+        *([f"The links of {', '.join(sorted(made))}, other than as properties"] if made else []),
         *unchecked_values(snapshot, scope, tables),
         *unchecked_duplicates(snapshot, scope, tables),
         *(
@@ -69,6 +69,14 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
         ),
     ]
     return Gathered([*own, *found], list(dict.fromkeys(not_checked)))
+
+
+def _made_of_properties(stored: StoredRecords) -> set[str]:
+    """Find the bare labels that only repeat properties, as which their links are judged."""
+    mirrors = set(mirrored_columns(stored.snapshot).values())
+    made = {table.target for table in mirrors if stored.is_bare(table.target)}
+    others = (table for table in stored.snapshot.edge_tables if table not in mirrors)
+    return made.difference(*(table.ends for table in others if not made.issuperset(table.ends)))
 
 
 def _checked(snapshot: Snapshot, via: Types, left_out: set[str]) -> Checked:
