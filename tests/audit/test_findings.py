@@ -189,7 +189,7 @@ def test_links_are_judged_unless_they_only_repeat_a_property(db, tmp_path, write
     db.load_delivery(
         shop.write(tmp_path, {"customers": shop.tables()["customers"]}), tmp_path / "m.toml"
     )
-    assert unjudged() == ["The links of Town, other than as properties"]
+    assert unjudged() == ["The links of Region, Town, other than as properties"]
     ends = {"source": ("Van", "van"), "target": ("Town", "town")}
     db.load_edges(
         write("v.csv", "van,town\nv1,Norwich\n"), type="SERVES", **ends, on_missing="create"
