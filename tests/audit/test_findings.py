@@ -293,6 +293,7 @@ def test_the_report_starts_with_the_audit_and_leaves_it_new(steward, tmp_path):
 
 
 @needs_shared
+@pytest.mark.thorough
 def test_two_releases_of_the_raw_lahman_files(tmp_path):
     db, manifest = cliquescope.connect(tmp_path / "a.db"), tmp_path / "a.toml"
     first = audits.audit_files(db, audits.FIRST_RELEASE, manifest)

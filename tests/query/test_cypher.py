@@ -15,6 +15,7 @@ UNSUPPORTED = ("variable length", "CREATE is not", "MERGE is not", "DELETE is no
 
 
 @needs_shared
+@pytest.mark.thorough
 @pytest.mark.parametrize("server", ["5.26.30"], indirect=True)
 def test_the_tck_has_no_wrong_answer(server):
     outcomes = tck.run_kit(server, SHARED_DATA / "tck")
