@@ -194,7 +194,7 @@ def test_links_are_judged_unless_they_only_repeat_a_property(db, tmp_path, write
     db.load_edges(
         write("v.csv", "van,town\nv1,Norwich\n"), type="SERVES", **ends, on_missing="create"
     )
-    assert unjudged() == []
+    assert unjudged() == ["The links of Region, other than as properties"]
 
 
 def test_own_rules(steward, tmp_path):
