@@ -258,6 +258,23 @@ class Database(Procedures):
         """Put back what the fix of a finding changed, or those of a cause."""
         return deciding.undo_fix(self._session, finding, note, by)
 
+    def review(
+        self,
+        *,
+        port: int = 0,
+        read_only: bool = False,
+        rules: FilePath | None = None,
+        by: str | None = None,
+        browser: bool = True,
+    ) -> None:
+        """Serve the review page on this machine until Ctrl-C, and print its address.
+
+        The port 0 is any free one. `rules` are for the audits that the page runs.
+        """
+        from cliquescope.web import serve  # Slow to import.
+
+        serve(self._session, port, read_only, rules, by, browser)
+
     def fixes(self) -> Result:
         """List the fixes that the sources still need, each with its file, line and column."""
         return listing.list_fixes(self._session)

@@ -172,7 +172,7 @@ def _print_tables(found: Audit, details: bool, limit: int) -> None:
             rounded = (row | {"probability": f"{row['probability']:.2f}"} for row in chosen)
             output.print_table(found.columns, (row.values() for row in rounded))
     if more := len(causes) - len(wrong) - len(rare):
-        print(f"\nAnd {more:,} more causes. --limit or --format csv shows them.")
+        print(f"\nAnd {plural(more, 'more cause')}. --limit or --format csv shows all.")
     sys.stdout.flush()
     output.warn(found.summary)
 

@@ -22,7 +22,7 @@ class Command(NamedTuple):
 
 def declared_commands() -> Iterator[Command]:
     """Import the commands and the procedures, and describe each."""
-    from cliquescope.cli import administration, audit, commands, deciding, demo, findings
+    from cliquescope.cli import administration, audit, commands, deciding, demo, findings, review
     from cliquescope.procedures.registry import PROCEDURES
 
     def command(python_name: str, group: str, help: str | None, target: str) -> Command:
@@ -31,7 +31,7 @@ def declared_commands() -> Iterator[Command]:
 
     groups: dict[str, list[Callable[..., None]]] = {
         "Commands": [*commands.COMMANDS, *findings.COMMANDS, demo.demo],
-        "Audit": [audit.audit, *deciding.COMMANDS],
+        "Audit": [audit.audit, *review.COMMANDS, *deciding.COMMANDS],
         "Administration": administration.COMMANDS,
     }
     for group, functions in groups.items():

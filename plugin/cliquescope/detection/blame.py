@@ -14,6 +14,7 @@ from cliquescope.core.values.columns import Kind
 from cliquescope.core.values.spelling import written
 from cliquescope.detection.comparisons import SCREENED_RECORDS, Comparison, correlations
 from cliquescope.detection.customs import follow_a_custom
+from cliquescope.detection.grounds import Grounds, Operand
 from cliquescope.detection.records import Field, Records
 from cliquescope.detection.suspects import LEAST_PROBABILITY, Suspect, quoted, rarity
 from cliquescope.detection.terms import IN_TIME, Family, Term, terms_of
@@ -89,6 +90,8 @@ def _blamed(
     values = [term.field.column.texts(term.field.codes(rows)) for term in terms]
     obeyed = f"{comparison.title} holds for {support - len(rows):,} of {support:,} records"
     out_of_order = len(rows) if comparison.family in IN_TIME else 0
+    operands = tuple(Operand.of(term.field, term.is_year_of_date) for term in terms)
+    grounds = Grounds(operands, comparison.relation, comparison.operator).to_json()
     for place in np.flatnonzero(probabilities >= LEAST_PROBABILITY).tolist():
         here = ", ".join(
             f"{term.field.title} is {quoted(texts[place] or '')}"
@@ -105,6 +108,7 @@ def _blamed(
             comparison.title,
             out_of_order,
             row,
+            grounds,
         )
         yield Blamed(terms[culprit].field, row, suspect)
 

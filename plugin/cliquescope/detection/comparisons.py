@@ -79,9 +79,12 @@ class Comparison:
         return np.flatnonzero(is_broken)
 
     @property
+    def left_title(self) -> str:
+        return f" {self.operator} ".join(term.title for term in self.left)
+
+    @property
     def title(self) -> str:
-        left = f" {self.operator} ".join(term.title for term in self.left)
-        return f"{left} {self.relation} {self.right.title}"
+        return f"{self.left_title} {self.relation} {self.right.title}"
 
     @property
     def broken(self) -> str:

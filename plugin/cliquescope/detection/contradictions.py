@@ -10,6 +10,7 @@ from cliquescope.core.arrays import Bools, Floats, Int64s
 from cliquescope.detection.customs import follow_a_custom
 from cliquescope.detection.dependencies import Dependency
 from cliquescope.detection.extremes import FEWEST_VALUES, detached
+from cliquescope.detection.grounds import peers_by
 from cliquescope.detection.records import Field
 from cliquescope.detection.screening import Screen
 from cliquescope.detection.suspects import (
@@ -132,14 +133,14 @@ def _described(
         (dependency.sizes[groups] - (kind != "missing")).tolist(),
         strict=True,
     )
-    found = {}
+    found, grounds = {}, peers_by(dependency.determinants)
     for row, probability, condition, usual, leading, others in described:
         if others == 1:
             which = f"The other record with {condition} has"
         else:
             which = f"Of the {others:,} other records with {condition}, {leading:,} have"
         reason = f"{which} {dependent.title} {quoted(usual or '')}"
-        found[row] = Suspect(probability, kind, reason, usual)
+        found[row] = Suspect(probability, kind, reason, usual, grounds=grounds)
     return found
 
 
@@ -187,11 +188,13 @@ def far_from_group(grouping: Field, measured: Field) -> Suspects:
         highest,
         strict=True,
     )
+    grounds = peers_by((grouping,))
     return {
         row: Suspect(
             0.9 * probability,
             "contradiction",
             f"The other records with {condition} have {measured.title} from {low} to {high}",
+            grounds=grounds,
         )
         for row, probability, condition, low, high in described
     }

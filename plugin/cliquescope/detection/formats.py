@@ -119,10 +119,10 @@ def _stray_codes(texts: pl.Series, counts: Int64s) -> Suspects:
     }
 
 
-def _shapes(texts: pl.Series, is_numeric: bool) -> pl.Series:
+def shapes_of(texts: pl.Series, is_numeric: bool) -> pl.Series:
     """Write a word or several as `a`, and a run of digits as `9`.
 
-    >>> _shapes(pl.Series(["12 O'Neil St", "7:10", "-2.5"]), is_numeric=False).to_list()
+    >>> shapes_of(pl.Series(["12 O'Neil St", "7:10", "-2.5"]), is_numeric=False).to_list()
     ['9 a', '9:9', '-9.9']
     """
     if is_numeric:
@@ -132,7 +132,7 @@ def _shapes(texts: pl.Series, is_numeric: bool) -> pl.Series:
 
 
 def _odd_shapes(texts: pl.Series, counts: Int64s, is_numeric: bool) -> Iterator[Suspects]:
-    shapes = (_shapes(texts, is_numeric).rank("dense") - 1).cast(pl.Int64).to_numpy()
+    shapes = (shapes_of(texts, is_numeric).rank("dense") - 1).cast(pl.Int64).to_numpy()
     sizes, total = np.bincount(shapes, counts).astype(np.int64), int(counts.sum())
     by_size = np.argsort(-sizes, kind="stable")
     usual = by_size[: np.searchsorted(np.cumsum(sizes[by_size]), _USUAL_COVER * total) + 1]

@@ -182,5 +182,7 @@ def _combined(alone: Suspects, in_context: Suspects) -> Suspects:
         probability = 1 - (1 - first.probability) * (1 - second.probability)
         suggestion = second.suggestion if second.suggestion is not None else first.suggestion
         reason = f"{first.reason}. {second.reason}"
-        found[row] = Suspect(min(probability, 0.99), first.kind, reason, suggestion)
+        found[row] = Suspect(
+            min(probability, 0.99), first.kind, reason, suggestion, grounds=second.grounds
+        )
     return found

@@ -178,7 +178,7 @@ def _only_neighbor(
         match += f" WITH * WHERE {links.counted} = 1"
     label, type = links.far_label, links.table.type
     title = f"[{type}]->{label}" if links.is_outgoing else f"<-[{type}]{label}"
-    neighbor = Neighbor(label, variable, title, match)
+    neighbor = Neighbor(label, variable, title, int(links.is_outgoing), links.table.name, match)
     keys = coded_keys(snapshot, label)
     return neighbor_fields(neighbor, rows, keys, _columns(snapshot, scope, label))
 
@@ -254,7 +254,7 @@ def relationship_records(snapshot: Snapshot, scope: Scope, table: EdgeSchema) ->
         ("source", table.source, edges.source),
         ("target", table.target, edges.target),
     ):
-        neighbor = Neighbor(label, end, label if has_two_labels else end)
+        neighbor = Neighbor(label, end, label if has_two_labels else end, int(end == "target"))
         keys = coded_keys(snapshot, label)
         records.context += neighbor_fields(neighbor, rows, keys, _columns(snapshot, scope, label))
     return records

@@ -28,6 +28,10 @@ class Neighbor(NamedTuple):
     """Its name in queries."""
     title: str
     """Its name in reasons."""
+    end: int
+    """0 if it is the source of the relationship that leads to it, and 1 if it is the target."""
+    via: tuple[str, str, str] | None = None
+    """That relationship's table, unless the records are those relationships."""
     match: str = ""
     """The clause that finds it, unless the records' own pattern does."""
 

@@ -23,6 +23,8 @@ class Suspect(NamedTuple):
     """If that is an order in time, how many records break it, also by too little to be suspect."""
     witness: int = -1
     """The row of the record that breaks a comparison. The blamed value may be a neighbor's."""
+    grounds: str | None = None
+    """The comparison or the peers that speak against it: `Grounds`, as JSON."""
 
     def scaled(self, factor: float) -> Suspect:
         return self._replace(probability=self.probability * factor)

@@ -34,6 +34,7 @@ _SCHEMA = pl.Schema(
         "rule": pl.String,
         "out_of_order": pl.Int64,
         "witness": pl.Int32,
+        "grounds": pl.String,
     }
 )
 _DIGITS = 4

@@ -4,7 +4,7 @@ import datetime as dt
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
@@ -62,7 +62,14 @@ def inert(text: pl.Series) -> pl.Series:
 
 
 def write_table(path: Path, columns: dict[str, pl.Series], for_spreadsheets: bool = True) -> None:
-    """Write a CSV file. One `for_spreadsheets` has a byte order mark, and no live formulas."""
+    with path.open("wb") as file:
+        write_csv(file, columns, for_spreadsheets)
+
+
+def write_csv(
+    file: IO[bytes], columns: dict[str, pl.Series], for_spreadsheets: bool = True
+) -> None:
+    """Write a table. One `for_spreadsheets` has a byte order mark, and no live formulas."""
     names = pl.Series(list(columns), dtype=pl.String)
     cells = []
     for column in columns.values():
@@ -75,5 +82,4 @@ def write_table(path: Path, columns: dict[str, pl.Series], for_spreadsheets: boo
     frame = pl.DataFrame(
         {str(at): pl.concat([header.slice(at, 1), text]) for at, text in enumerate(cells)}
     )
-    with path.open("wb") as file:
-        frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)
+    frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)

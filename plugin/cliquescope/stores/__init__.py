@@ -36,6 +36,9 @@ class Writable(Protocol):
 class Store(Writable, Protocol):
     """A network in an SQLite file or in Neo4j."""
 
+    title: str
+    """A short name for people: the file's, or the server's address."""
+
     def exists(self) -> bool:
         """Whether there is a network to read."""
 

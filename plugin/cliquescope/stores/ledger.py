@@ -1,11 +1,13 @@
 """Keeps a network's decisions and its last audit, in any database that SQLAlchemy can reach.
 
-Each decision is a row of its own, under a random id. So reviewers never overwrite each other, and
-two ledgers merge by taking the rows that they lack. The last audit is a row that holds Parquet.
+Each decision is a row of its own, under a random id, however many findings it is about. So
+reviewers never overwrite each other, and two ledgers merge by taking the rows that they lack. The
+last audit is a row that holds Parquet.
 """
 
 import datetime as dt
 import io
+import json
 import secrets
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +20,7 @@ import sqlalchemy as sql
 from sqlalchemy.exc import IntegrityError, ProgrammingError, SQLAlchemyError
 from sqlalchemy.schema import CreateTable
 
-from cliquescope.core.decisions import Decision
+from cliquescope.core.decisions import Decision, KeptAudit
 from cliquescope.core.errors import StoreError
 
 _BUSY_SECONDS = 120
@@ -27,12 +29,12 @@ _DECISIONS = sql.Table(
     "cliquescope_decisions",
     _TABLES,
     sql.Column("id", sql.String(32), primary_key=True),
-    sql.Column("finding", sql.String(64), nullable=False),
+    sql.Column("finding", sql.String(64), nullable=False),  # If empty, `detail` lists them.
     sql.Column("decision", sql.String(16), nullable=False),
     sql.Column("who", sql.Text, nullable=False),
     sql.Column("at", sql.String(32), nullable=False),  # ISO 8601 in UTC, which sorts as text.
     sql.Column("note", sql.Text),
-    sql.Column("detail", sql.Text),
+    sql.Column("detail", sql.Text().with_variant(sql.Text(2**32 - 1), "mysql", "mariadb")),
 )
 _AUDITS = sql.Table(
     "cliquescope_audits",
@@ -119,60 +121,70 @@ class Ledger:
 
     # Decisions
 
-    def decisions(self) -> list[Decision]:
-        """List all decisions, the earliest first."""
+    def decisions(self, known: Sequence[Decision] = ()) -> list[Decision]:
+        """List all decisions, the earliest first. `known` spares reading an earlier list again."""
         select = sql.select(_DECISIONS).order_by(_DECISIONS.c.at, _DECISIONS.c.id)
-        return [Decision(*row) for row in self._rows(select)]
+        ids = [id for (id,) in self._rows(select.with_only_columns(_DECISIONS.c.id))]
+        if not known or ids[: len(known)] != [decision.id for decision in known]:
+            return list(map(_decision_in, self._rows(select)))
+        if len(ids) == len(known):
+            return list(known)
+        later = self._rows(select.offset(len(known)))
+        return [*known, *map(_decision_in, later)]
 
-    def add(self, decisions: Sequence[Decision]) -> list[Decision]:
-        """Store new decisions, all or none, and give them with their ids and times."""
-        if not decisions:
-            return []
+    def add(self, decision: Decision) -> Decision:
+        """Store a new decision, and give it with its id and its time."""
         self._make_tables()
         with self._transaction() as connection:
-            start = _next_moment(connection, _DECISIONS)
-            stamped = [
-                decision._replace(id=secrets.token_hex(16), at=_spelt(start, place))
-                for place, decision in enumerate(decisions)
-            ]
-            connection.execute(_DECISIONS.insert(), [one._asdict() for one in stamped])
+            at = _next_moment(connection, _DECISIONS)
+            stamped = decision._replace(id=secrets.token_hex(16), at=at)
+            connection.execute(_DECISIONS.insert(), _row_of(stamped))
         return stamped
 
-    def withdraw(self, decisions: Sequence[Decision]) -> None:
-        """Remove decisions that could not be carried out."""
+    def withdraw(self, decision: Decision) -> None:
+        """Remove a decision that could not be carried out."""
         with self._transaction() as connection:
-            delete = _DECISIONS.delete().where(_DECISIONS.c.id == sql.bindparam("withdrawn"))
-            connection.execute(delete, [{"withdrawn": decision.id} for decision in decisions])
+            connection.execute(_DECISIONS.delete().where(_DECISIONS.c.id == decision.id))
 
     # The last audit
 
-    def last_audit(self) -> pl.DataFrame | None:
-        select = sql.select(_AUDITS.c.findings).order_by(_AUDITS.c.at.desc()).limit(1)
+    def last_audit(self, known: KeptAudit | None = None) -> KeptAudit | None:
+        """Read the last audit, unless it is still the `known` one."""
+        select = sql.select(_AUDITS).order_by(_AUDITS.c.at.desc()).limit(1)
+        if known and (known.id,) in self._rows(sql.select(_AUDITS.c.id)):
+            return known
         try:
-            return next((pl.read_parquet(io.BytesIO(row[0])) for row in self._rows(select)), None)
+            return next(map(_audit_in, self._rows(select)), None)
         except TypeError, pl.exceptions.PolarsError:
             raise StoreError(
                 f"The table cliquescope_audits in {self.place} is damaged",
                 "delete its rows, which forgets only which findings are new.",
             ) from None
 
-    def keep_audit(self, findings: pl.DataFrame) -> None:
-        """Store an audit's findings in place of the last one's."""
+    def keep_audit(self, audit: KeptAudit) -> None:
+        """Store an audit in place of the last one."""
         self._make_tables()
-        findings.write_parquet(content := io.BytesIO())
+        content = io.BytesIO()
+        audit.findings.write_parquet(
+            content, metadata={"notChecked": json.dumps(audit.not_checked)}
+        )
         with self._transaction() as connection:
-            at = _spelt(_next_moment(connection, _AUDITS))
+            at = _next_moment(connection, _AUDITS)
             connection.execute(_AUDITS.delete().where(_AUDITS.c.at < at))
-            row = {"id": secrets.token_hex(16), "at": at, "findings": content.getvalue()}
+            row = {
+                "id": secrets.token_hex(16),
+                "at": audit.at or at,
+                "findings": content.getvalue(),
+            }
             connection.execute(_AUDITS.insert(), row)
 
     # Copies
 
     def take_from(self, other: Ledger) -> None:
         """Add the decisions that only another ledger has, and its last audit if there is none."""
-        known = {decision.id for decision in self.decisions()}
+        known = {id for (id,) in self._rows(sql.select(_DECISIONS.c.id))}
         lacking = [
-            decision._asdict()
+            _row_of(decision)
             for decision in other.decisions()
             if decision.id not in known and decision.decision != "moved"
         ]
@@ -180,18 +192,33 @@ class Ledger:
             self._make_tables()
             with self._transaction() as connection:
                 connection.execute(_DECISIONS.insert(), lacking)
-        if (
-            not self._rows(sql.select(_AUDITS.c.id))
-            and (findings := other.last_audit()) is not None
-        ):
-            self.keep_audit(findings)
+        if not self._rows(sql.select(_AUDITS.c.id)) and (audit := other.last_audit()):
+            self.keep_audit(audit)
 
 
-def _next_moment(connection: sql.Connection, table: sql.Table) -> dt.datetime:
+def _row_of(decision: Decision) -> dict[str, Any]:
+    row = decision._asdict()
+    findings = row.pop("findings")
+    return row | {"finding": findings[0] if len(findings) == 1 else ""}
+
+
+def _decision_in(row: Any) -> Decision:
+    findings = [row.finding] if row.finding else []
+    if not findings and row.detail:
+        lines = pl.read_ndjson(row.detail.encode(), schema={"finding": pl.String})
+        findings = lines["finding"].to_list()
+    return Decision(row.id, findings, row.decision, row.who, row.at, row.note, row.detail)
+
+
+def _audit_in(row: Any) -> KeptAudit:
+    not_checked = pl.read_parquet_metadata(io.BytesIO(row.findings)).get("notChecked", "null")
+    findings = pl.read_parquet(io.BytesIO(row.findings))
+    return KeptAudit(findings, json.loads(not_checked), row.id, row.at)
+
+
+def _next_moment(connection: sql.Connection, table: sql.Table) -> str:
     """Give the time now, or just after the latest row's if another machine's clock is ahead."""
-    now, latest = dt.datetime.now(dt.UTC), connection.scalar(sql.func.max(table.c.at).select())
-    return max(now, dt.datetime.fromisoformat(latest) + dt.timedelta.resolution) if latest else now
-
-
-def _spelt(moment: dt.datetime, microseconds: int = 0) -> str:
-    return (moment + microseconds * dt.timedelta.resolution).isoformat(timespec="microseconds")
+    moment, latest = dt.datetime.now(dt.UTC), connection.scalar(sql.func.max(table.c.at).select())
+    if latest:
+        moment = max(moment, dt.datetime.fromisoformat(latest) + dt.timedelta.resolution)
+    return moment.isoformat(timespec="microseconds")

@@ -1,6 +1,7 @@
 """Runs every check on one state of a network, and keeps one suspicion for each fault."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from cliquescope.core.graph.snapshot import Snapshot, Types
@@ -21,14 +22,31 @@ from cliquescope.procedures.cleaning import Checked
 from cliquescope.stores import Writable
 
 
+class Step(StrEnum):
+    """The parts of an audit, in order."""
+
+    READING = "Reading the data and the skipped rows"
+    VALUES = "Checking values, rules and links"
+    DUPLICATES = "Looking for duplicates and likelier links"
+    CLIQUES = "Scoring cliques"
+    COMPARING = "Comparing with the last audit"
+
+
+Begin = Callable[[Step], None]
+"""Hears of each step as it begins."""
+
+
 class Gathered(NamedTuple):
     suspicions: list[Suspicion]
     not_checked: list[str]
 
 
-def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> Gathered:
+def gather(
+    stored: StoredRecords, store: Writable, rules: Sequence[OwnRule], begin: Begin
+) -> Gathered:
     """List all suspicions, and say what was not checked."""
     snapshot = stored.snapshot
+    begin(Step.READING)
     own = [suspicion for rule in rules for suspicion in broken_rules(stored, rule)]
 
     made = _made_of_properties(stored)
@@ -39,6 +57,7 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
     skipped = SkippedRows(stored, made)
     found = list(skipped.suspicions())
     snapshot.read_everything()  # So that the two threads do not both read it.
+    begin(Step.VALUES)
     with meanwhile(lambda: Links(stored, types)) as judged:
         suspect_values = [
             value
@@ -47,12 +66,14 @@ def gather(stored: StoredRecords, store: Writable, rules: Sequence[OwnRule]) -> 
         ]
         links = judged()
     own = _without_learned(own, suspect_values)
+    begin(Step.DUPLICATES)
     with meanwhile(lambda: list(suspect_duplicates(stored, checked))) as duplicates:
         suspect_links, suspect_values = links.suspicions(suspect_values)
         found += duplicates()
     found += suspect_links
     found += [one for value in suspect_values for one in values.as_wrong_ends(stored, value)]
     _join_gaps(found)
+    begin(Step.CLIQUES)
     if any(table.source and table.target and table.type in types for table in filled):
         found += odd_cliques(stored, Finder(snapshot, store, {}, via), links)
 

@@ -1,7 +1,7 @@
 """Describes stored nodes and relationships for findings: their names, values, files and lines."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,10 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.origins import Places, TableName
 from cliquescope.core.values.columns import take
 from cliquescope.core.values.naming import captioned, name_in, naming_properties
+from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit.suspicions import Subject
-from cliquescope.features.review.changes import Change, Record, Rows, concerned, rows_at
-from cliquescope.features.review.standing import Fix, Standing
+from cliquescope.features.review.changes import Change, Record, Rows, Texts, concerned, rows_at
+from cliquescope.features.review.standing import Finding, Fix, Standing
 from cliquescope.stores.lineage import node_places, relationship_places
 
 Table = NodeSchema | EdgeSchema
@@ -27,6 +28,20 @@ def link_caption(source: str, type: str, target: str) -> str:
 def title_of(table: Table) -> str:
     """Name a table in a heading."""
     return table.type if isinstance(table, EdgeSchema) else table.label or "Node"
+
+
+class LinksAt(NamedTuple):
+    """The relationships of one table that have a node at the same end."""
+
+    table: EdgeSchema
+    far_end: int
+    rows: Ints
+    neighbors: Int32s
+    """For each, the row of the node at its far end."""
+
+    @property
+    def label(self) -> str:
+        return self.table.ends[self.far_end]
 
 
 class StoredRecords:
@@ -74,6 +89,33 @@ class StoredRecords:
         first, last = np.searchsorted(self._pairs[table], [pair, pair + 1])
         return range(first, last)
 
+    def node_row(self, node: Record) -> int | None:
+        """Find a node's row by its key."""
+        table = self.table(node.table)
+        return texts_of(self.keys(str(node.table))).index_of(node.keys[0]) if table else None
+
+    def caption(self, node: Record) -> str:
+        """Name a node, even one that does not exist."""
+        label, row = str(node.table), self.node_row(node)
+        return (
+            captioned(label, node.keys[0], None, {})
+            if row is None
+            else self.captions(label, [row])[0]
+        )
+
+    def nodes(self, label: str, rows: Ints) -> list[Record]:
+        return [Record(label, (key,), {}) for key in texts_of(take(self.keys(label), rows))]
+
+    def links_at(self, label: str, row: int) -> Iterator[LinksAt]:
+        """List a node's relationships, table by table and in each direction."""
+        for table in self.snapshot.edge_tables:
+            for near, far in ((0, 1), (1, 0)):
+                if table.ends[near] == label:
+                    ends = self.ends(table)
+                    rows = np.flatnonzero(ends[near] == row)
+                    if len(rows):
+                        yield LinksAt(table, far, rows, ends[far][rows])
+
     def captions(self, label: str, rows: Sequence[int] | Ints) -> list[str]:
         """Name nodes by their label, their keys and their names."""
         table = self.snapshot.table(label)
@@ -93,6 +135,17 @@ class StoredRecords:
         edges = self.edges(table)
         ends = zip(table.ends, (edges.source, edges.target), strict=True)
         return [take(self.keys(label), rows) for label, rows in ends], edges.properties
+
+    def values(self, table: Table, row: int) -> Texts:
+        """Write all values of one record as text, a node's key first."""
+        if isinstance(table, EdgeSchema):
+            columns = self.edges(table).properties
+        else:
+            names = sorted(
+                self.snapshot.reader.properties(table), key=lambda name: name != table.key
+            )
+            columns = dict(zip(names, self.snapshot.columns(table, names), strict=True))
+        return next(rows_at([row], [], columns)).values
 
     def subjects(self, table: Table, rows: Sequence[int]) -> list[Subject]:
         """Describe some records of one table."""
@@ -135,7 +188,7 @@ class StoredRecords:
             if isinstance(table, NodeSchema):
                 names = list({change.field for change in own if isinstance(change.field, str)})
                 values = dict(zip(names, self.snapshot.columns(table, names), strict=True))
-            rows[own[0].record.table] = Rows(rows_at(concerned(keys[0], own), keys, values))
+            rows[own[0].record.table] = Rows(rows_at(concerned(keys, own), keys, values))
         found: list[tuple[Table, int] | None] = []
         for change in changes:
             table = self.table(change.record.table)
@@ -145,6 +198,14 @@ class StoredRecords:
 
     def look_up(self, records: Iterable[Record]) -> list[tuple[Table, int] | None]:
         return self.find(list(map(Change.look_up, records)))
+
+    def locate(
+        self, record: Record, finding: Finding, standing: Standing
+    ) -> tuple[Table, int] | None:
+        """Find a record that a finding names, although fixes may have changed it since."""
+        return next(
+            filter(None, self.look_up([standing.record_now(finding, record), record])), None
+        )
 
     def fixed_findings(self, standing: Standing, fixes: Sequence[Fix]) -> list[dict[str, Any]]:
         """Give the findings of some fixes, with the file and line that each record has now."""

@@ -1,5 +1,6 @@
 """What a check reports, before it is compared with the last audit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -69,6 +70,10 @@ class Suspicion:
     """The user's rule that found it, if one did."""
     out_of_order: int = 0
     """For a learned order in time, how many records break it, whether they are suspect or not."""
+    related: Sequence[Record] = ()
+    """The other records that it is about: a duplicate's first, a clique's members, or the
+    relationship that breaks a rule."""
+    grounds: str | None = None
     bar: float = PROBABLE
     """The `strength` from which it is listed."""
     strength: float = field(default=-1)

@@ -5,6 +5,7 @@ as its check reports it at all, and a weak one is listed only once it has clearl
 """
 
 import datetime as dt
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
@@ -13,16 +14,23 @@ import polars as pl
 
 from cliquescope.features.audit.causes import cause_ids
 from cliquescope.features.audit.suspicions import REMEMBERED, Suspicion
+from cliquescope.features.review.changes import Record
 from cliquescope.features.review.standing import Standing
 from cliquescope.outliers.finding_ids import id_of
 
 _TEXTS = (
-    "finding cause heading kind record property value suggestion reason file column change check"
+    "finding cause status heading kind record property value suggestion reason file column change "
+    "check grounds"
 )
 KEPT = pl.Schema(
     {
         **dict.fromkeys(_TEXTS.split(), pl.String()),
         "ids": pl.List(pl.String),
+        "subject": pl.String(),  # The record, as JSON.
+        "related": pl.String(),  # A list of further records, as JSON.
+        # The node that it is about, or the type and the two ends of the relationship.
+        **dict.fromkeys(["type", "label", "key", "target_label", "target_key"], pl.String()),
+        "decided": pl.String(),  # The id of the last decision that `status` takes in.
         "probability": pl.Float64(),
         "line": pl.Int64(),
         "out_of_order": pl.Int64(),
@@ -30,7 +38,7 @@ KEPT = pl.Schema(
         "resolved": pl.String(),  # The day on which it was gone.
     }
 )
-"""What the ledger keeps of each finding."""
+"""What the ledger keeps of each finding. Only those that are shown have a `status`."""
 _DAYS_RESOLVED_SHOWN = 30
 
 Row = dict[str, Any]
@@ -39,9 +47,9 @@ Row = dict[str, Any]
 class Tracker:
     """Follows findings from the last audit to this one."""
 
-    def __init__(self, last: pl.DataFrame | None, standing: Standing, fixed: set[str]) -> None:
+    def __init__(self, last: pl.DataFrame, standing: Standing, fixed: set[str]) -> None:
         """`fixed` has the findings whose fixes the data shows."""
-        self._last: list[Row] = [] if last is None else last.to_dicts()
+        self._last: list[Row] = last.to_dicts()
         self._standing, self._fixed = standing, fixed
         self._by_id = {id: row for row in self._last for id in row["ids"]}
         self._by_id |= {row["finding"]: row for row in self._last}
@@ -129,7 +137,7 @@ class Tracker:
             if finding in self._standing.fixes:
                 continue
             if row["check"] and row["check"] not in rules:
-                yield row
+                yield row | {"status": None}
             elif row["cause"] and (day := row["resolved"] or str(today)) >= oldest:
                 yield row | {"resolved": day, "status": "resolved"}
 
@@ -154,4 +162,20 @@ def _row(finding: str, suspicion: Suspicion) -> Row:
         "change": change and change.to_json(),
         "check": suspicion.check,
         "out_of_order": suspicion.out_of_order,
+        "grounds": suspicion.grounds,
+        "related": json.dumps(suspicion.related) if suspicion.related else None,
+        **(_whereabouts(subject.record) if subject.record else {}),
+    }
+
+
+def _whereabouts(record: Record) -> Row:
+    row = {"subject": json.dumps(record), "key": record.keys[0]}
+    if isinstance(record.table, str):
+        return row | {"label": record.table}
+    type, source, target = record.table
+    return row | {
+        "type": type,
+        "label": source,
+        "target_label": target,
+        "target_key": record.keys[1],
     }

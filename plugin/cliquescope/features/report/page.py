@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-import os
 import warnings
 from collections.abc import Callable
 from itertools import combinations, islice
@@ -17,15 +16,14 @@ from matplotlib.figure import Figure
 from cliquescope.algorithms.cores import coreness
 from cliquescope.algorithms.leiden import leiden
 from cliquescope.core.graph.adjacency import Csr
-from cliquescope.features.audit.causes import UNSETTLED
+from cliquescope.features import pages
+from cliquescope.features.audit.evidence.pictures import Bar, Bars
 from cliquescope.results import plots
-from cliquescope.results.audit import Audit
 from cliquescope.results.display import caption, name_of, shown
 from cliquescope.results.entities import Node
 from cliquescope.results.procedure import ProcedureResult
 
 _MATRIX_CELLS = 300
-_FINDINGS_LISTED = 10
 _COMMUNITIES_LISTED, _MEMBERS_LISTED = 8, 3
 
 
@@ -77,41 +75,27 @@ def _largest(communities: ProcedureResult, graph: Csr) -> list[dict[str, Any]]:
     return listed
 
 
-def _audit_parts(audit: Audit, limit: int) -> list[tuple[str, list[dict[str, Any]]]]:
-    """Give the first causes that are not settled, each with its first findings."""
-    causes = [cause for cause in audit if cause["status"] in UNSETTLED]
-    first = audit.findings.to_polars().group_by("cause").head(_FINDINGS_LISTED)
-    for cause in causes:
-        cause["findings"] = first.filter(cause=cause["cause"]).to_dicts()
-    return [
-        ("Probably wrong", [cause for cause in causes if cause["kind"] != "rare"][:limit]),
-        ("Rare, but perhaps right", [cause for cause in causes if cause["kind"] == "rare"][:limit]),
+def _bars_of(suspect: dict[str, Any]) -> Bars:
+    """Picture how often each value occurs where a clique's suspect has its own."""
+    what = " ".join(filter(None, [suspect["label"], suspect["attribute"]]))
+    bars = [
+        Bar(usual["value"], usual["count"], "suspect" if usual["isOwn"] else "")
+        for usual in suspect["counts"]
     ]
+    return Bars(f"How often each {what} occurs beside {suspect['beside']}", bars)
 
 
 def render(
     *,
-    audit: Audit,
-    limit: int,
     anomalies: ProcedureResult,
     communities: ProcedureResult,
     graph: Csr,
     **values: Any,
 ) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cliquescope.features.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
-        "caption": caption,
-        "grouped": "{:,}".format,
-        "file_name": os.path.basename,
-    }
+    environment = pages.set_up(jinja2.Environment(), "cliquescope.features.report")
+    environment.filters["caption"] = caption
     return environment.get_template("report.html").render(
-        audit=audit,
-        audit_parts=_audit_parts(audit, limit),
+        bars_of=_bars_of,
         drawing=_drawing,
         link_count=len(graph.neighbors) // 2,
         anomalies=list(islice((row for row in anomalies if row["degree"]), plots.MARKED)),

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -24,6 +26,21 @@ class Record(NamedTuple):
     values: Texts
     is_alone: bool = True
     """Whether no other relationship of the table has these ends."""
+
+    @classmethod
+    def from_list(cls, fields: list[Any]) -> Record:
+        """Read a record back from what JSON made of it."""
+        table, keys, *rest = fields
+        return cls(table if isinstance(table, str) else tuple(table), tuple(keys), *rest)
+
+    @property
+    def nodes(self) -> list[Record]:
+        """The node itself, or the relationship's two ends."""
+        if isinstance(self.table, str):
+            return [self]
+        return [
+            Record(label, (key,), {}) for label, key in zip(self.table[1:], self.keys, strict=True)
+        ]
 
 
 class Change(NamedTuple):
@@ -62,9 +79,8 @@ class Change(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> Change:
-        (table, keys, *rest), *fields = json.loads(text)
-        name = table if isinstance(table, str) else tuple(table)
-        return cls(Record(name, tuple(keys), *rest), *fields)
+        record, *fields = json.loads(text)
+        return cls(Record.from_list(record), *fields)
 
 
 @dataclass
@@ -87,10 +103,16 @@ def rows_at(
         yield Row(position, tuple(cells[: len(keys)]), texts)
 
 
-def concerned(first_keys: pl.Series, changes: Collection[Change]) -> pl.Series:
-    """List the positions of the rows that some changes may be about, before or after."""
-    records = (record for change in changes for record in (change.record, change.changed_record))
-    return texts_of(first_keys).is_in([*{record.keys[0] for record in records}]).arg_true()
+def concerned(keys: Sequence[pl.Series], changes: Collection[Change]) -> pl.Series:
+    """List the positions of the rows that some changes may be about, before or after.
+
+    `keys` has the table's column of keys, or one for each end.
+    """
+    named = {record.keys for change in changes for record in (change.record, change.changed_record)}
+    is_named = [
+        texts_of(column).is_in([*{own[end] for own in named}]) for end, column in enumerate(keys)
+    ]
+    return reduce(and_, is_named).arg_true()
 
 
 def is_same(first: str | None, second: str | None) -> bool:

@@ -1,6 +1,5 @@
-"""Records a steward's decisions, and makes and undoes fixes."""
+"""Decides, fixes and undoes the findings that some ids name."""
 
-import json
 from collections.abc import Sequence
 from enum import Enum
 from typing import Any, get_args
@@ -9,15 +8,11 @@ import polars as pl
 
 from cliquescope.core.decisions import Verdict
 from cliquescope.core.errors import OptionError, StoreError, suggest
-from cliquescope.core.graph.snapshot import Snapshot
-from cliquescope.core.values.columns import nulls
-from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit import look_up
-from cliquescope.features.review.changes import Change, is_same
-from cliquescope.features.review.editing import plan_edits
-from cliquescope.features.review.ledgers import new_decision, read_decisions, require_ledger
+from cliquescope.features.review.changes import Change
+from cliquescope.features.review.reviewer import Reviewer
 from cliquescope.features.review.standing import Fix, Standing
-from cliquescope.features.review.values import as_text, as_value
+from cliquescope.features.review.values import as_text
 from cliquescope.features.session import Session
 
 Ids = str | Sequence[str]
@@ -35,12 +30,6 @@ def _listed(ids: Ids) -> list[str]:
     return [name.strip().lower() for name in names]
 
 
-def _require_texts(**given: object) -> None:
-    for name, value in given.items():
-        if value is not None and (not isinstance(value, str) or "\0" in value):
-            raise OptionError(f"`{name}` has to be text")
-
-
 def _require_unpinned(session: Session) -> None:
     if session.is_pinned:
         raise StoreError("Cannot fix inside `with db.snapshot()`", "fix before or after the block.")
@@ -53,73 +42,29 @@ def decide(
     if verdict not in get_args(Verdict):
         hint = suggest(str(verdict), get_args(Verdict), "decisions")
         raise OptionError(f"A decision cannot be {verdict!r}", hint)
-    _require_texts(note=note, by=by)
     names = _listed(ids)
     findings = look_up(session, names)
-    ledger = require_ledger(session)
-    fixes = Standing(read_decisions(session, ledger)).fixes
+    reviewer = Reviewer.of(session, note, by)
+    fixes = reviewer.standing.fixes
     if fixed := [name for name in names if name in fixes]:
         raise OptionError(f"{fixed[0]} is fixed", "undo the fix first.")
-    described = findings.filter(~pl.col("finding").is_in(list(fixes))).select(
-        "finding", "record", "property", "value"
-    )
-    decisions = [
-        new_decision(row["finding"], verdict, by, note, json.dumps(row))
-        for row in described.iter_rows(named=True)
-    ]
-    return {"findings": len(ledger.add(decisions))}
+    findings = findings.filter(~pl.col("finding").is_in(list(fixes)))
+    if len(findings):
+        reviewer.decide(findings, verdict)
+    return {"findings": len(findings)}
 
 
 def fix(session: Session, ids: Ids, value: Any, note: str | None, by: str | None) -> dict[str, int]:
-    """Change what some findings are about, all together or not at all.
-
-    The ledger is written first. If the process dies before the store is, the finding stays in
-    the audit, and another `fix` or the next load completes the work.
-    """
+    """Change what some findings are about, all together or not at all."""
     _require_unpinned(session)
-    _require_texts(note=note, by=by)
     names = _listed(ids)
     findings = look_up(session, names)
-    ledger = require_ledger(session)
-    standing = Standing(read_decisions(session, ledger))
-    chosen = _to_fix(findings, set(names), value, standing)
-    fixes, changes = [], []
-    with session.read(quiet=True) as snapshot:  # So that what is refused never shows as decided.
-        for change, row in chosen:
-            kept, made = standing.propose(row, _as_stored(snapshot, change))
-            if is_same(kept.change.new, kept.change.old) or is_same(made.new, made.old):
-                raise OptionError(
-                    f"{kept.id} cannot be fixed: that is the value which it has in the source",
-                    "if that is right, dismiss the finding, or undo the earlier fix.",
-                )
-            fixes.append(kept)
-            changes.append(made)
-        plan_edits(snapshot, changes)
-    recorded = ledger.add([new_decision(one.id, "fixed", by, note, one.to_json()) for one in fixes])
-    try:
-        session.store.edit(lambda snapshot: plan_edits(snapshot, changes))
-    except StoreError, OptionError:
-        ledger.withdraw(recorded)
-        raise
-    return {"findings": len(recorded)}
+    reviewer = Reviewer.of(session, note, by)
+    chosen = to_fix(findings, set(names), value, reviewer.standing)
+    return {"findings": len(reviewer.fix(chosen).findings)}
 
 
-def _as_stored(snapshot: Snapshot, change: Change) -> Change:
-    """Spell a change's new value as it will be read back, such as 19.9 for 19.90."""
-    name, table = change.field, change.record.table
-    if isinstance(name, int):
-        return change
-    if isinstance(table, str) and table in snapshot.table_number:
-        (column,) = snapshot.columns(snapshot.table(table), [name])
-    elif not isinstance(table, str) and table in snapshot.edge_table_named:
-        (edges,) = snapshot.edges([snapshot.edge_table_named[table]], properties=True)
-        column = edges.properties.get(name, nulls(0))
-    else:
-        return change
-    return change._replace(new=texts_of(as_value(change.new, name, column))[0])
-
-
-def _to_fix(
+def to_fix(
     findings: pl.DataFrame, named: set[str], value: Any, standing: Standing
 ) -> list[tuple[Change, dict[str, Any]]]:
     """Give each finding its change. Of a cause, only those that are still open to a fix count."""
@@ -141,7 +86,7 @@ def _to_fix(
             "None of these findings is open and has a suggestion",
             "name one finding, and give it a `value`.",
         )
-    return sorted(chosen, key=lambda pair: isinstance(pair[0].field, int))
+    return chosen
 
 
 def _obstacle(change: Change | None, value: Any) -> tuple[str, str] | None:
@@ -158,27 +103,17 @@ def _obstacle(change: Change | None, value: Any) -> tuple[str, str] | None:
 def undo_fix(session: Session, ids: Ids, note: str | None, by: str | None) -> dict[str, int]:
     """Put back what fixes changed, unless that has changed since. Later loads leave it alone."""
     _require_unpinned(session)
-    _require_texts(note=note, by=by)
-    ledger = require_ledger(session)
-    standing = Standing(read_decisions(session, ledger))
+    reviewer = Reviewer.of(session, note, by)
     fixes: dict[str, Fix] = {}
     for name in _listed(ids):
         own = {
             finding: fix
-            for finding, fix in standing.fixes.items()
+            for finding, fix in reviewer.standing.fixes.items()
             if name in (finding, fix.finding["cause"])
         }
         if not own:
             raise OptionError(f"{name} has no fix to undo", "`fixes` lists them.")
         fixes |= own
-    changes = []
-    for fix in sorted(fixes.values(), key=lambda fix: isinstance(fix.change.field, int)):
-        if not fix.is_taken_over:
-            changes.append(standing.as_made(fix))
-            standing.remove(fix.id)
-    if changes:
-        session.store.edit(lambda snapshot: plan_edits(snapshot, changes, undo=True))
-    undone = [
-        new_decision(finding, "undone", by, note, fix.to_json()) for finding, fix in fixes.items()
-    ]
-    return {"findings": len(ledger.add(undone))}
+    if fixes:
+        reviewer.undo_fixes(list(fixes.values()))
+    return {"findings": len(fixes)}

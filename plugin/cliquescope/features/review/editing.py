@@ -74,7 +74,7 @@ def _node_edits(
         snapshot.keys(table),
         dict(zip(names, snapshot.columns(table, names), strict=True)),
     )
-    rows = Rows(rows_at(concerned(keys, changes), [keys], columns))
+    rows = Rows(rows_at(concerned([keys], changes), [keys], columns))
     for change in changes:
         if row := _found(rows, change, undo):
             name, wanted = str(change.field), change.reversed() if undo else change
@@ -132,7 +132,7 @@ class _LinkPlanner:
         self._keys = [snapshot.keys(snapshot.table(label)) for label in table.ends]
         self._texts = [texts_of(keys) for keys in self._keys]
         ends = [take(self._keys[0], edges.source), take(self._keys[1], edges.target)]
-        self._rows = Rows(rows_at(concerned(ends[0], changes), ends, edges.properties))
+        self._rows = Rows(rows_at(concerned(ends, changes), ends, edges.properties))
         self._places = relationship_places(snapshot, table, edges)
         self._skipped = snapshot.reader.origins.skipped().get(table.name, SKIPPED.to_frame())
         self._skipped_rows = Rows(self._dangling_rows())
@@ -140,7 +140,9 @@ class _LinkPlanner:
         self._unloaded: list[dict[str, object]] = []
 
     def _dangling_rows(self) -> Iterator[Row]:
-        positions = concerned(self._skipped["sourceKey"], self._changes)
+        positions = concerned(
+            [self._skipped["sourceKey"], self._skipped["targetKey"]], self._changes
+        )
         cells = self._skipped[positions].select("sourceKey", "targetKey", "properties").rows()
         for position, (source, target, properties) in zip(positions, cells, strict=True):
             yield Row(position, (source, target), json.loads(properties))

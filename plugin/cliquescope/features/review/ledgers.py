@@ -1,12 +1,14 @@
 """Opens the place where a database's decisions are kept, and carries them along with its data."""
 
 import getpass
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from cliquescope.core.decisions import Action, Decision
+from cliquescope.core.decisions import Action, Decision, KeptAudit
 from cliquescope.core.errors import StoreError, warn
 from cliquescope.features.session import Session
 
@@ -18,13 +20,27 @@ EXPORTED_LEDGER = "decisions.db"
 
 
 def new_decision(
-    finding: str, action: Action, who: str | None, note: str | None, detail: str | None = None
+    action: Action,
+    about: pl.DataFrame | Sequence[Mapping[str, Any]],
+    who: str | None,
+    note: str | None,
 ) -> Decision:
-    """Make a decision for a ledger, which gives it its id and its time."""
+    """Make a decision for a ledger, which gives it its id and its time.
+
+    `about` has a row for each finding, with its id as `finding` and whatever else is to be kept.
+    """
+    if isinstance(about, pl.DataFrame):
+        findings, detail = about["finding"].to_list(), about.write_ndjson()
+    else:
+        findings, detail = [row["finding"] for row in about], "\n".join(map(json.dumps, about))
+    return Decision("", findings, action, who or _user_name(), "", note, detail)
+
+
+def _user_name() -> str:
     try:
-        return Decision("", finding, action, who or getpass.getuser(), "", note, detail)
+        return getpass.getuser()
     except OSError:  # A container's user may have no name.
-        return Decision("", finding, action, "unknown", "", note, detail)
+        return "unknown"
 
 
 def open_ledger(session: Session, *, to_write: bool) -> Ledger | None:
@@ -38,7 +54,7 @@ def open_ledger(session: Session, *, to_write: bool) -> Ledger | None:
         ledger.take_from(own)
     own = session.store.ledger(to_write=True) if to_write else None
     if own and ledger.place not in _moved_to(own.decisions()):
-        own.add([new_decision("", "moved", None, ledger.place)])
+        own.add(new_decision("moved", [], None, ledger.place))
     return ledger
 
 
@@ -55,25 +71,38 @@ def require_ledger(session: Session) -> Ledger:
 def read_decisions(session: Session, ledger: Ledger | None) -> list[Decision]:
     """List a ledger's decisions, and warn if the database has more in one that is not named."""
     decisions = ledger.decisions() if ledger else []
-    if session.decisions is None and (places := _moved_to(decisions)):
-        warn(
-            f"This database has decisions and fixes in {places[-1]}, which were not read. "
-            "Name that as `decisions` (--decisions)."
-        )
+    if caveat := unread_decisions(session, decisions):
+        warn(caveat)
     return [decision for decision in decisions if decision.decision != "moved"]
 
 
-def _moved_to(decisions: list[Decision]) -> list[str | None]:
+def unread_decisions(session: Session, decisions: Sequence[Decision]) -> str | None:
+    """Say so if the decisions went on in a ledger that the connection does not name."""
+    places = _moved_to(decisions)
+    if session.decisions is not None or not places:
+        return None
+    return (
+        f"This database has decisions and fixes in {places[-1]}, which were not read. "
+        "Name that as `decisions` (--decisions)."
+    )
+
+
+def latest_decisions(decisions: Sequence[Decision]) -> dict[str, str]:
+    """Give the id of the last decision on each finding."""
+    return {finding: decision.id for decision in decisions for finding in decision.findings}
+
+
+def _moved_to(decisions: Sequence[Decision]) -> list[str | None]:
     return [decision.note for decision in decisions if decision.decision == "moved"]
 
 
 def forget_audited_values(session: Session) -> None:
     """Reduce the last audit to its ids, so that it holds nothing of what was dropped."""
     ledger = open_ledger(session, to_write=False)
-    findings = ledger.last_audit() if ledger else None
-    if ledger and findings is not None:
+    if ledger and (audit := ledger.last_audit()):
         texts = pl.col(pl.String).exclude("finding", "resolved", "check")
-        ledger.keep_audit(findings.with_columns(pl.when(False).then(texts).name.keep()))
+        ids = audit.findings.with_columns(pl.when(False).then(texts).name.keep())
+        ledger.keep_audit(KeptAudit(ids, None))
 
 
 def ledger_file(path: Path, mode: str) -> Ledger:

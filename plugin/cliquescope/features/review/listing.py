@@ -1,7 +1,5 @@
 """Lists the decisions, and the fixes with their places in the sources."""
 
-import json
-
 import polars as pl
 
 from cliquescope.features.audit.stored import StoredRecords
@@ -23,13 +21,18 @@ def _result(rows: list[dict[str, object]], names: list[str]) -> Result:
 def list_decisions(session: Session) -> Result:
     """List every decision, fix and undoing, the earliest first."""
     decisions = read_decisions(session, open_ledger(session, to_write=False))
-    rows = [json.loads(decision.detail or "{}") | decision._asdict() for decision in decisions]
+    rows = [detail | decision._asdict() for decision in decisions for detail in decision.details()]
     return _result(rows, _DECISIONS)
 
 
 def list_fixes(session: Session) -> Result:
     """List the fixes that the sources still need, by file and line."""
-    standing = Standing(read_decisions(session, open_ledger(session, to_write=False)))
+    return fixes_needed(
+        session, Standing(read_decisions(session, open_ledger(session, to_write=False)))
+    )
+
+
+def fixes_needed(session: Session, standing: Standing) -> Result:
     fixes = [fix for fix in standing.fixes.values() if not fix.is_taken_over]
     with session.read(quiet=True) as snapshot:
         findings = StoredRecords(snapshot).fixed_findings(standing, fixes)

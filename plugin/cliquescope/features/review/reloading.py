@@ -123,7 +123,7 @@ class _Editable:
     def apply(self, fixes: Mapping[str, Change], outcome: Outcome) -> dict[_Cell, Change]:
         """Make the changes whose records have their old values, and list the cells of those."""
         keys = [self._keys(end) for end in range(len(self._ends) or 1)]
-        rows = Rows(rows_at(concerned(keys[0], list(fixes.values())), keys, self._values))
+        rows = Rows(rows_at(concerned(keys, list(fixes.values())), keys, self._values))
         origin, cells = self._table.origin, {}
         merges_rows = isinstance(self._table, NodeTable) or self._table.distinct
         for finding, change in fixes.items():

@@ -4,7 +4,6 @@ A fix is kept as a change to its record as the source has it. What the record lo
 other time follows from the other fixes of that record, which form a *group* with it.
 """
 
-import json
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,13 +27,16 @@ class Fix(NamedTuple):
     def id(self) -> str:
         return str(self.finding["finding"])
 
-    def to_json(self) -> str:
-        return json.dumps(self.finding | {"change": self.change.to_json(), "group": self.group})
+    def detail(self) -> dict[str, Any]:
+        """Give what a decision keeps of it."""
+        return self.finding | {"change": self.change.to_json(), "group": self.group}
 
     @classmethod
-    def of(cls, decision: Decision) -> Fix:
-        finding = json.loads(str(decision.detail))
-        return cls(finding, Change.from_json(finding["change"]), finding["group"], decision)
+    def all_in(cls, decision: Decision) -> list[Fix]:
+        return [
+            cls(finding, Change.from_json(finding["change"]), finding["group"], decision)
+            for finding in decision.details()
+        ]
 
 
 def _cell(change: Change) -> object:
@@ -60,37 +62,61 @@ class Standing:
         self.fixes: dict[str, Fix] = {}
         self._groups: dict[str, dict[str | int, Fix]] = {}
         """The fixes of each record by their fields, the earliest first."""
-        self._seen_as: dict[object, list[Fix]] = {}
+        self._seen_as: dict[object, tuple[Fix, ...]] = {}
         """For each state that a fixed record was ever in, fixes of that record."""
         for decision in decisions:
-            self._replay(decision)
+            self.replay(decision)
 
-    def _replay(self, decision: Decision) -> None:
-        finding, action = decision.finding, decision.decision
+    def copy(self) -> Standing:
+        """Make one to try fixes on. The two can share groups, since those are only replaced."""
+        other = Standing([])
+        other.verdicts, other.fixes = self.verdicts.copy(), self.fixes.copy()
+        other._groups, other._seen_as = self._groups.copy(), self._seen_as.copy()
+        return other
+
+    def replay(self, decision: Decision) -> None:
+        """Take in a decision that is later than all before."""
+        findings, action = decision.findings, decision.decision
         if action == "fixed":
-            self._add(Fix.of(decision))
-            self.verdicts[finding] = "confirmed"
+            for fix in Fix.all_in(decision):
+                self._add(fix)
+            self.verdicts.update(dict.fromkeys(findings, "confirmed"))
         elif action == "undone":
-            self.remove(finding)
-            self.verdicts[finding] = "open"
-        elif action not in ("resolved", "returned"):
-            self.verdicts[finding] = action
-        elif fix := self.fixes.get(finding):
-            self.fixes[finding] = fix._replace(is_taken_over=action == "resolved")
+            for finding in findings:
+                self.remove(finding)
+            self.verdicts.update(dict.fromkeys(findings, "open"))
+        elif action in ("resolved", "returned"):
+            for finding in self.fixes.keys() & findings:
+                is_taken_over = action == "resolved"
+                self.fixes[finding] = self.fixes[finding]._replace(is_taken_over=is_taken_over)
+        else:
+            self.verdicts.update(dict.fromkeys(findings, action))
 
     def _add(self, fix: Fix) -> None:
         """Add a fix, in place of any other of the same cell."""
-        group = self._groups.setdefault(fix.group, {})
-        if earlier := group.get(fix.change.field):
+        if earlier := self._groups.get(fix.group, {}).get(fix.change.field):
             self.remove(earlier.id)
         self.remove(fix.id)
-        self.fixes[fix.id] = group[fix.change.field] = fix
+        self.fixes[fix.id] = fix
+        group = self._groups.get(fix.group, {}) | {fix.change.field: fix}
+        self._groups[fix.group] = group
         for record in (fix.change.record, _after(fix.change.record, group.values())):
-            self._seen_as.setdefault(_state(record), []).append(fix)
+            state = _state(record)
+            self._seen_as[state] = (*self._seen_as.get(state, ()), fix)
 
     def remove(self, finding: str) -> None:
         if fix := self.fixes.pop(finding, None):
-            del self._groups[fix.group][fix.change.field]
+            group = self._groups[fix.group].items()
+            self._groups[fix.group] = {
+                field: other for field, other in group if field != fix.change.field
+            }
+
+    def record_now(self, finding: Finding, record: Record) -> Record:
+        """Give a record that an audit met, with all the fixes that it has by now."""
+        fix = self.fixes.get(finding["finding"])
+        if fix is None or fix.change.record.table != record.table:
+            fix = self._fix_of_same_record(finding, record)
+        return _after(fix.change.record, self._groups[fix.group].values()) if fix else record
 
     def _fix_of_same_record(self, finding: Finding, record: Record) -> Fix | None:
         """Find an earlier fix of a finding's record, and not one of an equal parallel record."""

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from cliquescope.core.decisions import Action
 from cliquescope.core.loads.reports import LoadReport
 from cliquescope.core.loads.tables import Load
 from cliquescope.features.review.ledgers import (
@@ -31,7 +32,12 @@ def store_load(session: Session, load: Load, brought: Ledger | None = None) -> L
         require_ledger(session).take_from(brought)
     elif ledger:  # A copy has the fixed values too, but no source gave it those.
         before = {finding for finding, fix in standing.fixes.items() if fix.is_taken_over}
-        resolved = (new_decision(one, "resolved", "a load", None) for one in taken_over - before)
-        returned = (new_decision(one, "returned", "a load", None) for one in applied & before)
-        ledger.add([*resolved, *returned])
+        changed: dict[Action, set[str]] = {
+            "resolved": taken_over - before,
+            "returned": applied & before,
+        }
+        for action, findings in changed.items():
+            if findings:
+                about = [{"finding": finding} for finding in sorted(findings)]
+                ledger.add(new_decision(action, about, "a load", None))
     return report

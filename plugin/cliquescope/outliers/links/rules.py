@@ -61,7 +61,8 @@ class BrokenRules(Evidence):
         for end, of_end in enumerate(columns):
             role = "source" if typed.step(end)[1] else "target"
             label = label_of(typed.nodes[end])
-            neighbor = Neighbor(label, role, role if typed.is_one_label or not label else label)
+            title = role if typed.is_one_label or not label else label
+            neighbor = Neighbor(label, role, title, int(role == "target"))
             self._end_of[neighbor] = end
             records.context += property_fields(neighbor, typed.ends[end][typed.link_of], of_end)
         self._rules = [rule for rule in comparisons_of(records) if _involves_an_end(rule)]

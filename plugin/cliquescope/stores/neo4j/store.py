@@ -77,6 +77,7 @@ class Neo4jStore:
         if attributes and not cache_bytes:
             raise StoreError("`attributes` names a file, but `cache_mb` is 0", "leave one out.")
         self._bolt, self._keys = Bolt(uri, auth, database), dict(keys)
+        self.title = "/".join(filter(None, [self._bolt.address, database]))
         self._copies_all = attributes is not None
         if attributes is None:
             name = hashlib.sha256(repr((self._bolt.address, database, self._bolt.user)).encode())

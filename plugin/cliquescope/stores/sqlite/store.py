@@ -64,6 +64,7 @@ _ROWS_WORTH_DERIVING = 1000  # Fewer are read back faster than a file per column
 class SqliteStore:
     def __init__(self, path: Path, cache_bytes: int) -> None:
         self.path = Path(os.path.realpath(path))
+        self.title = path.name
         self.derived = Derived(DiskCache(Path(f"{self.path}-derived"), cache_bytes))
         self._may_use_disk = cache_bytes > 0
         self._known: tuple[FileState, SqliteReader] | None = None

@@ -50,6 +50,7 @@ def odd_cliques(stored: StoredRecords, finder: Finder, links: Links) -> Iterator
             name,
             written(node[name]) if is_value else suspect["value"],
             changes=name if is_value else None,
+            related=list(map(record_of, clique["members"])),
             bar=scores[:_LISTED][-1],
             strength=clique["score"],
         )

@@ -32,7 +32,16 @@ def suspect_duplicates(stored: StoredRecords, checked: Checked) -> Iterator[Susp
         for pair, first, copy in zip(part.iter_rows(named=True), firsts, copies, strict=True):
             place = f" (line {first.line})" if first.line and first.file == copy.file else ""
             reason = f"It seems to be {first.caption}{place} again. {pair['reason']}"
-            yield Suspicion([pair["id"]], cause, "duplicate", copy, pair["probability"], reason)
+            assert first.record
+            yield Suspicion(
+                [pair["id"]],
+                cause,
+                "duplicate",
+                copy,
+                pair["probability"],
+                reason,
+                related=[first.record],
+            )
 
 
 def _are_other_events(

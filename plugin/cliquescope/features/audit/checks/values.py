@@ -64,6 +64,8 @@ def suspect_values(stored: StoredRecords, checked: Checked) -> Iterator[SuspectV
                 assert witness.record
                 plain = id_of(repr((witness.record[:2], breach)))
                 suspicion.ids += ids_for(plain, witness.record, breach)
+                if witness is not subject:
+                    suspicion.related = [witness.record]
             yield SuspectValue(suspicion, table, cell["row"], (seen_in, row), witness)
 
 
@@ -92,6 +94,7 @@ def _suspicion(cell: dict[str, Any], subject: Subject, table: Table, seen_in: Ta
         cell["suggestion"],
         changes=None if is_key else name,
         out_of_order=cell["out_of_order"],
+        grounds=cell["grounds"],
     )
 
 

@@ -1,0 +1,131 @@
+"""Takes the reviewer's decisions, fixes and undoings, and sends them on to the next page."""
+
+from collections.abc import Callable
+from typing import cast, get_args
+
+import polars as pl
+from flask import (
+    Blueprint,
+    abort,
+    copy_current_request_context,
+    redirect,
+    render_template,
+    request,
+    url_for,
+)
+from flask.typing import ResponseReturnValue
+
+from cliquescope.core.decisions import Decision
+from cliquescope.core.errors import OptionError
+from cliquescope.features.review import actions
+from cliquescope.features.review.actions import Move
+from cliquescope.features.review.worklist import UNDECIDED, Worklist
+from cliquescope.outliers.wording import plural
+from cliquescope.web import addresses
+from cliquescope.web.jobs import Job
+from cliquescope.web.state import review, worklist
+
+routes = Blueprint("forms", __name__)
+_PATIENCE_SECONDS = 0.1
+"""A job that takes longer shows its progress."""
+_EXAMPLES = 5
+
+
+@routes.post("/audit")
+def audit() -> ResponseReturnValue:
+    with review().deciding:
+        review().start_audit()
+    return redirect(url_for("views.progress"), 303)
+
+
+@routes.post("/causes/<cause>/decide")
+def decide(cause: str) -> ResponseReturnValue:
+    """Make a move on the whole cause, on the ticked findings, or else on the current one."""
+    form, desk = request.form, review().desk
+    move, value, is_whole = cast(Move, form["move"]), form.get("value", "").strip(), "whole" in form
+    if move not in get_args(Move):
+        abort(400)
+    if move == "set" and not value:
+        raise OptionError("No value was typed", "type one, or press Clear to remove the value.")
+    with review().deciding:
+        review().jobs.require_none()
+        work = worklist()
+        listed = work.listed(addresses.filter_within(cause), "finding")
+        named = form.getlist("ticked") or form.getlist("current")
+        chosen = listed if is_whole else work.named(named)
+        actions.require_seen(
+            work, chosen.clear() if is_whole else chosen, form["audit"], form["seen"]
+        )
+        findings = actions.open_to(work, chosen, move, is_whole)
+        if len(chosen) > 1 and form.get("count", type=int) != len(findings):
+            examples = findings.head(_EXAMPLES).to_dicts()
+            counts = {"count": len(findings), "passed_over": len(chosen) - len(findings)}
+            return render_template("ask.html", move=move, value=value, examples=examples, **counts)
+        actions.require_seen(work, findings, form["audit"], form["seen"])
+        reviewer = desk.reviewer(work, form.get("note", "").strip() or None)
+
+        def act() -> str:
+            made = actions.act(reviewer, work, findings, move, value)
+            row = findings["row"][-1 if move != "reopen" else 0]
+            return _address_after(made, listed, row, stays=move == "reopen")
+
+        return _carry_out(act, actions.records_changed(findings, move))
+
+
+@routes.post("/undo")
+def undo() -> ResponseReturnValue:
+    with review().deciding:
+        review().jobs.require_none()
+        work, named = worklist(), request.form.getlist("decision")
+        places = [place for place, one in enumerate(work.decisions) if one.id in named]
+        if not places:
+            abort(404)
+        decisions = [work.decisions[place] for place in places]
+        count = sum(len(decision.findings) for decision in decisions)
+        if count > 1 and request.form.get("count", type=int) != count:
+            return render_template(
+                "ask.html", move="undo", value="", examples=[], count=count, passed_over=0
+            )
+        desk = review().desk
+
+        def act() -> str:
+            made = [
+                one
+                for place in places
+                for one in actions.undo(desk.reviewer(work, "Undone"), work, place)
+            ]
+            first = work.named(decisions[0].findings[:1])
+            return _address_after(made, first, first["row"][0], stays=True)
+
+        fixes = (one for one in decisions if one.decision in ("fixed", "undone"))
+        return _carry_out(act, sum(len(one.findings) for one in fixes))
+
+
+def _carry_out(act: Callable[[], str], records: int) -> ResponseReturnValue:
+    """Act and go on to the address that this gives. A change to several records is a job."""
+    if records <= 1:
+        return redirect(act(), 303)
+
+    @copy_current_request_context
+    def work(job: Job) -> None:
+        job.next_address = act()
+
+    job = Job(f"Changing {plural(records, 'record')}", changes_data=True)
+    review().jobs.start(job, work)
+    job.done.wait(_PATIENCE_SECONDS)
+    return redirect(url_for("views.progress"), 303)
+
+
+def _address_after(made: list[Decision], listed: pl.DataFrame, row: int, stays: bool) -> str:
+    """Give the view that the form came from, at the next undecided finding unless it `stays`."""
+    work = cast(Worklist, review().desk.worklist(*made))
+    done = ["undo"] if request.endpoint == "forms.undo" else [decision.id for decision in made]
+    if request.form.get("view") == "history":
+        return url_for("views.history", done=done)
+    if not stays:
+        rows = listed["row"].filter(work.findings["status"].gather(listed["row"]).is_in(UNDECIDED))
+        row = next(iter([*rows.filter(rows > row)[:1], *rows[:1]]), row)
+    finding, cause = work.findings.select("finding", "cause").row(row)
+    if request.form.get("view") == "finding":
+        return addresses.filtered("views.finding", id=finding, done=done)
+    return addresses.filtered("views.cause", cause=cause, finding=finding, done=done)

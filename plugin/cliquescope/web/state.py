@@ -1,0 +1,46 @@
+"""What the page's requests share."""
+
+import secrets
+import threading
+from typing import cast
+
+from flask import current_app, g
+
+from cliquescope.features.audit.gathering import Step
+from cliquescope.features.review.desk import Desk
+from cliquescope.features.review.worklist import Worklist
+from cliquescope.web.jobs import Job, Jobs
+
+
+class NoAuditError(Exception):
+    """There are no findings to show yet."""
+
+
+class Review:
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.jobs = desk, Jobs()
+        self.token = secrets.token_urlsafe(24)
+        self.ticket: str | None = secrets.token_urlsafe(24)
+        """It is exchanged for the token, once."""
+        self.deciding = threading.Lock()
+        """Held from looking at a finding's status until changing it."""
+
+    def start_audit(self) -> None:
+        def audit(job: Job) -> None:
+            self.desk.audit(job.begin)
+            self.desk.read_ahead()
+
+        self.jobs.start(Job("Auditing the network", list(Step)), audit)
+
+
+def review() -> Review:
+    return cast(Review, current_app.extensions["review"])
+
+
+def worklist() -> Worklist:
+    """Give the one state of the review that this request shows."""
+    if "worklist" not in g:
+        g.worklist = review().desk.worklist()
+    if g.worklist is None:
+        raise NoAuditError
+    return cast(Worklist, g.worklist)

@@ -1,0 +1,257 @@
+// Adds keys and a cursor to the pages, and follows links and forms without a reload.
+// The server renders everything. An element with data-key is what that key presses.
+
+const one = (selector) => document.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+const POLL_MS = 400;
+const UNREACHABLE = "The review does not answer. Start it again, and open the address that it prints.";
+
+let isBusy = false;
+let waitingKeys = []; // Typed while an answer was on its way.
+let poll;
+let shownAddress = location.href;
+
+// Talking to the server
+
+async function request(address, options) {
+  const response = await fetch(address, options);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return { page, address: response.url, status: response.status };
+}
+
+async function busyWith(work) {
+  isBusy = true;
+  clearTimeout(poll);
+  document.documentElement.ariaBusy = "true";
+  try {
+    await work();
+  } catch (error) {
+    console.error(error);
+    complain(Object.assign(document.createElement("p"), { id: "problem", textContent: UNREACHABLE }));
+  }
+  isBusy = false;
+  document.documentElement.ariaBusy = null;
+  while (waitingKeys.length && !isBusy) press(waitingKeys.shift());
+}
+
+function complain(problem) {
+  waitingKeys = [];
+  one("#notice").replaceChildren(problem);
+}
+
+function show({ page, address }, addsToHistory) {
+  const notice = one("#notice"); // It stays, so that screen readers announce what it gains.
+  const fresh = page.querySelector("#notice");
+  notice.replaceChildren(...fresh.childNodes);
+  fresh.replaceWith(notice);
+  document.title = page.title;
+  document.body.replaceChildren(...page.body.childNodes);
+  const plain = new URL(address);
+  plain.searchParams.delete("done");
+  if (addsToHistory) {
+    history.pushState(null, "", plain);
+    scrollTo(0, 0);
+  } else {
+    history.replaceState(null, "", plain);
+  }
+  begin();
+}
+
+function go(address, addsToHistory = true) {
+  return busyWith(async () => show(await request(address), addsToHistory));
+}
+
+async function post(address, body) {
+  const answer = await request(address, { method: "POST", body });
+  const question = answer.page.querySelector("#question");
+  const problem = answer.page.querySelector("#problem");
+  if (question) {
+    waitingKeys = []; // Nobody answers a question that they have not seen.
+    question.open = false;
+    question.addEventListener("close", () => question.remove());
+    document.body.append(question);
+    question.showModal();
+  } else if (problem) {
+    if (answer.status === 409) show(await request(location.href), false);
+    complain(problem);
+  } else {
+    show(answer, address.includes("/audit?"));
+  }
+}
+
+// Undoing, one step after another. Each tab has its own steps.
+
+const steps = () => JSON.parse(sessionStorage.steps ?? "[]");
+
+function rememberStep() {
+  const decisions = all("#notice [name=decision]").map((field) => field.value);
+  if (decisions.length) sessionStorage.steps = JSON.stringify([...steps(), decisions]);
+}
+
+function forgetStep(decision) {
+  sessionStorage.steps = JSON.stringify(steps().filter((step) => !step.includes(decision)));
+}
+
+function undo() {
+  const body = new URLSearchParams(new FormData(one("#undo")));
+  for (const decision of steps().at(-1) ?? []) body.append("decision", decision);
+  if (body.has("decision")) submit(one("#undo").action, body);
+}
+
+function submit(address, body) {
+  return busyWith(async () => {
+    await post(address, body);
+    if (body.has("decision") && !one("#question")) forgetStep(body.get("decision"));
+  });
+}
+
+// The cursor
+
+const rows = () => (one("[data-key=j]") ? [] : all(".rows tbody tr"));
+const cursor = () => one(".rows tr[aria-current]");
+
+function moveCursor(row) {
+  if (cursor()) cursor().ariaCurrent = null;
+  row.ariaCurrent = "true";
+  reveal(row);
+  if (row.dataset.finding) busyWith(() => showEvidence(row));
+}
+
+function reveal(row) {
+  const pinned = one(".pinned");
+  const isStuck = pinned && getComputedStyle(pinned).position === "sticky";
+  document.documentElement.style.setProperty("--pinned", `${isStuck ? pinned.offsetHeight : 0}px`);
+  (row.querySelector("[data-row]") ?? row.querySelector("button"))?.focus({ preventScroll: true });
+  row.scrollIntoView({ block: "nearest" });
+}
+
+async function showEvidence(row) {
+  const { page } = await request(row.dataset.evidence);
+  if (page.querySelector("#problem")) return complain(page.querySelector("#problem"));
+  one("#evidence").replaceWith(page.querySelector("#evidence"));
+  if (one("#decide")) one("[name=current]").value = row.dataset.finding;
+  const address = new URL(location);
+  address.searchParams.set("finding", row.dataset.finding);
+  history.replaceState(null, "", address);
+  shownAddress = location.href;
+  describeScope();
+  reveal(row);
+}
+
+function step(by) {
+  const next = rows()[rows().indexOf(cursor()) + by];
+  if (next) moveCursor(next);
+  else if (cursor()) one(`.pager [rel=${by > 0 ? "next" : "prev"}]`)?.click();
+}
+
+function describeScope() {
+  const ticked = all("[name=ticked]:checked").length;
+  const isWhole = one("[name=whole]")?.checked;
+  if (one("#scope")) {
+    one("#scope").textContent = isWhole ? "For all of them" : ticked ? `For ${ticked} ticked` : "For this one";
+  }
+  const fitting = one("#evidence")?.dataset.moves.split(" ") ?? [];
+  for (const button of all("[name=move]")) {
+    button.classList.toggle("idle", !isWhole && !ticked && !fitting.includes(button.value));
+  }
+}
+
+// Keys and clicks
+
+function press(key) {
+  const control = all("[data-key]").find((element) => element.dataset.key === key);
+  if (control?.matches("input:not([type=checkbox])")) {
+    if (key === "e" && !control.value) control.value = one("#evidence").dataset.draft;
+    control.focus();
+    control.select();
+  } else if (control) control.click();
+  else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);
+  else if (key === "x") cursor()?.querySelector("[name=ticked]")?.click();
+  else if (key === "u") undo();
+  else if (key === "Enter") cursor()?.querySelector("[data-row]")?.click();
+  else return false;
+  return true;
+}
+
+function pressInField(event) {
+  const field = event.target;
+  if (event.key === "Enter" && field.name === "value") {
+    one("[name=move][value=set]").click();
+  } else if (event.key === "Escape" || (event.key === "Enter" && field.name === "note")) {
+    field.blur();
+    if (cursor()) reveal(cursor());
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+document.addEventListener("keydown", (event) => {
+  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+  if (isShortcut || event.isComposing || one("dialog[open]")) return;
+  if (event.target.matches("input:not([type=checkbox]), select")) return pressInField(event);
+  const arrows = rows().length ? { ArrowDown: "j", ArrowUp: "k" } : {};
+  const key = arrows[event.key] ?? event.key;
+  const isMove = key === "j" || key === "k";
+  if (key.length > 1 && key !== "Enter") return;
+  if (event.repeat && (isBusy || !isMove)) return event.preventDefault(); // A held key decides once.
+  if (isBusy) {
+    event.preventDefault();
+    waitingKeys.push(key);
+  } else if (!(key === "Enter" && event.target.matches("a, button, summary")) && press(key)) {
+    event.preventDefault();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]:not([download])");
+  const row = event.target.closest(".findings tbody tr");
+  if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  if (link) {
+    event.preventDefault();
+    if (!isBusy) go(link.href);
+  } else if (event.target.closest("[data-opens]")) {
+    one("#keys").showModal();
+  } else if (row && row !== cursor() && !isBusy) {
+    moveCursor(row);
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-ticks-all]")) {
+    for (const box of all("[name=ticked]")) box.checked = target.checked;
+  }
+  if (target.matches(".filters :is(select, [type=checkbox])")) target.form.requestSubmit();
+  describeScope();
+});
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if ((event.submitter?.formMethod || form.method) === "dialog") return;
+  event.preventDefault();
+  if (isBusy) return;
+  const fields = [...new FormData(form, event.submitter)];
+  if (form.method === "post") {
+    form.closest("dialog")?.remove();
+    return submit(form.action, new URLSearchParams(fields));
+  }
+  const focused = document.activeElement.matches("select, [type=checkbox]") && document.activeElement.name;
+  await go(`${form.action}?${new URLSearchParams(fields.filter(([, value]) => value))}`);
+  if (focused) one(`.filters [name=${focused}]`).focus();
+});
+
+addEventListener("popstate", () => {
+  if (location.href !== shownAddress) go(location.href, false);
+});
+
+function begin() {
+  shownAddress = location.href;
+  rememberStep();
+  describeScope();
+  if (!cursor() && rows().length) rows()[0].ariaCurrent = "true";
+  if (cursor()) reveal(cursor());
+  else one("main").focus({ preventScroll: true });
+  if (one("[data-running]")) poll = setTimeout(() => go(location.href, false), POLL_MS);
+}
+
+begin();
