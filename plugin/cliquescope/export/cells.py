@@ -4,7 +4,7 @@ import datetime as dt
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 
@@ -57,19 +57,22 @@ def unused(name: str, taken: Iterable[str]) -> str:
 
 def inert(text: pl.Series) -> pl.Series:
     """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
-    formula = text.str.contains(FORMULA) & ~text.str.contains(SIGNED_NUMBER)
+    formula = text.str.contains(FORMULA)
+    if not formula.any():
+        return text
+    formula &= ~text.str.contains(SIGNED_NUMBER)
     return pl.select(pl.when(formula).then("'" + text).otherwise(text)).to_series()
 
 
 def write_table(path: Path, columns: dict[str, pl.Series], for_spreadsheets: bool = True) -> None:
+    """Write a CSV file. One `for_spreadsheets` has a byte order mark, and no live formulas."""
     with path.open("wb") as file:
-        write_csv(file, columns, for_spreadsheets)
+        frame = csv_rows(columns, for_spreadsheets)
+        frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)
 
 
-def write_csv(
-    file: IO[bytes], columns: dict[str, pl.Series], for_spreadsheets: bool = True
-) -> None:
-    """Write a table. One `for_spreadsheets` has a byte order mark, and no live formulas."""
+def csv_rows(columns: dict[str, pl.Series], for_spreadsheets: bool) -> pl.DataFrame:
+    """Write the rows of a CSV file as text, its header first."""
     names = pl.Series(list(columns), dtype=pl.String)
     cells = []
     for column in columns.values():
@@ -79,7 +82,6 @@ def write_csv(
             cells.append(spelt(column))
     header = inert(names) if for_spreadsheets else names
     # Polars reads some names as patterns, so the header goes in as a row.
-    frame = pl.DataFrame(
+    return pl.DataFrame(
         {str(at): pl.concat([header.slice(at, 1), text]) for at, text in enumerate(cells)}
     )
-    frame.write_csv(file, include_header=False, include_bom=for_spreadsheets)

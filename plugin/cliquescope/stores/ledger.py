@@ -53,6 +53,7 @@ class Ledger:
 
     def __init__(self, engine: sql.Engine, place: str, create: Create | None = None) -> None:
         self._engine, self.place, self._create = engine, place, create
+        self._has_tables = False
 
     @classmethod
     def in_file(cls, path: Path, mode: str = "mode=rw", create: Create | None = None) -> Ledger:
@@ -90,8 +91,10 @@ class Ledger:
             raise StoreError(f"Cannot use the decisions in {self.place}: {cause}") from error
 
     def exists(self) -> bool:
-        with self._transaction() as connection:
-            return all(map(sql.inspect(connection).has_table, _TABLES.tables))
+        if not self._has_tables:
+            with self._transaction() as connection:
+                self._has_tables = all(map(sql.inspect(connection).has_table, _TABLES.tables))
+        return self._has_tables
 
     def _rows(self, select: sql.Executable) -> Sequence[Any]:
         if not self.exists():

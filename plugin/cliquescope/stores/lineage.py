@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Bools, Int32s
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints
 from cliquescope.core.graph.schema import Edges, EdgeSchema, NodeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.loads.origins import (
@@ -19,18 +19,35 @@ from cliquescope.core.loads.origins import (
 )
 from cliquescope.core.values.digests import digests_of
 
+_FEW_RECORDS = 1000
 
-def node_places(snapshot: Snapshot, table: NodeSchema) -> Places:
-    """Look up where each node of a table came from, in row order."""
-    marks = node_marks(digests_of(snapshot.keys(table)))
-    return snapshot.reader.origins.entries(table.label).places_of(marks)
+
+def node_places(snapshot: Snapshot, table: NodeSchema, rows: Ints | None = None) -> Places:
+    """Look up where some nodes of a table came from, or else each in row order."""
+    keys = snapshot.keys(table)
+    marks = node_marks(digests_of(keys if rows is None else keys.gather(rows)))
+    return _places(snapshot, table.label, marks)
+
+
+def _places(snapshot: Snapshot, table: TableName, marks: pl.DataFrame) -> Places:
+    identities = marks["identity"] if len(marks) <= _FEW_RECORDS else None
+    return snapshot.reader.origins.entries(table, identities).places_of(marks)
+
+
+def marks_of(snapshot: Snapshot, table: EdgeSchema, edges: Edges) -> pl.DataFrame:
+    """Give what the log knows some relationships by."""
+
+    def digests(label: str, rows: Int32s) -> Int64s:
+        keys = snapshot.keys(snapshot.table(label))
+        return digests_of(keys.gather(rows)) if len(rows) < len(keys) else digests_of(keys)[rows]
+
+    sources, targets = digests(table.source, edges.source), digests(table.target, edges.target)
+    return relationship_marks(sources, targets, edges.properties)
 
 
 def relationship_places(snapshot: Snapshot, table: EdgeSchema, edges: Edges) -> Places:
-    """Look up where a table's relationships came from. `edges` has all, with their properties."""
-    sources, targets = (digests_of(snapshot.keys(snapshot.table(label))) for label in table.ends)
-    marks = relationship_marks(sources[edges.source], targets[edges.target], edges.properties)
-    return snapshot.reader.origins.entries(table.name).places_of(marks)
+    """Look up where relationships came from. `edges` has their values, and all parallel ones."""
+    return _places(snapshot, table.name, marks_of(snapshot, table, edges))
 
 
 class LogStep(NamedTuple):

@@ -21,6 +21,8 @@ from cliquescope.web.state import Review
 
 LOOPBACK = "127.0.0.1"
 _MOST_REQUEST_BYTES = 1 << 20
+_SWITCH_SECONDS = 0.0005
+"""While a job runs, a request waits this long each time that it needs the interpreter back."""
 
 
 def serve(
@@ -44,6 +46,7 @@ def serve(
             review.start_audit()
         else:
             threading.Thread(target=review.desk.read_ahead, daemon=True).start()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
             make_app(review), sockets=[listener], max_request_body_size=_MOST_REQUEST_BYTES

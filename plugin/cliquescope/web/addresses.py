@@ -6,6 +6,7 @@ from flask import request, url_for
 
 from cliquescope.features.review.changes import Record
 from cliquescope.features.review.worklist import Filter
+from cliquescope.web.jobs import Job
 
 PAGE_SIZE = 25
 _FILTERS = ("status", "kind", "label", "type", "search", "new")
@@ -39,6 +40,10 @@ def here(**values: Any) -> str:
 
 def node(record: Record, links: str | None = None) -> str:
     return url_for("views.node", of=record.table, key=record.keys[0], links=links)
+
+
+def progress(job: Job) -> str:
+    return url_for("views.progress", job=job.id)
 
 
 class Page(NamedTuple):

@@ -26,16 +26,13 @@ from cliquescope.web.jobs import Job
 from cliquescope.web.state import review, worklist
 
 routes = Blueprint("forms", __name__)
-_PATIENCE_SECONDS = 0.1
-"""A job that takes longer shows its progress."""
 _EXAMPLES = 5
 
 
 @routes.post("/audit")
 def audit() -> ResponseReturnValue:
     with review().deciding:
-        review().start_audit()
-    return redirect(url_for("views.progress"), 303)
+        return redirect(addresses.progress(review().start_audit()), 303)
 
 
 @routes.post("/causes/<cause>/decide")
@@ -69,7 +66,7 @@ def decide(cause: str) -> ResponseReturnValue:
             row = findings["row"][-1 if move != "reopen" else 0]
             return _address_after(made, listed, row, stays=move == "reopen")
 
-        return _carry_out(act, actions.records_changed(findings, move))
+        return _carry_out(act, len(findings))
 
 
 @routes.post("/undo")
@@ -97,23 +94,23 @@ def undo() -> ResponseReturnValue:
             first = work.named(decisions[0].findings[:1])
             return _address_after(made, first, first["row"][0], stays=True)
 
-        fixes = (one for one in decisions if one.decision in ("fixed", "undone"))
-        return _carry_out(act, sum(len(one.findings) for one in fixes))
+        return _carry_out(act, count)
 
 
-def _carry_out(act: Callable[[], str], records: int) -> ResponseReturnValue:
-    """Act and go on to the address that this gives. A change to several records is a job."""
-    if records <= 1:
-        return redirect(act(), 303)
+def _carry_out(act: Callable[[], str], count: int) -> ResponseReturnValue:
+    """Act as a job, and go on to the address that this gives, or to its progress if it is slow."""
 
     @copy_current_request_context
     def work(job: Job) -> None:
         job.next_address = act()
 
-    job = Job(f"Changing {plural(records, 'record')}", changes_data=True)
+    job = Job(f"Saving the decision on {plural(count, 'finding')}", changes_data=True)
     review().jobs.start(job, work)
-    job.done.wait(_PATIENCE_SECONDS)
-    return redirect(url_for("views.progress"), 303)
+    if not job.wait():
+        return redirect(addresses.progress(job), 303)
+    if job.error:
+        raise job.error
+    return redirect(str(job.next_address), 303)
 
 
 def _address_after(made: list[Decision], listed: pl.DataFrame, row: int, stays: bool) -> str:

@@ -1,12 +1,17 @@
-"""Runs an audit or a fix of many records in the background, one at a time."""
+"""Runs audits and changes in the background, one at a time, so that every request is answered."""
 
+import secrets
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from cliquescope.core.errors import CliquescopeError
+
+_PATIENCE_SECONDS = 0.12
+_JOBS_KEPT = 100
 
 
 @dataclass
@@ -14,6 +19,7 @@ class Job:
     title: str
     steps: Sequence[str] = ()
     changes_data: bool = False
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
     step: int = 0
     started: float = field(default_factory=time.monotonic)
     done: threading.Event = field(default_factory=threading.Event)
@@ -24,6 +30,10 @@ class Job:
     def begin(self, step: str) -> None:
         self.step = self.steps.index(step)
 
+    def wait(self) -> bool:
+        """Wait for as long as a request may, and say whether the job is done."""
+        return self.done.wait(_PATIENCE_SECONDS)
+
     @property
     def seconds(self) -> int:
         return int(time.monotonic() - self.started)
@@ -31,14 +41,19 @@ class Job:
 
 class Jobs:
     def __init__(self) -> None:
-        self.latest: Job | None = None
+        self._recent: deque[Job] = deque(maxlen=_JOBS_KEPT)
+
+    def find(self, id: str | None) -> Job | None:
+        """Find a job by its id, or else the latest."""
+        return next((job for job in reversed(list(self._recent)) if id in (None, job.id)), None)
 
     @property
     def running(self) -> Job | None:
-        return self.latest if self.latest and not self.latest.done.is_set() else None
+        job = self.find(None)
+        return job if job and not job.done.is_set() else None
 
     def require_none(self) -> None:
-        if job := self.running:
+        if (job := self.running) and not job.wait():
             raise CliquescopeError(
                 f"Nothing was changed, since this is still going on: {job.title}",
                 "try again when it is done.",
@@ -57,7 +72,7 @@ class Jobs:
                 job.done.set()
 
         self.require_none()
-        self.latest = job
+        self._recent.append(job)
         threading.Thread(target=run, daemon=True).start()
 
     def finish_changes(self) -> None:

@@ -23,14 +23,16 @@ class Review:
         self.ticket: str | None = secrets.token_urlsafe(24)
         """It is exchanged for the token, once."""
         self.deciding = threading.Lock()
-        """Held from looking at a finding's status until changing it."""
+        """Held from looking at a finding's status until the job that changes it has begun."""
 
-    def start_audit(self) -> None:
+    def start_audit(self) -> Job:
         def audit(job: Job) -> None:
             self.desk.audit(job.begin)
             self.desk.read_ahead()
 
-        self.jobs.start(Job("Auditing the network", list(Step)), audit)
+        job = Job("Auditing the network", list(Step))
+        self.jobs.start(job, audit)
+        return job
 
 
 def review() -> Review:

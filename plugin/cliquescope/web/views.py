@@ -171,9 +171,9 @@ def history() -> str:
 
 @routes.get("/progress")
 def progress() -> ResponseReturnValue:
-    """Show the job that is running or has failed, or else go on."""
-    job = review().jobs.latest
-    if job and (job.error or not job.done.is_set()):
+    """Show a job that is running or has failed, or else go on."""
+    job = review().jobs.find(request.args.get("job"))
+    if job and (not job.wait() or job.error):
         return render_template("progress.html", job=job)
     if review().desk.worklist() is None:
         return render_template("progress.html", job=None)

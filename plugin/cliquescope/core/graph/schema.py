@@ -149,3 +149,8 @@ class Reader(Protocol):
         self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterable[Edges]:
         """Each table's relationships. `handles` gives a label's handles in row order."""
+
+    def read_edges_from(
+        self, table: EdgeSchema, handles: Callable[[str], pl.Series], sources: pl.Series
+    ) -> Edges:
+        """At least the relationships from the nodes with some handles, in full detail."""

@@ -22,6 +22,7 @@ from cliquescope.core.cache.memory import Derived
 from cliquescope.core.graph.adjacency import Csr
 from cliquescope.core.graph.dependencies import Dependency, State, record
 from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.edge_order import aligned, ordered
 from cliquescope.core.graph.nodes import NodeSet, row_of, table_of
 from cliquescope.core.graph.schema import Detail, Edges, EdgeSchema, NodeSchema, Property, Reader
 from cliquescope.core.runtime.tasks import LOCAL
@@ -231,7 +232,7 @@ class Snapshot:
         found = {table.key: keys}
         unread = {}
         for name in set(names) & declared.keys() - {table.key}:
-            entry = ("column", table.label, name), frozenset([table.stamp, declared[name].stamp])
+            entry = _column_entry(table, name, declared[name])
             if kept := self.derived.get(*entry):
                 found[name] = cast(pl.Series, kept[0])
             else:
@@ -243,6 +244,17 @@ class Snapshot:
                 found[name] = column.gather(order)
                 self.derived.put(*entry, (found[name],))
         return [found[name] if name in found else nulls(len(handles)) for name in names]
+
+    def held_column(self, table: NodeSchema, name: str) -> pl.Series | None:
+        """Give a property's column if that is in memory."""
+        declared = self.reader.properties(table).get(name)
+        held = declared and self.derived.held(*_column_entry(table, name, declared))
+        return held[0] if held else None
+
+    def hold_column(self, table: NodeSchema, name: str, column: pl.Series) -> None:
+        self.derived.hold(
+            *_column_entry(table, name, self.reader.properties(table)[name]), (column,)
+        )
 
     def gather(self, ids: Int64s, column: Callable[[NodeSchema], pl.Series]) -> pl.Series:
         """Look nodes up in a column that each table supplies."""
@@ -276,13 +288,13 @@ class Snapshot:
 
     # Relationships
 
-    def _edge_stamps(self, table: EdgeSchema) -> frozenset[str]:
+    def edge_stamps(self, table: EdgeSchema) -> frozenset[str]:
         ends = (self.table(label) for label in table.ends)
         return frozenset([table.stamp, *(end.stamp for end in ends)])
 
     def orphan_count(self, table: EdgeSchema) -> int:
         """How many relationships had lost an end when the table was read."""
-        entry = (CAVEAT, table.name), self._edge_stamps(table)
+        entry = (CAVEAT, table.name), self.edge_stamps(table)
         (counts,) = self.derived.remember(*entry, lambda: self.derived.get(*entry) or ([0],))
         return int(counts[0])
 
@@ -290,7 +302,7 @@ class Snapshot:
         """Relationships as stored, ordered by their ends. One that lost an end is left out."""
         record(Dependency("edges", tuple(table.name for table in tables)))
         self._edge_tables_used.update(tables)
-        stamps = {table: self._edge_stamps(table) for table in tables}
+        stamps = {table: self.edge_stamps(table) for table in tables}
 
         def cached(table: EdgeSchema, with_properties: bool) -> Arrays | None:
             return self.derived.get(("edges", table.name, with_properties), stamps[table])
@@ -303,17 +315,25 @@ class Snapshot:
         detail = Detail.PROPERTIES if properties else Detail.ENDS
         read = self.reader.read_edges(unread, self.handles, detail) if unread else ()
         for table, edges in zip(unread, read, strict=True):
-            found[table] = _ordered(edges)
+            found[table] = ordered(edges)
             kept_sources, *_ = found[table]
             if orphans := len(edges.source) - len(kept_sources):
                 self.derived.put((CAVEAT, table.name), stamps[table], (np.array([orphans]),))
             if properties and (known := cached(table, with_properties=False)):
-                found[table] = _aligned(found[table], known)
+                found[table] = aligned(found[table], known)
             self.derived.put(("edges", table.name, properties), stamps[table], found[table])
         return [
             Edges(source, target, dict(zip(names, columns, strict=True)))
             for source, target, names, *columns in (found[table] for table in tables)
         ]
+
+    def held_edges(self, table: EdgeSchema) -> Edges | None:
+        """Give a table's relationships with their properties, if those are in memory."""
+        is_held = self.derived.held(("edges", table.name, True), self.edge_stamps(table))
+        return self.edges([table], properties=True)[0] if is_held else None
+
+    def hold_edges(self, table: EdgeSchema, edges: Edges) -> None:
+        self.derived.hold(("edges", table.name, True), self.edge_stamps(table), ordered(edges))
 
     def tables_between(self, sources: NodeSet, targets: NodeSet, types: Types) -> list[EdgeSchema]:
         """List the tables whose relationships can lead from one set of nodes to another."""
@@ -403,39 +423,7 @@ class Snapshot:
         return Csr.from_pairs(*self.pairs(first, second, types), len(first))
 
 
-def _ordered(edges: Edges) -> Arrays:
-    """Sort relationships by their ends, and drop those that lost one.
-
-    Gives them as the cache holds them: sources, targets, the properties' names, and a column for
-    each.
-    """
-    pairs = edges.source.astype(np.int64)
-    pairs <<= 32
-    pairs |= edges.target
-    names = pl.Series(list(edges.properties), dtype=pl.String)
-    if not edges.properties:  # In place, since this is where a large load needs most memory.
-        pairs.sort()
-        pairs = pairs[np.count_nonzero(pairs < 0) :]
-        targets = pairs.astype(np.int32)
-        pairs >>= 32
-        return pairs.astype(np.int32), targets, names
-    order = pl.Series(pairs).arg_sort().to_numpy()[np.count_nonzero(pairs < 0) :]
-    columns = [take(column, order) for column in edges.properties.values()]
-    return edges.source[order], edges.target[order], names, *columns
-
-
-def _aligned(later: Any, known: Any) -> Arrays:
-    """Match properties to the rows read before, although another client changed some since.
-
-    Both arguments are as `_ordered` gives them.
-    """
-    new_sources, new_targets, names, *columns = later
-    old_sources, old_targets, *_ = known
-    new = new_sources.astype(np.int64) << 32 | new_targets
-    old = old_sources.astype(np.int64) << 32 | old_targets
-    if np.array_equal(new, old):
-        return tuple(later)
-    rows = np.searchsorted(new, old) + np.arange(len(old)) - np.searchsorted(old, old)
-    is_still_there = rows < np.searchsorted(new, old, "right")
-    index = pl.Series(np.where(is_still_there, rows, -1)).replace(-1, None)
-    return old_sources, old_targets, names, *(column.gather(index) for column in columns)
+def _column_entry(
+    table: NodeSchema, name: str, declared: Property
+) -> tuple[Hashable, frozenset[str]]:
+    return ("column", table.label, name), frozenset([table.stamp, declared.stamp])

@@ -115,6 +115,18 @@ class Entries(NamedTuple):
             rows = rows.filter(places.source >= 0)
         return cls(places.sources, rows)
 
+    def followed_by(self, later: Entries) -> Entries:
+        parts = self, later
+        places = joined(
+            [
+                Places(one.sources, one.rows["source"].to_numpy(), one.rows["line"].to_numpy())
+                for one in parts
+            ]
+        )
+        return Entries.of(
+            pl.concat(one.rows.select("identity", "content") for one in parts), places
+        )
+
     def places_of(self, marks: pl.DataFrame) -> Places:
         """Look records up. One whose values were edited since is found by its identity alone."""
         newest_first, wanted = self.rows.reverse(), marks.reverse()
@@ -139,7 +151,8 @@ class OriginLog(Protocol):
     def sources(self, table: TableName) -> list[Source]:
         """The sources of a table's entries, without reading those."""
 
-    def entries(self, table: TableName) -> Entries: ...
+    def entries(self, table: TableName, identities: pl.Series | None = None) -> Entries:
+        """A table's entries, or only those with some identities."""
 
     def load_times(self) -> dict[int, str]:
         """When each load was stored, in ISO 8601."""
@@ -154,7 +167,7 @@ class NoOrigins:
     def sources(self, table: TableName) -> list[Source]:
         return []
 
-    def entries(self, table: TableName) -> Entries:
+    def entries(self, table: TableName, identities: pl.Series | None = None) -> Entries:
         return Entries([], ENTRY.to_frame())
 
     def load_times(self) -> dict[int, str]:

@@ -1,6 +1,7 @@
 """Describes stored nodes and relationships for findings: their names, values, files and lines."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,18 @@ from cliquescope.core.values.columns import take
 from cliquescope.core.values.naming import captioned, name_in, naming_properties
 from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.audit.suspicions import Subject
-from cliquescope.features.review.changes import Change, Record, Rows, Texts, concerned, rows_at
+from cliquescope.features.review.changes import (
+    Change,
+    Record,
+    Row,
+    Rows,
+    Texts,
+    concerned,
+    is_named,
+    rows_at,
+)
 from cliquescope.features.review.standing import Finding, Fix, Standing
+from cliquescope.stores.edge_rows import some_edges
 from cliquescope.stores.lineage import node_places, relationship_places
 
 Table = NodeSchema | EdgeSchema
@@ -80,6 +91,15 @@ class StoredRecords:
                 self._places[table] = relationship_places(self.snapshot, table, self.edges(table))
         return self._places[table]
 
+    def place(self, table: Table, row: int) -> tuple[str | None, int | None]:
+        """Give the file and line of one record, without looking up those of all."""
+        if isinstance(table, NodeSchema):
+            return node_places(self.snapshot, table, np.array([row])).at(0)
+        edges = self.edges(table)
+        is_near = edges.source == edges.source[row]
+        places = relationship_places(self.snapshot, table, some_edges(edges, is_near))
+        return places.at(row - int(is_near.argmax()))
+
     def rows_between(self, table: EdgeSchema, source: int, target: int) -> range:
         """List the relationships of a table from one node to another, which are given by rows."""
         if table not in self._pairs:
@@ -91,8 +111,18 @@ class StoredRecords:
 
     def node_row(self, node: Record) -> int | None:
         """Find a node's row by its key."""
-        table = self.table(node.table)
-        return texts_of(self.keys(str(node.table))).index_of(node.keys[0]) if table else None
+        return (
+            self.key_texts(str(node.table)).index_of(node.keys[0])
+            if self.table(node.table)
+            else None
+        )
+
+    def key_texts(self, label: str) -> pl.Series:
+        """Write a label's keys as text, once for as long as they stay."""
+        stamps = frozenset([self.snapshot.table(label).stamp])
+        return self.snapshot.derived.remember(
+            ("key texts", label), stamps, lambda: texts_of(self.keys(label))
+        )
 
     def caption(self, node: Record) -> str:
         """Name a node, even one that does not exist."""
@@ -128,28 +158,37 @@ class StoredRecords:
         }
         return [known[row] for row in rows]
 
-    def _columns(self, table: Table) -> tuple[list[pl.Series], dict[str, pl.Series]]:
-        """Give a table's keys, and the values by which its records are told apart."""
+    def _spelt(self, table: Table, rows: Sequence[int], names: Sequence[str] = ()) -> list[Row]:
+        """Write some records as text: a node with the named values, a relationship with all."""
         if isinstance(table, NodeSchema):
-            return [self.keys(table.label)], {}
-        edges = self.edges(table)
-        ends = zip(table.ends, (edges.source, edges.target), strict=True)
-        return [take(self.keys(label), rows) for label, rows in ends], edges.properties
+            columns = dict(zip(names, self.snapshot.columns(table, names), strict=True))
+            return list(rows_at(rows, [self.keys(table.label)], columns))
+        edges, chosen = self.edges(table), np.array(rows, np.int64)
+        ends = zip(table.ends, self.ends(table), strict=True)
+        keys = [self.keys(label).gather(nodes[chosen]) for label, nodes in ends]
+        values = {name: column.gather(chosen) for name, column in edges.properties.items()}
+        spelt = rows_at(range(len(rows)), keys, values)
+        return [replace(row, position=position) for row, position in zip(spelt, rows, strict=True)]
+
+    def _concerned(self, table: Table, changes: Sequence[Change]) -> list[int]:
+        """List the rows that some changes may be about."""
+        if isinstance(table, NodeSchema):
+            return concerned([self.key_texts(table.label)], changes).to_list()
+        sources, targets = (
+            is_named(self.key_texts(label), changes, end).to_numpy()[self.ends(table)[end]]
+            for end, label in enumerate(table.ends)
+        )
+        return np.flatnonzero(sources & targets).tolist()
 
     def values(self, table: Table, row: int) -> Texts:
         """Write all values of one record as text, a node's key first."""
-        if isinstance(table, EdgeSchema):
-            columns = self.edges(table).properties
-        else:
-            names = sorted(
-                self.snapshot.reader.properties(table), key=lambda name: name != table.key
-            )
-            columns = dict(zip(names, self.snapshot.columns(table, names), strict=True))
-        return next(rows_at([row], [], columns)).values
+        key = table.key if isinstance(table, NodeSchema) else None
+        names = sorted(self.snapshot.reader.properties(table), key=lambda name: name != key)
+        return self._spelt(table, [row], names)[0].values
 
-    def subjects(self, table: Table, rows: Sequence[int]) -> list[Subject]:
-        """Describe some records of one table."""
-        spelt, places = list(rows_at(rows, *self._columns(table))), self.places(table)
+    def named(self, table: Table, rows: Sequence[int]) -> list[tuple[str, Record]]:
+        """Give the caption and the record of some rows of one table."""
+        spelt = self._spelt(table, rows)
         if isinstance(table, NodeSchema):
             captions = self.captions(table.label, rows)
             records = [Record(table.label, row.keys, {}) for row in spelt]
@@ -165,8 +204,12 @@ class StoredRecords:
                 Record(table.name, row.keys, row.values, len(self.rows_between(table, *pair)) == 1)
                 for row, *pair in zip(spelt, sources, targets, strict=True)
             ]
-        subjects = []
-        for row, caption, record in zip(rows, captions, records, strict=True):
+        return list(zip(captions, records, strict=True))
+
+    def subjects(self, table: Table, rows: Sequence[int]) -> list[Subject]:
+        """Describe some records of one table."""
+        subjects, places = [], self.places(table)
+        for row, (caption, record) in zip(rows, self.named(table, rows), strict=True):
             subject = Subject(caption, record)
             if places.source[row] >= 0:
                 source, line = places.sources[places.source[row]], int(places.line[row])
@@ -184,11 +227,8 @@ class StoredRecords:
                 by_table.setdefault(table, []).append(change)
         rows: dict[TableName, Rows] = {}
         for table, own in by_table.items():
-            keys, values = self._columns(table)
-            if isinstance(table, NodeSchema):
-                names = list({change.field for change in own if isinstance(change.field, str)})
-                values = dict(zip(names, self.snapshot.columns(table, names), strict=True))
-            rows[own[0].record.table] = Rows(rows_at(concerned(keys, own), keys, values))
+            names = list({change.field for change in own if isinstance(change.field, str)})
+            rows[own[0].record.table] = Rows(self._spelt(table, self._concerned(table, own), names))
         found: list[tuple[Table, int] | None] = []
         for change in changes:
             table = self.table(change.record.table)

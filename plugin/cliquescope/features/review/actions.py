@@ -1,6 +1,5 @@
 """What a reviewer can do to some findings of a worklist, and how that is undone."""
 
-from contextlib import suppress
 from typing import Literal, get_args
 
 import polars as pl
@@ -30,45 +29,42 @@ class DecidedMeanwhileError(CliquescopeError):
 
 
 def open_to(worklist: Worklist, chosen: pl.DataFrame, move: Move, is_whole: bool) -> pl.DataFrame:
-    """Keep those of some listed findings that a move applies to.
+    """Keep those of some listed findings that a move applies to, or say why there are none."""
+    columns = "row", "finding", "status", "record", "property", "value", "change", "suggestion"
+    findings = worklist.findings.select(columns)[chosen["row"]]
+    findings = findings.with_columns(has_fix=_are_fixed(worklist, findings))
+    if findings.filter(_has_status_for(move, is_whole)).is_empty() and move != "reopen":
+        raise OptionError("That is settled already", "reopen it to decide again.")
+    findings = findings.filter(_is_open_to(move, is_whole))
+    if findings.is_empty():
+        raise OptionError(*_NOTHING_TO_DO[move])
+    return findings
 
-    A move on a whole cause does not overrule what was decided about single findings.
-    """
-    columns = "row", "finding", "status", "latest", "record", "property", "value"
-    findings = worklist.findings.select(*columns, "change", "suggestion")[chosen["row"]]
+
+def _has_status_for(move: Move, is_whole: bool) -> pl.Expr:
+    """A move on a whole cause does not overrule what was decided about single findings."""
     if move == "reopen":
         statuses = ["confirmed", "dismissed", "fixed"]
     elif not is_whole:
         statuses = [*UNDECIDED, "confirmed", "dismissed"]
     else:
         statuses = UNDECIDED if move in _VERDICTS else [*UNDECIDED, "confirmed"]
-    findings = findings.filter(pl.col("status").is_in(statuses))
-    if move in _VERDICTS:
-        findings = findings.filter(~_are_fixed(worklist, findings))
-    if findings.is_empty() and move != "reopen":
-        raise OptionError("That is settled already", "reopen it to decide again.")
-    if move in ("accept", "set", "clear"):
-        findings = findings.drop_nulls(["change", "suggestion"] if move == "accept" else "change")
-    if findings.is_empty():
-        raise OptionError(*_NOTHING_TO_DO[move])
-    return findings
+    has_status = pl.col("status").is_in(statuses)
+    return has_status & ~pl.col("has_fix") if move in _VERDICTS else has_status
 
 
-def moves_for(worklist: Worklist, finding: Finding) -> list[Move]:
+def _is_open_to(move: Move, is_whole: bool) -> pl.Expr:
+    needed = {"accept": ["change", "suggestion"], "set": ["change"], "clear": ["change"]}
+    present = (pl.col(name).is_not_null() for name in needed.get(move, ()))
+    return pl.all_horizontal(_has_status_for(move, is_whole), *present)
+
+
+def moves_for(worklist: Worklist, finding: Finding) -> list[str]:
     """List the moves that one finding is open to."""
-    moves = []
-    for move in get_args(Move):
-        with suppress(OptionError):
-            open_to(worklist, pl.DataFrame({"row": [finding["row"]]}), move, is_whole=False)
-            moves.append(move)
-    return moves
-
-
-def records_changed(findings: pl.DataFrame, move: Move) -> int:
-    """Count the records that a move changes in the store."""
-    if move == "reopen":
-        return len(findings.filter(status="fixed"))
-    return 0 if move in _VERDICTS else len(findings)
+    has_fix = finding["finding"] in worklist.standing.fixes
+    row = worklist.findings.slice(finding["row"], 1).with_columns(has_fix=has_fix)
+    marks = row.select(_is_open_to(move, False).alias(move) for move in get_args(Move))
+    return [move for move in marks.columns if marks[move].item()]
 
 
 def _are_fixed(worklist: Worklist, findings: pl.DataFrame) -> pl.Series:
@@ -101,7 +97,7 @@ def act(
     if move in _VERDICTS:
         return [reviewer.decide(findings, _VERDICTS[move])]
     if move == "reopen":
-        made, fixes, are_fixed = [], worklist.standing.fixes, _are_fixed(worklist, findings)
+        made, fixes, are_fixed = [], worklist.standing.fixes, findings["has_fix"]
         if fixed := [fixes[id] for id in findings.filter(are_fixed)["finding"]]:
             made.append(reviewer.undo_fixes(fixed))
         if len(others := findings.filter(~are_fixed)):

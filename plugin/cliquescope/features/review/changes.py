@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from cliquescope.core.errors import StoreError
 from cliquescope.core.loads.origins import TableName
 from cliquescope.core.values.spelling import texts_of
 
@@ -83,6 +84,23 @@ class Change(NamedTuple):
         return cls(Record.from_list(record), *fields)
 
 
+class StaleChangeError(StoreError):
+    """A record is no longer as it was found."""
+
+    def __init__(self, change: Change) -> None:
+        table, keys, *_ = change.record
+        record = (
+            f"{table} {keys[0]}"
+            if isinstance(table, str)
+            else f"the {table[0]} from {keys[0]} to {keys[1]}"
+        )
+        what = f"`{change.field}` of {record}" if isinstance(change.field, str) else record
+        super().__init__(
+            f"Nothing was changed, since {what} has changed meanwhile",
+            "run the audit again, and look at the value that it has now.",
+        )
+
+
 @dataclass
 class Row:
     """One row of a table, as text."""
@@ -108,11 +126,14 @@ def concerned(keys: Sequence[pl.Series], changes: Collection[Change]) -> pl.Seri
 
     `keys` has the table's column of keys, or one for each end.
     """
-    named = {record.keys for change in changes for record in (change.record, change.changed_record)}
-    is_named = [
-        texts_of(column).is_in([*{own[end] for own in named}]) for end, column in enumerate(keys)
-    ]
-    return reduce(and_, is_named).arg_true()
+    marks = (is_named(column, changes, end) for end, column in enumerate(keys))
+    return reduce(and_, marks).arg_true()
+
+
+def is_named(keys: pl.Series, changes: Collection[Change], end: int) -> pl.Series:
+    """Mark the keys that some changes' records have at one end, before or after."""
+    records = (record for change in changes for record in (change.record, change.changed_record))
+    return texts_of(keys).is_in([*{record.keys[end] for record in records}]).fill_null(False)
 
 
 def is_same(first: str | None, second: str | None) -> bool:
@@ -153,6 +174,13 @@ class Rows:
             if may_differ and len(others) == 1 < len(names) and not is_time:
                 return row
         return None
+
+    def to_change(self, change: Change, undo: bool) -> Row | None:
+        """Find the row to change, or None if there is nothing left to undo."""
+        row = self.find(change.reversed() if undo else change)
+        if row is None and not (undo and self.find(change)):
+            raise StaleChangeError(change)
+        return row
 
     def apply(self, change: Change, row: Row) -> None:
         if isinstance(change.field, str):

@@ -49,8 +49,8 @@ def describe_subject(
 
 def describe(stored: StoredRecords, table: Table, row: int, listed: slice) -> Described:
     """Describe a stored record. Of each group of neighbors, only a part is `listed`."""
-    ((caption, record, file, line, *_),) = stored.subjects(table, [row])
-    assert record
+    ((caption, record),) = stored.named(table, [row])
+    file, line = stored.place(table, row)
     if isinstance(table, EdgeSchema):
         neighbors = _ends(stored, record)
     else:

@@ -12,7 +12,7 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls
 from cliquescope.core.values.spelling import texts_of
 from cliquescope.features.review.changes import Change, is_same
-from cliquescope.features.review.editing import plan_edits
+from cliquescope.features.review.editing import LinkColumns, check_edits, link_columns, plan_edits
 from cliquescope.features.review.ledgers import new_decision, read_decisions, require_ledger
 from cliquescope.features.review.standing import Finding, Fix, Standing
 from cliquescope.features.review.values import as_value
@@ -55,8 +55,9 @@ class Reviewer:
         standing, details, changes = self.standing.copy(), [], []
         # A trial, so that what is refused never shows as decided.
         with self.session.read(quiet=True) as snapshot:
+            columns = link_columns(snapshot, [change for change, _ in chosen])
             for change, row in sorted(chosen, key=lambda pair: isinstance(pair[0].field, int)):
-                kept, made = standing.propose(row, _as_stored(snapshot, change))
+                kept, made = standing.propose(row, _as_stored(snapshot, change, columns))
                 if is_same(kept.change.new, kept.change.old) or is_same(made.new, made.old):
                     raise OptionError(
                         f"{kept.id} cannot be fixed: that is the value which it has in the source",
@@ -64,10 +65,10 @@ class Reviewer:
                     )
                 details.append(kept.detail())
                 changes.append(made)
-            plan_edits(snapshot, changes)
+            check_edits(snapshot, changes, columns)
         recorded = self.ledger.add(new_decision("fixed", details, self.by, self.note))
         try:
-            self.session.store.edit(lambda snapshot: plan_edits(snapshot, changes))
+            self.session.store.edit(lambda snapshot: plan_edits(snapshot, changes, columns))
         except StoreError, OptionError:
             self.ledger.withdraw(recorded)
             raise
@@ -81,21 +82,22 @@ class Reviewer:
                 changes.append(standing.as_made(fix))
                 standing.remove(fix.id)
         if changes:
-            self.session.store.edit(lambda snapshot: plan_edits(snapshot, changes, undo=True))
+            with self.session.read(quiet=True) as snapshot:
+                columns = link_columns(snapshot, changes)
+            self.session.store.edit(lambda now: plan_edits(now, changes, columns, undo=True))
         details = [fix.detail() for fix in fixes]
         return self.ledger.add(new_decision("undone", details, self.by, self.note))
 
 
-def _as_stored(snapshot: Snapshot, change: Change) -> Change:
+def _as_stored(snapshot: Snapshot, change: Change, columns: LinkColumns) -> Change:
     """Spell a change's new value as it will be read back, such as 19.9 for 19.90."""
     name, table = change.field, change.record.table
     if isinstance(name, int):
         return change
     if isinstance(table, str) and table in snapshot.table_number:
         (column,) = snapshot.columns(snapshot.table(table), [name])
-    elif not isinstance(table, str) and table in snapshot.edge_table_named:
-        (edges,) = snapshot.edges([snapshot.edge_table_named[table]], properties=True)
-        column = edges.properties.get(name, nulls(0))
+    elif table in columns:
+        column = columns[table].get(name, nulls(0))
     else:
         return change
     return change._replace(new=texts_of(as_value(change.new, name, column))[0])

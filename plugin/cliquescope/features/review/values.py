@@ -1,12 +1,13 @@
 """Turns the value of a fix into text, and that text into the kind of its property."""
 
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from cliquescope.core.errors import LoadError, OptionError
 from cliquescope.core.loads.tables import Origin
-from cliquescope.core.values.columns import Kind, narrowed
+from cliquescope.core.values.columns import Kind, narrowed, nulls
 from cliquescope.core.values.spelling import written
 
 
@@ -16,12 +17,16 @@ def as_text(value: Any) -> str | None:
 
 def as_value(text: str | None, name: str, column: pl.Series) -> pl.Series:
     """Read a text as a value for a column, as a load would. It is a series of one."""
+    if text is None:
+        return column.clear(1)
+    return _read(text, name, Kind.of(narrowed(column))).clone()
+
+
+@lru_cache(maxsize=1024)  # The fixes of a cause often share their value.
+def _read(text: str, name: str, kind: Kind) -> pl.Series:
     from cliquescope.ingest.kinds import read_attribute  # Queries start faster without.
     from cliquescope.ingest.raw_table import RawTable
 
-    if text is None:
-        return column.clear(1)
-    kind = Kind.of(narrowed(column))
     if kind is Kind.TEXT:
         return pl.Series([text])
     raw = RawTable(
@@ -30,7 +35,7 @@ def as_value(text: str | None, name: str, column: pl.Series) -> pl.Series:
     try:
         value, misfits = read_attribute(raw, name, None if kind is Kind.OTHER else kind, None)
     except LoadError:
-        value, misfits = column.clear(1), None
+        value, misfits = nulls(1), None
     if misfits is not None or value.has_nulls():
         raise OptionError(f"`{name}` holds {kind} values, and {text!r} is none")
     return value

@@ -145,7 +145,7 @@ class CypherTransport:
 
     def edges(self, request: EdgeRequest) -> Iterator[Edges]:
         """Read each table, in one pass for all that share their type and their source."""
-        names, detail, handles, _ = request
+        names, detail, handles, *_ = request
         tables = list(names)
         groups: dict[tuple[str, str], list[EdgeSchema]] = {}
         for table in tables:
@@ -212,7 +212,8 @@ class CypherTransport:
             statement += f"RETURN s, t, {', '.join(lists)}"
         else:
             statement += "RETURN collect(i), collect(id(b))"
-        return _ChunkedRead(statement, ids.sort(), max(1, size), id_lists)
+        sources = ids if request.sources is None else request.sources
+        return _ChunkedRead(statement, sources.sort(), max(1, size), id_lists)
 
 
 def _property_lists(names: Sequence[str]) -> str:

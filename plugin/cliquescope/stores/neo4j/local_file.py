@@ -103,9 +103,9 @@ class LocalOrigins:
         with self._log() as log:
             return log.sources(table)
 
-    def entries(self, table: TableName) -> Entries:
+    def entries(self, table: TableName, identities: pl.Series | None = None) -> Entries:
         with self._log() as log:
-            return log.entries(table)
+            return log.entries(table, identities)
 
     def load_times(self) -> dict[int, str]:
         with self._log() as log:

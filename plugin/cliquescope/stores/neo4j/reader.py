@@ -154,6 +154,13 @@ class Neo4jReader:
         }
         return self.transport.edges(EdgeRequest(properties, detail, handles, self.edge_tables))
 
+    def read_edges_from(
+        self, table: EdgeSchema, handles: Callable[[str], pl.Series], sources: pl.Series
+    ) -> Edges:
+        properties = {table: list(self.properties(table))}
+        request = EdgeRequest(properties, Detail.HANDLES, handles, self.edge_tables, sources)
+        return next(self.transport.edges(request))
+
 
 def _applies_to(record: Record, table: NodeSchema) -> bool:
     """Whether a record may cover some of a table's nodes.

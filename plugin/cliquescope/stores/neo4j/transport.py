@@ -32,6 +32,8 @@ class EdgeRequest(NamedTuple):
     """Gives the ids of a label's nodes, in the order of its rows."""
     all_tables: Sequence[EdgeSchema]
     """Those of the whole database."""
+    sources: pl.Series | None = None
+    """If only the relationships from some nodes are needed, their ids."""
 
 
 class Targets(NamedTuple):

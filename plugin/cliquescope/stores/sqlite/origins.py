@@ -66,10 +66,13 @@ class SqliteOrigins:
     def sources(self, table: TableName) -> list[Source]:
         return [source for (text,) in self._select("sources", table) for source in _sources(text)]
 
-    def entries(self, table: TableName) -> Entries:
+    def entries(self, table: TableName, identities: pl.Series | None = None) -> Entries:
         frames, places = [], []
         for text, content in self._select("sources, entries", table):
-            frames.append(rows := _entries(content))
+            rows = _entries(content)
+            if identities is not None:
+                rows = rows.filter(pl.col("identity").is_in(identities.implode()))
+            frames.append(rows)
             places.append(
                 Places(_sources(text), rows["source"].to_numpy(), rows["line"].to_numpy())
             )
@@ -135,7 +138,8 @@ class SqliteOrigins:
                 "AND (? OR file IN (SELECT value FROM json_each(?)))",
                 [holds, files is None, json.dumps(list(files or ()))],
             )
-            for (file,), of_file in rows.group_by("file"):
+            for file in rows["file"].unique():
+                of_file = rows.filter(file=file)
                 content = of_file.write_ipc(None, compression="zstd").getbuffer()
                 execute("REPLACE INTO cliquescope_skipped VALUES (?, ?, ?)", [holds, file, content])
 

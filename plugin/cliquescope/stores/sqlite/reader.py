@@ -17,9 +17,10 @@ from cliquescope.core.runtime.limits import check_time
 from cliquescope.core.values.columns import Kind, locate, stack
 from cliquescope.stores.sqlite.catalog import ENDS, LABELS, Catalog, CatalogTable, Column, quote
 from cliquescope.stores.sqlite.origins import SqliteOrigins
-from cliquescope.stores.sqlite.values import from_mixed_sql, from_sql
+from cliquescope.stores.sqlite.values import from_mixed_sql, from_sql, to_sql
 
 _CELLS_PER_FETCH = 500_000
+_MOST_SOUGHT = 999
 _FEWEST_ROWS = 3000
 """Decoding has a fixed cost for each column of a fetch, which tells in a very wide table."""
 
@@ -133,10 +134,18 @@ class SqliteReader:
         }
 
     def _select(
-        self, table: CatalogTable, columns: Sequence[tuple[str, Decoder]]
+        self,
+        table: CatalogTable,
+        columns: Sequence[tuple[str, Decoder]],
+        among: pl.Series | None = None,
     ) -> list[pl.Series]:
-        names = ", ".join(quote(name) for name, _ in columns)
-        cursor = self.catalog.connection.execute(f"SELECT {names} FROM {quote(table.name)}")
+        """Read all rows, or at least those whose first column is `among` some values."""
+        names = [quote(name) for name, _ in columns]
+        select, wanted = f"SELECT {', '.join(names)} FROM {quote(table.name)}", []
+        if among is not None and len(among) <= _MOST_SOUGHT:
+            wanted = to_sql(among)
+            select += f" WHERE {names[0]} IN ({', '.join('?' * len(wanted))})"
+        cursor = self.catalog.connection.execute(select, wanted)
         chunks = []
         while rows := cursor.fetchmany(max(_CELLS_PER_FETCH // len(columns), _FEWEST_ROWS)):
             check_time()
@@ -170,11 +179,11 @@ class SqliteReader:
         return keys, keys
 
     def read_columns(
-        self, table: NodeSchema, names: Sequence[str]
+        self, table: NodeSchema, names: Sequence[str], among: pl.Series | None = None
     ) -> tuple[pl.Series, list[pl.Series]]:
         stored = self._table(table)
         wanted = [_decoded(self.catalog.columns(stored)[name]) for name in names]
-        keys, *columns = self._select(stored, [self._key_column(stored), *wanted])
+        keys, *columns = self._select(stored, [self._key_column(stored), *wanted], among)
         return keys, columns
 
     def read_members(self, table: NodeSchema, label: str) -> pl.Series:
@@ -186,21 +195,36 @@ class SqliteReader:
     def read_edges(
         self, tables: Sequence[EdgeSchema], handles: Callable[[str], pl.Series], detail: Detail
     ) -> Iterator[Edges]:
-        for table in tables:
-            stored = self._table(table)
-            source_keys, target_keys = handles(table.source), handles(table.target)
-            decoders = _key_decoder(source_keys.dtype), _key_decoder(target_keys.dtype)
-            ends = list(zip(ENDS, decoders, strict=True))
-            wanted = self.catalog.columns(stored) if detail >= Detail.PROPERTIES else {}
-            selected = [*ends, *map(_decoded, wanted.values())]
-            if detail is Detail.HANDLES:
-                selected.append((self.catalog.row_id(stored), _key_decoder(pl.Int64())))
-            source, target, *columns = self._select(stored, selected)
-            row_ids = columns.pop().to_numpy() if detail is Detail.HANDLES else None
-            properties = dict(zip(wanted, columns, strict=True))
-            yield Edges(
-                locate(source, source_keys), locate(target, target_keys), properties, row_ids
-            )
+        return (self._edges(table, handles, detail, None) for table in tables)
+
+    def read_edges_from(
+        self, table: EdgeSchema, handles: Callable[[str], pl.Series], sources: pl.Series
+    ) -> Edges:
+        return self._edges(table, handles, Detail.HANDLES, sources)
+
+    def _edges(
+        self,
+        table: EdgeSchema,
+        handles: Callable[[str], pl.Series],
+        detail: Detail,
+        sources: pl.Series | None,
+    ) -> Edges:
+        stored = self._table(table)
+        source_keys, target_keys = handles(table.source), handles(table.target)
+        decoders = _key_decoder(source_keys.dtype), _key_decoder(target_keys.dtype)
+        ends = list(zip(ENDS, decoders, strict=True))
+        wanted = self.catalog.columns(stored) if detail >= Detail.PROPERTIES else {}
+        selected = [*ends, *map(_decoded, wanted.values())]
+        if detail is Detail.HANDLES:
+            selected.append((self.catalog.row_id(stored), _key_decoder(pl.Int64())))
+        source, target, *columns = self._select(stored, selected, sources)
+        row_ids = columns.pop().to_numpy() if detail is Detail.HANDLES else None
+        properties = dict(zip(wanted, columns, strict=True))
+        return Edges(locate(source, source_keys), locate(target, target_keys), properties, row_ids)
+
+    def count_rows(self, table: EdgeSchema) -> int:
+        select = f"SELECT count(*) FROM {quote(self._table(table).name)}"
+        return int(self.catalog.connection.execute(select).fetchone()[0])
 
 
 def _known_kind(column: Column) -> Kind | None:

@@ -31,6 +31,7 @@ from cliquescope.stores.changes import Changes, plan_changes
 from cliquescope.stores.checks import CheckResult, check_data
 from cliquescope.stores.dropping import Droppable, plan_drop
 from cliquescope.stores.edits import Edits
+from cliquescope.stores.sqlite.carrying import carry_over
 from cliquescope.stores.sqlite.catalog import DamagedCatalogError
 from cliquescope.stores.sqlite.file import (
     FileState,
@@ -139,7 +140,12 @@ class SqliteStore:
     def edit(self, plan_for: Callable[[Snapshot], Edits]) -> None:
         self._require_network()
         with self._changing() as (snapshot, writer):
-            writer.edit(plan_for(snapshot), snapshot)
+            edits = plan_for(snapshot)
+            writer.edit(edits, snapshot)
+            writer.finish()  # The stamps have to be final.
+            reader = SqliteReader(cast(SqliteReader, snapshot.reader).catalog.connection)
+            if not reader.catalog.has_foreign_triggers:  # They may have changed any row.
+                carry_over(snapshot, self._over(reader), reader, edits.steps)
 
     def ledger(self, *, to_write: bool) -> Ledger | None:
         if not (may_write(self.path) if to_write else self._has_ledger()):
@@ -228,7 +234,7 @@ class _JustLoaded(SqliteReader):
         return keys, keys
 
     def read_columns(
-        self, table: NodeSchema, names: Sequence[str]
+        self, table: NodeSchema, names: Sequence[str], among: pl.Series | None = None
     ) -> tuple[pl.Series, list[pl.Series]]:
         nodes = self.changes.nodes[table.label]
         return nodes.keys, [nodes.added[name] for name in names]

@@ -3,7 +3,8 @@
 
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const POLL_MS = 400;
+const QUIET_MS = 1500; // A change that takes longer shows its progress.
+const POLL_MS = 250;
 const UNREACHABLE = "The review does not answer. Start it again, and open the address that it prints.";
 
 let isBusy = false;
@@ -62,7 +63,12 @@ function go(address, addsToHistory = true) {
 }
 
 async function post(address, body) {
-  const answer = await request(address, { method: "POST", body });
+  const isAudit = address.includes("/audit?");
+  const quietUntil = performance.now() + (isAudit ? 0 : QUIET_MS);
+  let answer = await request(address, { method: "POST", body });
+  while (answer.page.querySelector("[data-running]") && performance.now() < quietUntil) {
+    answer = await request(answer.address);
+  }
   const question = answer.page.querySelector("#question");
   const problem = answer.page.querySelector("#problem");
   if (question) {
@@ -75,7 +81,8 @@ async function post(address, body) {
     if (answer.status === 409) show(await request(location.href), false);
     complain(problem);
   } else {
-    show(answer, address.includes("/audit?"));
+    if (answer.page.querySelector("[data-running]")) waitingKeys = [];
+    show(answer, isAudit);
   }
 }
 
@@ -251,7 +258,15 @@ function begin() {
   if (!cursor() && rows().length) rows()[0].ariaCurrent = "true";
   if (cursor()) reveal(cursor());
   else one("main").focus({ preventScroll: true });
-  if (one("[data-running]")) poll = setTimeout(() => go(location.href, false), POLL_MS);
+  if (one("[data-running]")) poll = setTimeout(followProgress, POLL_MS);
+}
+
+async function followProgress() {
+  const address = location.href;
+  const answer = await request(address).catch(() => null);
+  if (isBusy || location.href !== address) return; // The reviewer has gone on.
+  if (answer) show(answer, false);
+  else go(address, false);
 }
 
 begin();

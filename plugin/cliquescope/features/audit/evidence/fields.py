@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
+from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls
 from cliquescope.detection import reading
 from cliquescope.detection.columns import Column
@@ -12,10 +14,15 @@ from cliquescope.detection.records import Field
 from cliquescope.features.audit.stored import StoredRecords, Table
 
 
+@derived("coded link column")
+def _link_column(snapshot: Snapshot, table: tuple[str, str, str], name: str) -> Column:
+    (edges,) = snapshot.edges([snapshot.edge_table_named[table]], properties=True)
+    return Column(name, edges.properties.get(name, nulls(len(edges.source))))
+
+
 def own_column(stored: StoredRecords, table: Table, name: str) -> Column:
     if isinstance(table, EdgeSchema):
-        edges = stored.edges(table)
-        return Column(name, edges.properties.get(name, nulls(len(edges.source))))
+        return _link_column(stored.snapshot, table.name, name)
     coded = reading.coded_columns(stored.snapshot, table.label, (name,))
     return coded[0] if coded else Column(name, nulls(len(stored.keys(table.label))))
 

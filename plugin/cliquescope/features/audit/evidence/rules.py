@@ -53,7 +53,8 @@ def with_exceptions(
         ]
     side = "off" if grounds.relation == "=" else "above"
     return Scatter(
-        f"{plural(comparison.support, 'record')}, with {plural(len(exceptions), 'exception')} (×) {side} the line",
+        f"{plural(comparison.support, 'record')}, with "
+        f"{plural(len(exceptions), 'exception')} (×) {side} the line",
         comparison.right.title,
         comparison.left_title,
         grounds.relation == "=",
