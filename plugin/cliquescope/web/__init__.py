@@ -60,3 +60,4 @@ def serve(
             threading.Thread(target=webbrowser.open, args=[opening], daemon=True).start()
         server.run()
         review.jobs.finish_changes()
+        review.drawing.shutdown(cancel_futures=True)

@@ -63,8 +63,7 @@ def decide(cause: str) -> ResponseReturnValue:
 
         def act() -> str:
             made = actions.act(reviewer, work, findings, move, value)
-            row = findings["row"][-1 if move != "reopen" else 0]
-            return _address_after(made, listed, row, stays=move == "reopen")
+            return _address_after(made, listed, findings["row"][0], stays=move == "reopen")
 
         return _carry_out(act, len(findings))
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from cliquescope.core.errors import CliquescopeError
 
-_PATIENCE_SECONDS = 0.12
+PATIENCE_SECONDS = 0.12
+"""How long a request waits for other work before it answers without."""
 _JOBS_KEPT = 100
 
 
@@ -32,7 +33,7 @@ class Job:
 
     def wait(self) -> bool:
         """Wait for as long as a request may, and say whether the job is done."""
-        return self.done.wait(_PATIENCE_SECONDS)
+        return self.done.wait(PATIENCE_SECONDS)
 
     @property
     def seconds(self) -> int:

@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 from flask import current_app, g
@@ -22,6 +23,8 @@ class Review:
         self.token = secrets.token_urlsafe(24)
         self.ticket: str | None = secrets.token_urlsafe(24)
         """It is exchanged for the token, once."""
+        self.drawing = ThreadPoolExecutor(1)
+        """Pictures take turns, so that no two read the same table."""
         self.deciding = threading.Lock()
         """Held from looking at a finding's status until the job that changes it has begun."""
 

@@ -18,6 +18,7 @@ from cliquescope.features.review.standing import Finding
 from cliquescope.features.review.worklist import UNDECIDED
 from cliquescope.web import addresses
 from cliquescope.web.addresses import PAGE_SIZE, Page
+from cliquescope.web.jobs import PATIENCE_SECONDS
 from cliquescope.web.state import review, worklist
 
 routes = Blueprint("views", __name__)
@@ -40,8 +41,18 @@ def _stored() -> Iterator[StoredRecords]:
         yield StoredRecords(snapshot)
 
 
-def _picture(stored: StoredRecords, finding: Finding) -> Picture | None:
-    return picture_of(stored, worklist().standing, finding, worklist().findings)
+def _evidence(finding: Finding, seconds: float | None = PATIENCE_SECONDS) -> dict[str, Any]:
+    """Give the evidence its picture, unless that has to wait for the store to be read again."""
+    work, session = worklist(), review().desk.session
+
+    def draw() -> Picture | None:
+        with session.read(quiet=True) as snapshot:
+            return picture_of(StoredRecords(snapshot), work.standing, finding, work.findings)
+
+    try:
+        return {"picture": review().drawing.submit(draw).result(seconds), "is_drawn": True}
+    except TimeoutError:
+        return {"picture": None, "is_drawn": False}
 
 
 @routes.get("/")
@@ -73,17 +84,15 @@ def cause(cause: str) -> str:
     page = Page.asked_for(len(listed), row)
     findings = work.rows(listed[page.rows])
     current = findings[0 if row is None else row % PAGE_SIZE] if findings else None
-    with _stored() as stored:
-        picture = current and _picture(stored, current)
     return _render(
         "cause.html",
         cause=work.causes.row(rank, named=True),
         findings=findings,
         current=current,
-        picture=picture,
         page=page,
         undecided=is_undecided.sum(),
         **_causes_beside(rank),
+        **(_evidence(current) if current else {}),
     )
 
 
@@ -101,10 +110,10 @@ def _causes_beside(rank: int) -> dict[str, Any]:
 def evidence(id: str) -> str:
     """Render only the part of a cause's page that follows the cursor."""
     current = worklist().finding(id) or abort(404)
-    with _stored() as stored:
-        return render_template(
-            "evidence.html", work=worklist(), current=current, picture=_picture(stored, current)
-        )
+    seconds = None if "wait" in request.args else PATIENCE_SECONDS
+    return render_template(
+        "evidence.html", work=worklist(), current=current, **_evidence(current, seconds)
+    )
 
 
 @routes.get("/findings/<id>")
@@ -115,12 +124,11 @@ def finding(id: str) -> str:
         described = records.describe_subject(
             stored, work.standing, current, slice(_NEIGHBORS_LISTED)
         )
-        picture = _picture(stored, current)
     siblings = work.listed(addresses.filter_within(current["cause"]), "finding")
     return _record(
         described,
         current=current,
-        picture=picture,
+        **_evidence(current),
         before=siblings.filter(pl.col("row") < current["row"])["finding"].last(),
         after=siblings.filter(pl.col("row") > current["row"])["finding"].first(),
     )

@@ -73,6 +73,7 @@ async function post(address, body) {
   const problem = answer.page.querySelector("#problem");
   if (question) {
     waitingKeys = []; // Nobody answers a question that they have not seen.
+    one("#notice").replaceChildren();
     question.open = false;
     question.addEventListener("close", () => question.remove());
     document.body.append(question);
@@ -120,6 +121,7 @@ const cursor = () => one(".rows tr[aria-current]");
 function moveCursor(row) {
   if (cursor()) cursor().ariaCurrent = null;
   row.ariaCurrent = "true";
+  one("#notice").replaceChildren();
   reveal(row);
   if (row.dataset.finding) busyWith(() => showEvidence(row));
 }
@@ -143,6 +145,14 @@ async function showEvidence(row) {
   shownAddress = location.href;
   describeScope();
   reveal(row);
+  awaitPicture();
+}
+
+async function awaitPicture() {
+  const placeholder = one("[data-later]");
+  const answer = placeholder && (await request(placeholder.dataset.later).catch(() => null));
+  const picture = answer?.page.querySelector("#problem, #evidence > :last-child");
+  if (picture) placeholder.replaceWith(picture);
 }
 
 function step(by) {
@@ -254,6 +264,7 @@ addEventListener("popstate", () => {
 function begin() {
   shownAddress = location.href;
   rememberStep();
+  awaitPicture();
   describeScope();
   if (!cursor() && rows().length) rows()[0].ariaCurrent = "true";
   if (cursor()) reveal(cursor());

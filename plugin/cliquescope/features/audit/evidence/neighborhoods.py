@@ -105,7 +105,7 @@ def side_by_side(stored: StoredRecords, first: Record, copy: Record) -> SideBySi
     shared = np.intersect1d(_neighbors(stored, first), _neighbors(stored, copy))
     footnote = f"They have {plural(len(shared), 'neighbor')} in common."
     if unlisted := values[_VALUES_LISTED:]:
-        same = sum(one == other for _, one, other in unlisted)
-        footnote = f"Of {plural(len(unlisted), 'further value')}, {same} agree. {footnote}"
+        differences = plural(sum(one != other for _, one, other in unlisted), "difference")
+        footnote = f"And {plural(len(unlisted), 'more value')}, with {differences}. {footnote}"
     named = [Named(node, stored.caption(node)) for node in (first, copy)]
     return SideBySide("The two records side by side", named, values[:_VALUES_LISTED], footnote)

@@ -63,7 +63,7 @@ def among_peers(
 
     others = np.argsort(-counts, stable=True)[:MOST_BARS].tolist()
     if finding["kind"] in ("spelling", "format") and column.is_text and not conditions:
-        if suggestion is not None:
+        if "suggested" in roles.values():
             others, title = _alike(column, own), f"The nearest spellings of {title}"
         elif len(counts) > len(peers) / 2:
             return _forms(title, column, own)
