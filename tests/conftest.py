@@ -1,9 +1,11 @@
+import os
 import shutil
 from contextlib import ExitStack
 from functools import cache
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import cliquescope
 from kit.servers import VERSIONS, any_server
@@ -110,6 +112,16 @@ def connect(other, tmp_path):
             return stack.enter_context(other.connect())
 
         yield new_client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            "Chromium is not installed"
+        )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

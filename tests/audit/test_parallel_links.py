@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.audit import test_fixes
 from tests.support import rows
 
 HEADER = "who,what,day,amount\n"
@@ -109,3 +110,50 @@ def test_an_undoing_keeps_a_link_that_another_row_gave(db, sales):
     db.undo_fix(found["finding"])
     assert rows(db, "MATCH (p)-->(t) RETURN p.id, t.id") == [("ann", "chair")]
     assert [(row["status"], row["line"]) for row in db.audit().findings] == [("open", 3)]
+
+
+def test_a_finding_can_be_fixed_again_and_equal_rows_keep_their_lines(steward):
+    sales, db = steward.tables["sales"], steward.db
+    sales[800] = dict(sales[60])
+    steward.deliver()
+    found = steward.audit()
+    for place, values in ((("sales", 802), ("lamp", "clock")), (("customers", 15), (41, 42))):
+        for new in values:
+            db.fix(found[place]["finding"], new)
+    assert [(row["line"], row["value"], row["fixed"]) for row in db.fixes()] == [
+        (15, "4100", "42"),
+        (802, "piano", "clock"),
+    ]
+    sales[800]["product_id"], steward.tables["customers"][13]["age"] = "clock", 42
+    assert test_fixes.stored(db) == test_fixes.as_stored(steward.tables)
+
+
+def test_the_fixes_of_equal_rows_have_a_line_each(steward):
+    steward.tables["sales"][800] = dict(steward.tables["sales"][30])
+    steward.deliver()
+    for finding in steward.db.audit().findings.to_polars().filter(property="total")["finding"]:
+        steward.db.fix(finding)
+    assert [row["line"] for row in steward.db.fixes()] == [32, 802]
+
+
+def test_a_fix_that_joins_another_rows_link_keeps_its_own_line(db, write):
+    db.load_nodes(write("p.csv", "id\nann\nbob\n"), label="Person", key="id")
+    file = write("k.csv", "a,b\nann,bob\nann,Bob\n")
+    db.load_edges(
+        file, type="KNOWS", source=("Person", "a"), target=("Person", "b"), on_missing="skip"
+    )
+    db.fix(db.audit().findings.to_polars().filter(kind="dangling")["finding"][0], "bob")
+    assert [row["line"] for row in db.fixes()] == [3]
+
+
+def test_many_fixes_of_links_keep_every_line(steward, tmp_path):
+    (rules := tmp_path / "rules").mkdir()
+    (rules / "cheap.cypher").write_text(
+        "MATCH ()-[sale]->() WHERE sale.price < 8 RETURN sale, 'count' AS property"
+    )
+    cheap = steward.db.audit(rules=rules).findings.to_polars().filter(property="count").sort("line")
+    assert len(cheap) > 25  # The log of origins is compacted on the way.
+    for finding in cheap["finding"]:
+        steward.db.fix(finding, 1)
+    lines = [at + 2 for at, sale in enumerate(steward.tables["sales"]) if sale["price"] < 8]
+    assert [row["line"] for row in steward.db.fixes()] == lines

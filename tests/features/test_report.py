@@ -1,14 +1,10 @@
 """The report in a real browser, and results in a notebook."""
 
-import os
-import shutil
-
 import matplotlib.pyplot as plt
 import networkx as nx
 import polars as pl
 import pytest
 from bs4 import BeautifulSoup
-from playwright.sync_api import sync_playwright
 
 from cliquescope import QueryError, StoreError
 from cliquescope.cli import main
@@ -18,16 +14,6 @@ from tests.graphs import add_flawed_values, load_graph, procedure_calls
 from tests.support import edge_frame, load_shops
 
 NAME = "<script>document.title='x'</script><img src=x>$\\frac{$&amp;" + "W" * 80
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            "Chromium is not installed"
-        )
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.mark.parametrize("width", [1366, 375])
@@ -46,7 +32,7 @@ def test_the_report_needs_no_network_and_keeps_names_text(db, path, tmp_path, br
     ]
     assert page.locator("article circle").count() == 10
     charted = [row for row in db.findings(limit=5) if row["usual"]]
-    assert page.locator("article .own .bar").count() == len(charted) > 0
+    assert page.locator("article .suspect > .bar").count() == len(charted) > 0
     assert (
         page.locator("img").evaluate_all("all => all.map(each => each.naturalWidth > 0)")
         == [True] * 3

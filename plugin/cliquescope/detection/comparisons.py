@@ -65,7 +65,8 @@ class Comparison:
     @cached_property
     def margins(self) -> Floats:
         """By how much each record is within the bound. It is NaN if a value is missing."""
-        margins = self.right.numbers() - self.left_side()
+        with np.errstate(all="ignore"):  # A stored value may be infinite.
+            margins = self.right.numbers() - self.left_side()
         margins[np.abs(margins) <= self.tolerance] = 0
         return margins
 

@@ -21,6 +21,8 @@ class Session:
         self.store, self.runner = store, runner
         self.decisions = decisions
         """The URL of the database that keeps the decisions, unless the store does."""
+        self.may_merge_decisions = True
+        """Whether that database takes over those that the store has."""
         self._pinned: ContextVar[Snapshot | None] = ContextVar("pinned", default=None)
 
     @property

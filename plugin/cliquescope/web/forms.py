@@ -54,7 +54,8 @@ def decide(cause: str) -> ResponseReturnValue:
             work, chosen.clear() if is_whole else chosen, form["audit"], form["seen"]
         )
         findings = actions.open_to(work, chosen, move, is_whole)
-        if len(chosen) > 1 and form.get("count", type=int) != len(findings):
+        is_out_of_sight = not is_whole and named != form.getlist("current")
+        if (len(chosen) > 1 or is_out_of_sight) and form.get("count", type=int) != len(findings):
             examples = findings.head(_EXAMPLES).to_dicts()
             counts = {"count": len(findings), "passed_over": len(chosen) - len(findings)}
             return render_template("ask.html", move=move, value=value, examples=examples, **counts)
@@ -73,10 +74,10 @@ def undo() -> ResponseReturnValue:
     with review().deciding:
         review().jobs.require_none()
         work, named = worklist(), request.form.getlist("decision")
-        places = [place for place, one in enumerate(work.decisions) if one.id in named]
-        if not places:
+        numbers = [number for number, one in enumerate(work.decisions) if one.id in named]
+        if not numbers:
             abort(404)
-        decisions = [work.decisions[place] for place in places]
+        decisions = [work.decisions[number] for number in numbers]
         count = sum(len(decision.findings) for decision in decisions)
         if count > 1 and request.form.get("count", type=int) != count:
             return render_template(
@@ -85,11 +86,7 @@ def undo() -> ResponseReturnValue:
         desk = review().desk
 
         def act() -> str:
-            made = [
-                one
-                for place in places
-                for one in actions.undo(desk.reviewer(work, "Undone"), work, place)
-            ]
+            made = actions.undo(desk.reviewer(work, "Undone"), work, numbers, desk.cancelled)
             first = work.named(decisions[0].findings[:1])
             return _address_after(made, first, first["row"][0], stays=True)
 

@@ -8,7 +8,7 @@ import polars as pl
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from cliquescope.features.audit.evidence import picture_of
+from cliquescope.features.audit.evidence import picture_of, related_to
 from cliquescope.features.audit.evidence.pictures import Picture
 from cliquescope.features.audit.stored import StoredRecords
 from cliquescope.features.review import records
@@ -28,7 +28,7 @@ _NEIGHBORS_LISTED = 8
 def _render(template: str, **values: Any) -> str:
     """Render a page of the worklist, with a notice of the decisions that the address names."""
     work, named = worklist(), request.args.getlist("done")
-    done = [place for place, decision in enumerate(work.decisions) if decision.id in named]
+    done = [number for number, decision in enumerate(work.decisions) if decision.id in named]
     caveat = unread_decisions(review().desk.session, work.decisions)
     return render_template(
         template, work=work, done=done, is_undone="undo" in named, caveat=caveat, **values
@@ -65,7 +65,8 @@ def causes() -> str:
         causes=listed[page.rows].to_dicts(),
         page=page,
         filter=filter,
-        counts=work.counts(),
+        counts=work.counts(filter),
+        undecided=work.findings["status"].is_in(UNDECIDED).sum(),
         new_count=work.findings["is_new"].sum(),
     )
 
@@ -164,6 +165,7 @@ def _record(described: records.Described | None, current: Finding | None, **valu
         others=work.rows(others[page.rows]),
         page=page,
         doubted=work.doubted(described.record, current) if described else set(),
+        related=related_to(current) if current else [],
         history=work.history(pl.concat([own, others]))[:PAGE_SIZE],
         **values,
     )
@@ -172,9 +174,14 @@ def _record(described: records.Described | None, current: Finding | None, **valu
 @routes.get("/history")
 def history() -> str:
     decisions = worklist().decisions
-    places = [place for place, decision in enumerate(decisions) if decision.findings][::-1]
-    page = Page.asked_for(len(places))
-    return _render("history.html", history=places[page.rows], page=page)
+    numbers = [number for number, decision in enumerate(decisions) if decision.findings][::-1]
+    page = Page.asked_for(len(numbers))
+    return _render(
+        "history.html",
+        history=numbers[page.rows],
+        page=page,
+        undoable=worklist().undoable(review().desk.cancelled),
+    )
 
 
 @routes.get("/progress")

@@ -89,10 +89,10 @@ def examine(
     for fix, row in zip(standing.fixes.values(), fixed, strict=True):
         if fix.id not in still_wrong:
             status = "fixed" if row["holds"] and not fix.is_taken_over else "resolved"
-            rows.append(row | {"status": status, "suggestion": fix.change.new})
+            rows.append(row | {"status": status})
     latest = latest_decisions(decisions)
     decided = pl.Series([latest.get(row["finding"]) for row in rows], dtype=pl.String)
-    return KeptAudit(pl.DataFrame(rows, KEPT).with_columns(decided=decided), not_checked)
+    return KeptAudit(pl.DataFrame(rows, KEPT).with_columns(last_decision=decided), not_checked)
 
 
 def _last_findings(ledger: Ledger | None) -> pl.DataFrame:

@@ -249,10 +249,32 @@ class StoredRecords:
 
     def fixed_findings(self, standing: Standing, fixes: Sequence[Fix]) -> list[dict[str, Any]]:
         """Give the findings of some fixes, with the file and line that each record has now."""
-        findings = []
+        findings, groups = [], dict[tuple[Table, int], str]()
         found = self.find([standing.as_made(fix).reversed() for fix in fixes])
         for fix, stored in zip(fixes, found, strict=True):
             finding = fix.finding | {"holds": stored is not None}
-            file, line = self.places(stored[0]).at(stored[1]) if stored else (None, None)
+            file, line = self._place_of_fix(fix, *stored, groups) if stored else (None, None)
             findings.append(finding | {"file": file, "line": line} if file else finding)
         return findings
+
+    def _place_of_fix(
+        self, fix: Fix, table: Table, row: int, groups: dict[tuple[Table, int], str]
+    ) -> tuple[str | None, int | None]:
+        """Give the place of a fixed record. `groups` notes whose each of some equal rows is."""
+        places = self.places(table)
+        if isinstance(table, NodeSchema):
+            return places.at(row)
+        source, target = (int(nodes[row]) for nodes in self.ends(table))
+        parallel = self.rows_between(table, source, target)
+        if len(parallel) > 1:
+            spelt = self._spelt(table, parallel)
+            equal = [one.position for one in spelt if one.values == spelt[row - parallel[0]].values]
+            row = next((at for at in equal if groups.get((table, at), fix.group) == fix.group), row)
+            groups[table, row] = fix.group
+        elif fix.change.is_skipped and not fix.change.record.values:
+            # Many rows may give this one link, unless its row is also that of its source node.
+            is_nodes_row = places.at(row) == self.places(self.snapshot.table(table.source)).at(
+                source
+            )
+            return places.at(row) if is_nodes_row else (None, None)
+        return places.at(row)

@@ -71,8 +71,8 @@ class Suspicion:
     out_of_order: int = 0
     """For a learned order in time, how many records break it, whether they are suspect or not."""
     related: Sequence[Record] = ()
-    """The other records that it is about: a duplicate's first, a clique's members, or the
-    relationship that breaks a rule."""
+    """The other records that it is about: the first of a duplicate or a repeated key, a clique's
+    members, or the relationship that breaks a rule."""
     grounds: str | None = None
     bar: float = PROBABLE
     """The `strength` from which it is listed."""

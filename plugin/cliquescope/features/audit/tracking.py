@@ -26,11 +26,11 @@ KEPT = pl.Schema(
     {
         **dict.fromkeys(_TEXTS.split(), pl.String()),
         "ids": pl.List(pl.String),
-        "subject": pl.String(),  # The record, as JSON.
+        "subject": pl.String(),  # The record as JSON, unless `change` has it.
         "related": pl.String(),  # A list of further records, as JSON.
         # The node that it is about, or the type and the two ends of the relationship.
         **dict.fromkeys(["type", "label", "key", "target_label", "target_key"], pl.String()),
-        "decided": pl.String(),  # The id of the last decision that `status` takes in.
+        "last_decision": pl.String(),  # The id of the last decision that `status` takes in.
         "probability": pl.Float64(),
         "line": pl.Int64(),
         "out_of_order": pl.Int64(),
@@ -164,12 +164,13 @@ def _row(finding: str, suspicion: Suspicion) -> Row:
         "out_of_order": suspicion.out_of_order,
         "grounds": suspicion.grounds,
         "related": json.dumps(suspicion.related) if suspicion.related else None,
+        "subject": json.dumps(subject.record) if subject.record and not change else None,
         **(_whereabouts(subject.record) if subject.record else {}),
     }
 
 
 def _whereabouts(record: Record) -> Row:
-    row = {"subject": json.dumps(record), "key": record.keys[0]}
+    row = {"key": record.keys[0]}
     if isinstance(record.table, str):
         return row | {"label": record.table}
     type, source, target = record.table

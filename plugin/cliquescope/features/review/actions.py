@@ -11,15 +11,14 @@ from cliquescope.features.review.deciding import Default, to_fix
 from cliquescope.features.review.reviewer import Reviewer
 from cliquescope.features.review.standing import Finding, Fix
 from cliquescope.features.review.worklist import UNDECIDED, Worklist
-from cliquescope.outliers.wording import plural
 
 Move = Literal["confirm", "dismiss", "accept", "set", "clear", "reopen"]
 """`accept` stores the suggestion, `set` a typed value, and `clear` none."""
 _VERDICTS: dict[Move, Verdict] = {"confirm": "confirmed", "dismiss": "dismissed"}
 _NOTHING_TO_DO = {
     "accept": ("There is no suggestion to accept here", "type the right value, or confirm."),
-    "set": ("There is no value to change here", "correct the source file, and confirm."),
-    "clear": ("There is no value to remove here", "type the right value, or confirm."),
+    "set": ("No value can be changed here", "correct the source file, and confirm."),
+    "clear": ("No value can be removed here", "correct the source file, and confirm."),
     "reopen": ("Nothing is decided here", ""),
 }
 
@@ -82,8 +81,8 @@ def require_seen(worklist: Worklist, chosen: pl.DataFrame, audit: str, seen: str
             "Nothing was changed, since the audit was run again meanwhile",
             "look at the findings as they are now.",
         )
-    place = max(worklist.findings["latest"].gather(chosen["row"]).unique(), default=-1)
-    if place >= 0 and (latest := worklist.decisions[place]).at > seen:
+    number = max(worklist.findings["latest"].gather(chosen["row"]).unique(), default=-1)
+    if number >= 0 and (latest := worklist.decisions[number]).at > seen:
         raise DecidedMeanwhileError(
             f"Nothing was changed, since {latest.who} decided this meanwhile",
             "look at it again. You can still decide otherwise.",
@@ -108,17 +107,25 @@ def act(
     return [reviewer.fix(to_fix(worklist.as_kept(findings), named, new, worklist.standing))]
 
 
-def undo(reviewer: Reviewer, worklist: Worklist, place: int) -> list[Decision]:
-    """Put the findings of a decision back as they were before it."""
-    decision = worklist.decisions[place]
-    if not worklist.can_undo(place):
+def undo(
+    reviewer: Reviewer, worklist: Worklist, numbers: list[int], cancelled: set[str]
+) -> list[Decision]:
+    """Put the findings of some decisions back as they were, and note what is `cancelled`."""
+    if not worklist.undoable(cancelled).issuperset(numbers):
         raise DecidedMeanwhileError(
-            f"Nothing was undone, since {plural(len(decision.findings), 'finding')} "
-            "had a later decision or audit",
+            "Nothing was undone, since there is a later decision or audit",
             "reopen the findings themselves.",
         )
-    findings = worklist.findings.select("row", "finding", "record", "property", "value", "latest")
-    findings = findings.with_columns(before=worklist.last_before(place)).filter(latest=place)
+    made = [one for number in numbers for one in _undo(reviewer, worklist, number)]
+    cancelled.update(one.id for one in (*made, *(worklist.decisions[number] for number in numbers)))
+    return made
+
+
+def _undo(reviewer: Reviewer, worklist: Worklist, number: int) -> list[Decision]:
+    decision, standing = worklist.decisions[number], worklist.standing
+    findings = worklist.findings.select("row", "finding", "record", "property", "value")
+    findings = findings.with_columns(before=worklist.last_before(number))
+    findings = findings[worklist.log.filter(number=number)["row"].sort()]
     if decision.decision == "undone":
         values = {fix.id: fix.change.new for fix in Fix.all_in(decision)}
         chosen = [
@@ -127,14 +134,17 @@ def undo(reviewer: Reviewer, worklist: Worklist, place: int) -> list[Decision]:
         ]
         return [reviewer.fix(chosen)]
     verdicts = {
-        earlier: other.decision
-        for earlier, other in enumerate(worklist.decisions[:place])
+        its_number: other.decision
+        for its_number, other in enumerate(worklist.decisions[:number])
         if other.decision in _VERDICTS.values()
     }
     before = pl.col("before").replace_strict(verdicts, default="open", return_dtype=pl.String)
     findings, made = findings.with_columns(before), []
     if decision.decision == "fixed":
-        made.append(reviewer.undo_fixes([worklist.standing.fixes[id] for id in decision.findings]))
+        made.append(reviewer.undo_fixes([standing.fixes[id] for id in decision.findings]))
+        undone = set(decision.findings)
+        if earlier := [fix for fix, by in standing.displaced.values() if by in undone]:
+            made.append(reviewer.after(made[0]).fix([(fix.change, fix.finding) for fix in earlier]))
         findings = findings.filter(pl.col("before") != "open")
     for (verdict,), part in findings.group_by("before"):
         made.append(reviewer.decide(part, verdict))

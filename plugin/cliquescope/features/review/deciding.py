@@ -78,7 +78,7 @@ def to_fix(
         change = row["change"] and Change.from_json(row["change"])._replace(new=new)
         if problem := _obstacle(change, value):
             if finding in named:
-                raise OptionError(f"{finding} cannot be fixed: {problem[0]}", problem[1])
+                raise OptionError(f"{row['record']} cannot be fixed: {problem[0]}", problem[1])
             continue
         chosen.append((change, row))
     if not chosen:

@@ -1,7 +1,7 @@
 """Holds a review in memory between requests, and reads only what the ledger has gained."""
 
 import threading
-from dataclasses import replace
+from copy import copy
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -15,7 +15,7 @@ from cliquescope.features.audit.stored import StoredRecords
 from cliquescope.features.loading import FilePath
 from cliquescope.features.review.ledgers import open_ledger, require_ledger
 from cliquescope.features.review.reviewer import Reviewer
-from cliquescope.features.review.worklist import STATUS, Worklist
+from cliquescope.features.review.worklist import Worklist
 from cliquescope.features.session import Session
 
 if TYPE_CHECKING:
@@ -28,11 +28,15 @@ class Desk:
     def __init__(
         self, session: Session, rules: FilePath | None, by: str | None, read_only: bool
     ) -> None:
-        self.session, self.read_only, self._rules, self._by = session, read_only, rules, by
+        self.session = session = copy(session)
+        session.may_merge_decisions = not read_only
+        self.read_only, self._rules, self._by = read_only, rules, by
         self._own_rules = [] if rules is None else read_rules(expanded(rules))
         with session.read(quiet=True):  # Refuses a place that holds no network.
             pass
         self._ledger: Ledger | None = None if read_only else require_ledger(session)
+        self.cancelled: set[str] = set()
+        """The decisions that were undone here, and those that undid them."""
         self._lock = threading.Lock()
         self._kept: KeptAudit | None = None
         self._worklist: Worklist | None = None
@@ -61,21 +65,16 @@ class Desk:
         fixes = [worklist.standing.fixes[id] for id in fixed if id in worklist.standing.fixes]
         if not fixes:
             return worklist
+        changes = list(map(worklist.standing.as_made, fixes))
         with self.session.read(quiet=True) as snapshot:
-            found = StoredRecords(snapshot).fixed_findings(worklist.standing, fixes)
-        latest = {
-            fix.id: fix.decision.id
-            for fix, row in zip(fixes, found, strict=True)
-            if fix.decision and not row["holds"]
+            stored = StoredRecords(snapshot)
+            new, old = stored.find([change.reversed() for change in changes]), stored.find(changes)
+        lacking = {
+            fix.id: "confirmed" if has_old or fix.change.is_skipped else "resolved"
+            for fix, has_new, has_old in zip(fixes, new, old, strict=True)
+            if not has_new
         }
-        is_undone, confirmed = pl.col("finding").is_in(list(latest)), pl.lit("confirmed", STATUS)
-        findings = worklist.findings.with_columns(
-            pl.when(is_undone).then(confirmed).otherwise(pl.col("status", "audited")).name.keep(),
-            decided=pl.col("finding").replace_strict(
-                latest, default=pl.col("decided"), return_dtype=pl.String
-            ),
-        )
-        return replace(worklist, findings=findings)
+        return worklist.corrected(lacking)
 
     def audit(self, begin: Begin) -> None:
         """Run the audit. If nothing may change, its findings are only held in memory."""
@@ -86,6 +85,11 @@ class Desk:
         else:
             run_audit(self.session, self._rules, None, begin)
         self.worklist()
+
+    def lacks_rules(self, worklist: Worklist) -> bool:
+        """Say whether some findings are of the user's rules that another audit would not run."""
+        names = worklist.findings["check"].unique()
+        return bool(set(filter(None, names)) - {rule.name for rule in self._own_rules})
 
     def read_ahead(self) -> None:
         """Read the network, so that the first record to be shown does not wait for that."""

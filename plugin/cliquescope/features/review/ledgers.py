@@ -50,7 +50,7 @@ def open_ledger(session: Session, *, to_write: bool) -> Ledger | None:
     from cliquescope.stores.ledger import Ledger  # Slow to import.
 
     ledger = Ledger.at(session.decisions)
-    if own := session.store.ledger(to_write=False):
+    if session.may_merge_decisions and (own := session.store.ledger(to_write=False)):
         ledger.take_from(own)
     own = session.store.ledger(to_write=True) if to_write else None
     if own and ledger.place not in _moved_to(own.decisions()):

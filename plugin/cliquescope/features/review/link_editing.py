@@ -76,6 +76,10 @@ class LinkPlanner:
         return self._snapshot.reader.origins.skipped().get(self._table.name, SKIPPED.to_frame())
 
     @cached_property
+    def _skipped_lines(self) -> list[int]:
+        return self._skipped["line"].to_list()
+
+    @cached_property
     def _skipped_rows(self) -> Rows:
         positions = concerned(
             [self._skipped["sourceKey"], self._skipped["targetKey"]], self._changes
@@ -152,7 +156,7 @@ class LinkPlanner:
             if source := self._source_at(position):
                 yield link, source, int(self._places.line[position])
         for position, link in self._added.items():
-            file, line = self._skipped["file"][position], self._skipped["line"][position]
+            file, line = self._skipped["file"][position], self._skipped_lines[position]
             known = (source for source in self._places.sources if source.name == file)
             yield link, next(known, Source(file, "line", is_named=True)), line
 
@@ -180,7 +184,9 @@ class LinkPlanner:
 
     def _load(self, change: Change) -> None:
         """Store a row that was skipped, with its end put right."""
-        row = self._skipped_rows.find(change)
+        alike = self._skipped_rows.with_keys(change.record.keys)
+        at_its_line = Rows(row for row in alike if self._skipped_lines[row.position] == change.line)
+        row = at_its_line.find(change, exactly=True) or self._skipped_rows.find(change)
         if row is None:
             raise StaleChangeError(change)
         ends = self._ends(change.changed_record.keys)

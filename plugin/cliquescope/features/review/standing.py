@@ -60,6 +60,8 @@ class Standing:
     def __init__(self, decisions: Iterable[Decision]) -> None:
         self.verdicts: dict[str, str] = {}
         self.fixes: dict[str, Fix] = {}
+        self.displaced: dict[str, tuple[Fix, str]] = {}
+        """Each fix whose place another finding's has taken, with that finding."""
         self._groups: dict[str, dict[str | int, Fix]] = {}
         """The fixes of each record by their fields, the earliest first."""
         self._seen_as: dict[object, tuple[Fix, ...]] = {}
@@ -71,6 +73,7 @@ class Standing:
         """Make one to try fixes on. The two can share groups, since those are only replaced."""
         other = Standing([])
         other.verdicts, other.fixes = self.verdicts.copy(), self.fixes.copy()
+        other.displaced = self.displaced.copy()
         other._groups, other._seen_as = self._groups.copy(), self._seen_as.copy()
         return other
 
@@ -96,6 +99,8 @@ class Standing:
         """Add a fix, in place of any other of the same cell."""
         if earlier := self._groups.get(fix.group, {}).get(fix.change.field):
             self.remove(earlier.id)
+            self.displaced[earlier.id] = earlier, fix.id
+        self.displaced.pop(fix.id, None)
         self.remove(fix.id)
         self.fixes[fix.id] = fix
         group = self._groups.get(fix.group, {}) | {fix.change.field: fix}

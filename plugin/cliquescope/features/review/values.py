@@ -37,5 +37,5 @@ def _read(text: str, name: str, kind: Kind) -> pl.Series:
     except LoadError:
         value, misfits = nulls(1), None
     if misfits is not None or value.has_nulls():
-        raise OptionError(f"`{name}` holds {kind} values, and {text!r} is none")
+        raise OptionError(f"`{name}` holds {kind} values, and {text!r} is not one")
     return value

@@ -1,7 +1,7 @@
 """The findings of the last audit in their ranked order, each with the status that it has by now."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +18,8 @@ from cliquescope.features.review.standing import Finding, Standing
 UNDECIDED = causes.STATUSES[:2]
 STATUS = pl.Enum(causes.STATUSES)
 _STATUS_AFTER = {"undone": "open", "returned": "fixed", "moved": "open"}
-"""The other actions are statuses themselves."""
+"""The other actions are statuses themselves. `moved` is about no finding, so any will do."""
+_OF_LOADS = ("resolved", "returned", "moved")
 _SEARCHED = ["finding", "cause", "heading", "record", "property", "value", "suggestion", "reason"]
 
 
@@ -79,12 +80,12 @@ class Worklist:
     audit: KeptAudit
     causes: pl.DataFrame
     findings: pl.DataFrame
-    """With each one's `row`, and `latest`: the place of its last decision in `decisions`, or -1."""
+    """With each one's `row`, and `latest`: the number of its last among `decisions`, or -1."""
     decisions: Sequence[Decision]
     standing: Standing
     choices: Choices
     log: pl.DataFrame
-    """The `row` of a finding and the `place` of a decision, for each that is about it."""
+    """The `row` of a finding and the `number` of a decision, for each that is about it."""
 
     @classmethod
     def of(cls, audit: KeptAudit) -> Worklist:
@@ -102,7 +103,7 @@ class Worklist:
         )
         described = findings.group_by("cause").agg(pl.first("heading"), total=pl.len())
         by_cause = by_cause.join(described, "cause", maintain_order="left")
-        log = pl.DataFrame(schema={"row": pl.UInt32, "place": pl.Int64})
+        log = pl.DataFrame(schema={"row": pl.UInt32, "number": pl.Int64})
         return cls(
             audit._replace(findings=pl.DataFrame()),
             by_cause,
@@ -125,7 +126,7 @@ class Worklist:
         named = pl.DataFrame(
             {
                 "finding": pl.Series([id for one in later for id in one.findings], dtype=pl.String),
-                "place": np.repeat(
+                "number": np.repeat(
                     np.arange(first, len(decisions)), [len(one.findings) for one in later]
                 ),
             }
@@ -135,11 +136,11 @@ class Worklist:
         changed = replace(self, decisions=decisions, standing=standing, log=log)
         return replace(changed, findings=changed._with_statuses())
 
-    def last_before(self, place: int) -> Int64s:
-        """Give each finding the place of its last decision before some place, or -1."""
-        earlier = self.log.filter(pl.col("place") < place)
+    def last_before(self, number: int, ignored: Collection[int] = ()) -> Int64s:
+        """Give each finding the number of its last decision before some number, or -1."""
+        earlier = self.log.filter(pl.col("number") < number, ~pl.col("number").is_in(list(ignored)))
         latest = np.full(len(self.findings), -1, np.int64)
-        np.maximum.at(latest, earlier["row"].to_numpy(), earlier["place"].to_numpy())
+        np.maximum.at(latest, earlier["row"].to_numpy(), earlier["number"].to_numpy())
         return latest
 
     def _with_statuses(self) -> pl.DataFrame:
@@ -148,10 +149,30 @@ class Worklist:
         actions = [_STATUS_AFTER.get(one.decision, one.decision) for one in self.decisions]
         ids = pl.Series([*(one.id for one in self.decisions), None], dtype=pl.String).gather(latest)
         statuses = pl.Series([*actions, None], dtype=STATUS).gather(latest)
-        is_news = ids.ne_missing(self.findings["decided"]) & statuses.is_not_null()
+        is_later = ids.ne_missing(self.findings["last_decision"]) & statuses.is_not_null()
         is_gone = pl.col("resolved").is_not_null()
-        status = pl.when(is_news & ~is_gone).then(statuses).otherwise("audited")
+        status = pl.when(is_later & ~is_gone).then(statuses).otherwise("audited")
+        # A displaced fix's wrong value comes back if the later fix is taken back.
+        displaced = {
+            finding: "resolved" if by in self.standing.fixes else "confirmed"
+            for finding, (_, by) in self.standing.displaced.items()
+        }
+        if displaced:
+            instead = pl.col("finding").replace_strict(displaced, default=None, return_dtype=STATUS)
+            status = pl.coalesce(pl.when(status == "fixed").then(instead), status)
         return self.findings.with_columns(latest=latest, status=status)
+
+    def corrected(self, statuses: dict[str, str]) -> Worklist:
+        """Give some findings another status until their next decision, as an audit would."""
+        ids = pl.Series([*(one.id for one in self.decisions), None], dtype=pl.String)
+        status = pl.col("finding").replace_strict(statuses, default=None, return_dtype=STATUS)
+        seen = pl.when(status.is_not_null()).then(ids.gather(self.findings["latest"]))
+        findings = self.findings.with_columns(
+            status=pl.coalesce(status, "status"),
+            audited=pl.coalesce(status, "audited"),
+            last_decision=pl.coalesce(seen, "last_decision"),
+        )
+        return replace(self, findings=findings)
 
     def listed(self, filter: Filter, *columns: str) -> pl.DataFrame:
         """Give the findings that pass a filter, with their `row` and only some other columns."""
@@ -160,16 +181,9 @@ class Worklist:
 
     def listed_causes(self, filter: Filter) -> pl.DataFrame:
         """Give the causes with findings that pass a filter, and count those."""
-        passing = self.listed(filter, "cause", "is_new").group_by("cause")
-        status = pl.col("status")
-        statuses = self.findings.group_by("cause").agg(status.min())
-        return (
-            self.causes.drop("status")
-            .join(
-                passing.agg(listed=pl.len(), new=pl.sum("is_new")), "cause", maintain_order="left"
-            )
-            .join(statuses, "cause", maintain_order="left")
-        )
+        passing = self.listed(filter, "cause", "status", "is_new").group_by("cause")
+        counted = passing.agg(pl.min("status"), listed=pl.len(), new=pl.sum("is_new"))
+        return self.causes.drop("status").join(counted, "cause", maintain_order="left")
 
     def has(self, id: str) -> bool:
         return id in self.findings["finding"]
@@ -186,16 +200,20 @@ class Worklist:
         """Give some listed findings as the audit keeps them."""
         return self.findings.select(KEPT.names())[chosen["row"]]
 
-    def can_undo(self, place: int) -> bool:
-        """Say whether a reviewer's decision is still the last on all of its findings."""
-        decision = self.decisions[place]
-        if decision.decision in ("resolved", "returned", "moved"):
-            return False
-        if decision.decision == "fixed" and not all(
-            id in self.standing.fixes for id in decision.findings
-        ):
-            return False
-        return (self.findings["latest"] == place).sum() == len(decision.findings)
+    def undoable(self, cancelled: Collection[str]) -> set[int]:
+        """List the reviewers' decisions that are still the last on all of their findings.
+
+        `cancelled` has the ids of those that were undone, and of those that undid them.
+        """
+        ignored = [number for number, one in enumerate(self.decisions) if one.id in cancelled]
+        latest = self.last_before(len(self.decisions), ignored)
+        latest[self.findings["finding"].is_in(list(self.standing.displaced)).to_numpy()] = -1
+        counts = np.bincount(latest + 1, minlength=len(self.decisions) + 1)[1:]
+        return {
+            number
+            for number, decision in enumerate(self.decisions)
+            if counts[number] == len(decision.findings) and decision.decision not in _OF_LOADS
+        }
 
     def named(self, ids: Sequence[str]) -> pl.DataFrame:
         """List the findings with some ids."""
@@ -226,15 +244,14 @@ class Worklist:
         return set()
 
     def history(self, chosen: pl.DataFrame) -> list[int]:
-        """List the places of the decisions on some findings, the latest first."""
-        places = self.log.join(chosen, "row", how="semi")["place"]
-        return places.unique().sort(descending=True).to_list()
+        """List the numbers of the decisions on some findings, the latest first."""
+        numbers = self.log.join(chosen, "row", how="semi")["number"]
+        return numbers.unique().sort(descending=True).to_list()
 
-    def counts(self) -> dict[str, int]:
-        """Count the findings by status."""
-        return dict.fromkeys(causes.STATUSES, 0) | dict(
-            self.findings["status"].value_counts().rows()
-        )
+    def counts(self, filter: Filter) -> dict[str, int]:
+        """Count by status the findings that pass a filter, whichever status that asks for."""
+        statuses = self.listed(filter._replace(status=""), "status")["status"]
+        return dict.fromkeys(causes.STATUSES, 0) | dict(statuses.value_counts().rows())
 
 
 def _is_at(node: Record, label: str, key: str) -> pl.Expr:

@@ -3,6 +3,8 @@
 
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
+const TEXT_FIELD = "input:not([type=checkbox])";
+const controlFor = (key) => all("[data-key]").find((element) => element.dataset.key === key);
 const QUIET_MS = 1500; // A change that takes longer shows its progress.
 const POLL_MS = 250;
 const UNREACHABLE = "The review does not answer. Start it again, and open the address that it prints.";
@@ -32,10 +34,13 @@ async function busyWith(work) {
   }
   isBusy = false;
   document.documentElement.ariaBusy = null;
-  while (waitingKeys.length && !isBusy) press(waitingKeys.shift());
+  while (waitingKeys.length && !isBusy) replay(waitingKeys.shift());
 }
 
 function complain(problem) {
+  // Whoever had begun to type in a field goes on typing, and that must not be taken for commands.
+  const typedIn = waitingKeys.findLast((key) => controlFor(key)?.matches(TEXT_FIELD));
+  if (typedIn) controlFor(typedIn).focus();
   waitingKeys = [];
   one("#notice").replaceChildren(problem);
 }
@@ -79,12 +84,17 @@ async function post(address, body) {
     document.body.append(question);
     question.showModal();
   } else if (problem) {
-    if (answer.status === 409) show(await request(location.href), false);
+    if (answer.status === 409) {
+      show(await request(location.href), false);
+      for (const field of all(".toolbar [name=note]")) field.value = body.get("note") ?? "";
+    }
     complain(problem);
   } else {
     if (answer.page.querySelector("[data-running]")) waitingKeys = [];
     show(answer, isAudit);
   }
+  const isSettled = !question && answer.status !== 422; // Otherwise it can be tried again.
+  if (isSettled && body.has("decision")) forgetStep(body.get("decision"));
 }
 
 // Undoing, one step after another. Each tab has its own steps.
@@ -107,10 +117,7 @@ function undo() {
 }
 
 function submit(address, body) {
-  return busyWith(async () => {
-    await post(address, body);
-    if (body.has("decision") && !one("#question")) forgetStep(body.get("decision"));
-  });
+  return busyWith(() => post(address, body));
 }
 
 // The cursor
@@ -119,11 +126,15 @@ const rows = () => (one("[data-key=j]") ? [] : all(".rows tbody tr"));
 const cursor = () => one(".rows tr[aria-current]");
 
 function moveCursor(row) {
+  if (row.dataset.finding) busyWith(() => showEvidence(row));
+  else mark(row);
+}
+
+function mark(row) {
   if (cursor()) cursor().ariaCurrent = null;
   row.ariaCurrent = "true";
   one("#notice").replaceChildren();
   reveal(row);
-  if (row.dataset.finding) busyWith(() => showEvidence(row));
 }
 
 function reveal(row) {
@@ -138,13 +149,16 @@ async function showEvidence(row) {
   const { page } = await request(row.dataset.evidence);
   if (page.querySelector("#problem")) return complain(page.querySelector("#problem"));
   one("#evidence").replaceWith(page.querySelector("#evidence"));
-  if (one("#decide")) one("[name=current]").value = row.dataset.finding;
+  if (one("#decide")) {
+    one("[name=current]").value = row.dataset.finding;
+    one("[name=value]").value = "";
+  }
   const address = new URL(location);
   address.searchParams.set("finding", row.dataset.finding);
   history.replaceState(null, "", address);
   shownAddress = location.href;
   describeScope();
-  reveal(row);
+  mark(row);
   awaitPicture();
 }
 
@@ -176,8 +190,8 @@ function describeScope() {
 // Keys and clicks
 
 function press(key) {
-  const control = all("[data-key]").find((element) => element.dataset.key === key);
-  if (control?.matches("input:not([type=checkbox])")) {
+  const control = controlFor(key);
+  if (control?.matches(TEXT_FIELD)) {
     if (key === "e" && !control.value) control.value = one("#evidence").dataset.draft;
     control.focus();
     control.select();
@@ -190,27 +204,40 @@ function press(key) {
   return true;
 }
 
-function pressInField(event) {
-  const field = event.target;
-  if (event.key === "Enter" && field.name === "value") {
+function pressInField(field, key) {
+  if (key === "Enter" && field.name === "value") {
     one("[name=move][value=set]").click();
-  } else if (event.key === "Escape" || (event.key === "Enter" && field.name === "note")) {
+  } else if (key === "Enter" && field.name === "search") {
+    field.form.requestSubmit();
+  } else if (key === "Escape" || (key === "Enter" && field.name === "note")) {
     field.blur();
     if (cursor()) reveal(cursor());
   } else {
-    return;
+    return false;
   }
-  event.preventDefault();
+  return true;
+}
+
+function replay(key) {
+  const field = document.activeElement;
+  if (!field.matches(TEXT_FIELD)) return press(key);
+  const { selectionStart: start, selectionEnd: end } = field;
+  if (key === "Backspace") field.setRangeText("", start < end ? start : Math.max(0, start - 1), end, "end");
+  else if (key.length === 1) field.setRangeText(key, start, end, "end");
+  else pressInField(field, key);
 }
 
 document.addEventListener("keydown", (event) => {
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
   if (isShortcut || event.isComposing || one("dialog[open]")) return;
-  if (event.target.matches("input:not([type=checkbox]), select")) return pressInField(event);
+  if (!isBusy && event.target.matches(`${TEXT_FIELD}, select`)) {
+    if (pressInField(event.target, event.key)) event.preventDefault();
+    return;
+  }
   const arrows = rows().length ? { ArrowDown: "j", ArrowUp: "k" } : {};
   const key = arrows[event.key] ?? event.key;
   const isMove = key === "j" || key === "k";
-  if (key.length > 1 && key !== "Enter") return;
+  if (key.length > 1 && !["Enter", "Escape", "Backspace"].includes(key)) return;
   if (event.repeat && (isBusy || !isMove)) return event.preventDefault(); // A held key decides once.
   if (isBusy) {
     event.preventDefault();

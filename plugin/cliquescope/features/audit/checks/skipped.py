@@ -88,6 +88,7 @@ class SkippedRows:
             "conflict": "repeat",
             "invalid": "format",
         }
+        is_repeat = kind == "conflict" and isinstance(name, str)
         heading = f"Rows were not loaded as {title}: {cause}"
         for line, reason, value in rows.select("line", "reason", "value").rows():
             subject = Subject(
@@ -103,6 +104,7 @@ class SkippedRows:
                 reason[:1].upper() + reason[1:],
                 column,
                 value,
+                related=[Record(name, (value,), {})] if is_repeat and value else (),
             )
 
     def _cleared(self, name: TableName, rows: pl.DataFrame) -> Iterator[Suspicion]:

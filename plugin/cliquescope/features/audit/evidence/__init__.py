@@ -14,7 +14,13 @@ from cliquescope.features.review.standing import Finding, Standing
 
 def subject_of(finding: Finding) -> Record | None:
     """Give the record that a finding is about. Most rows that were not loaded are none."""
+    if finding["change"]:
+        return Change.from_json(finding["change"]).record
     return Record.from_list(json.loads(finding["subject"])) if finding["subject"] else None
+
+
+def related_to(finding: Finding) -> list[Record]:
+    return list(map(Record.from_list, json.loads(finding["related"] or "[]")))
 
 
 def picture_of(
@@ -22,14 +28,16 @@ def picture_of(
 ) -> Picture | None:
     """Picture one of an audit's `findings`, unless its record is gone."""
     subject = subject_of(finding)
-    change = Change.from_json(finding["change"]) if finding["change"] else None
+    change = finding["change"] and Change.from_json(finding["change"])._replace(
+        new=finding["suggestion"]
+    )
     if subject is None or (change and change.is_skipped and change.new is None):
         of_cause = findings.select("cause", "value").filter(cause=finding["cause"])
         return peers.among_findings(finding, of_cause)
     if change and isinstance(change.field, int):
         return neighborhoods.around_link(stored, subject, change)
 
-    related = list(map(Record.from_list, json.loads(finding["related"] or "[]")))
+    related = related_to(finding)
     if finding["kind"] == "duplicate":
         return neighborhoods.side_by_side(stored, related[0], subject)
     if finding["kind"] == "rare" and related:

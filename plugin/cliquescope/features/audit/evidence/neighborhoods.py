@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquescope.core.arrays import Int64s
 from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.features.audit.evidence.pictures import (
     Member,
     Named,
@@ -29,16 +30,27 @@ def around_link(stored: StoredRecords, link: Record, change: Change | None) -> N
     ties = [Tie(0, 1, "suspect")]
     if change is None or isinstance(change.field, str) or change.new is None:
         members = _members(stored, nodes, ["", ""], type)
+        title = f"The {type} link in doubt{_among_parallel(stored, link)}"
         return Neighborhood(
-            f"The {type} link in doubt, and the other links of its ends", members, ties
+            f"{title}, and its ends' other neighbors",
+            members,
+            ties,
         )
     end = change.field
     nodes = [nodes[end], nodes[1 - end], change.changed_record.nodes[end]]
     return Neighborhood(
-        f"The {type} link in doubt, the likelier one, and the other links of their ends",
+        f"The {type} link in doubt, the likelier one, and their ends' other neighbors",
         _members(stored, nodes, ["suspect", "", "suggested"], type),
         [*ties, Tie(1, 2, "suggested")],
     )
+
+
+def _among_parallel(stored: StoredRecords, link: Record) -> str:
+    table, (source, target) = stored.table(link.table), map(stored.node_row, link.nodes)
+    if not isinstance(table, EdgeSchema) or source is None or target is None:
+        return ""
+    count = len(stored.rows_between(table, source, target))
+    return f" (one of {count:,} between these two)" if count > 1 else ""
 
 
 def around_nodes(stored: StoredRecords, nodes: Sequence[Record], suspect: Record) -> Neighborhood:
@@ -48,7 +60,7 @@ def around_nodes(stored: StoredRecords, nodes: Sequence[Record], suspect: Record
         Tie(first, second, roles[first] or roles[second])
         for first, second in combinations(range(len(nodes)), 2)
     ]
-    title = "The clique, and the other links of its members" if ties else "The node and its links"
+    title = "The clique, and its members' other neighbors" if ties else "The node and its neighbors"
     return Neighborhood(title, _members(stored, nodes, roles, None), ties)
 
 

@@ -5,6 +5,7 @@ import polars as pl
 from rapidfuzz import fuzz, process
 
 from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import OptionError
 from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.core.values.columns import Kind
 from cliquescope.core.values.spelling import texts_of
@@ -23,9 +24,11 @@ from cliquescope.features.audit.evidence.pictures import (
 )
 from cliquescope.features.audit.stored import StoredRecords, Table, title_of
 from cliquescope.features.review.standing import Finding
+from cliquescope.features.review.values import as_value
 from cliquescope.outliers.wording import plural
 
 MOST_BARS = 6
+_MANY_VALUES = 30
 _BINS = 48
 
 
@@ -52,25 +55,37 @@ def among_peers(
     if own < 0 and not conditions:
         return Bars(title, [Bar("any value", column.present), Bar(None, gaps, "suspect")])
     roles: dict[int, Role] = {own: "suspect"}
-    if (
-        suggestion is not None
-        and (code := texts_of(column.values).index_of(suggestion)) is not None
-    ):
+    if suggestion is not None and (code := _code_of(column, suggestion)) is not None:
         roles.setdefault(code, "suggested")
-    is_measured = own >= 0 and column.numbers is not None and np.isfinite(column.numbers[own])
-    if is_measured and np.count_nonzero(counts) > MOST_BARS:
-        return _histogram(title, column, counts, roles)
-
     others = np.argsort(-counts, stable=True)[:MOST_BARS].tolist()
-    if finding["kind"] in ("spelling", "format") and column.is_text and not conditions:
-        if "suggested" in roles.values():
-            others, title = _alike(column, own), f"The nearest spellings of {title}"
-        elif len(counts) > len(peers) / 2:
-            return _forms(title, column, own)
+    is_about_writing = (
+        finding["kind"] in ("spelling", "format") and column.is_text and not conditions
+    )
+    is_measured = own >= 0 and column.numbers is not None and np.isfinite(column.numbers[own])
+    if is_about_writing and "suggested" in roles.values():
+        others, title = _alike(column, own), f"The nearest spellings of {title}"
+    elif is_about_writing and len(counts) > _MANY_VALUES:
+        return _forms(title, column, own)
+    elif is_measured and np.count_nonzero(counts) > MOST_BARS:
+        return _histogram(title, column, counts, roles)
     for code in others:
         if counts[code] and len(roles) < MOST_BARS:
             roles.setdefault(code, "")
     return _counted(title, column, np.append(counts, gaps), roles)
+
+
+def _code_of(column: Column, text: str) -> int | None:
+    """Find the code of a value that is given as text, if any record has it."""
+    if column.stored.dtype in (pl.Object, pl.Null):
+        row = texts_of(column.stored).index_of(text)
+    else:
+        try:
+            row = column.stored.is_in(
+                as_value(text, column.name, column.stored).implode()
+            ).index_of(True)
+        except OptionError:  # A rule of the user's may suggest anything.
+            return None
+    return None if row is None else int(column.codes[row])
 
 
 def _alike(column: Column, own: int) -> list[int]:
@@ -95,6 +110,10 @@ def _forms(title: str, column: Column, own: int) -> Bars:
     forms = shapes_of(column.values, is_numeric=False)
     if (forms == forms[own]).sum() > len(forms) / 2:  # Then its length is what is odd.
         forms += column.values.str.len_chars().cast(pl.String)
+    if (forms == forms[own]).sum() > len(forms) / 2:  # As that of the 30th of February is.
+        roles: dict[int, Role] = dict.fromkeys(_alike(column, own), "")
+        roles[own] = "suspect"
+        return _counted(f"The nearest spellings of {title}", column, column.counts, roles)
     values = pl.DataFrame({"form": forms, "text": column.values, "records": column.counts})
     counted = values.group_by("form", maintain_order=True).agg(pl.first("text"), pl.sum("records"))
     own_form = forms[own]

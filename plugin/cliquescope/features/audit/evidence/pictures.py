@@ -1,6 +1,7 @@
 """What each kind of picture shows. Positions are shares of its width or height, from 0 to 1."""
 
 import math
+import sys
 from typing import Literal, NamedTuple
 
 from cliquescope.features.review.changes import Record
@@ -99,7 +100,7 @@ def round_ticks(low: float, high: float, is_year: bool) -> list[Mark]:
     >>> [tick.text for tick in round_ticks(-30, 4100, is_year=False)]
     ['0', '1,000', '2,000', '3,000', '4,000']
     """
-    if not 0 < high - low < math.inf:
+    if not sys.float_info.min * 100 < high - low < math.inf:
         return []
     unit = 10.0 ** math.floor(math.log10((high - low) / 5))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= (high - low) / 5)

@@ -19,6 +19,8 @@ from cliquescope.features.audit.evidence.pictures import (
 from cliquescope.features.audit.stored import StoredRecords, Table
 from cliquescope.outliers.wording import plural
 
+_BEYOND = 0.002
+"""This share of the values may lie beyond each edge, and is drawn on it."""
 _GRID = 90, 40
 """Records that fall on one cell of this grid are drawn as one."""
 
@@ -37,15 +39,20 @@ def with_exceptions(
     if comparison.family == "text" or not is_drawn.any():
         bars = [Bar("obey it", obeying), Bar("break it", len(exceptions), "suspect")]
         return Bars(f"The records with {comparison.title}", bars)
-    low = min(left[is_drawn].min(), right[is_drawn].min())
-    high = max(left[is_drawn].max(), right[is_drawn].max())
-    points = (np.column_stack([right, left]) / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    sides = np.column_stack([right, left])
+    # Another record's extreme value would squeeze all the rest into a corner.
+    bounds = np.quantile(sides[is_drawn], [_BEYOND, 1 - _BEYOND], method="nearest")
+    bounds = np.append(bounds, sides[row]) if is_drawn[row] else bounds
+    low, high = bounds.min(), bounds.max()
+    with np.errstate(all="ignore"):
+        points = ((sides / 2 - low / 2) / (high / 2 - low / 2 or 1)).clip(0, 1)
     is_broken = np.zeros(len(points), np.bool_)
     is_broken[exceptions] = True
     if comparison.family in ("number", "year"):
         ticks = round_ticks(float(low), float(high), comparison.family == "year")
     else:
-        field, known = comparison.right.field, np.flatnonzero(is_drawn)
+        field, is_within = comparison.right.field, is_drawn & (right >= low) & (right <= high)
+        known = np.flatnonzero(is_within if is_within.any() else is_drawn)
         extremes = known[[right[known].argmin(), right[known].argmax()]]
         texts = field.column.texts(field.codes(extremes))
         ticks = [
