@@ -131,7 +131,9 @@ def test_a_finding_can_be_fixed_again_and_equal_rows_keep_their_lines(steward):
 def test_the_fixes_of_equal_rows_have_a_line_each(steward):
     steward.tables["sales"][800] = dict(steward.tables["sales"][30])
     steward.deliver()
-    for finding in steward.db.audit().findings.to_polars().filter(property="total")["finding"]:
+    for finding in (
+        steward.db.audit().findings.to_polars().filter(value=test_fixes.TOTAL)["finding"]
+    ):
         steward.db.fix(finding)
     assert [row["line"] for row in steward.db.fixes()] == [32, 802]
 

@@ -97,9 +97,8 @@ def examine(
 
 def _last_findings(ledger: Ledger | None) -> pl.DataFrame:
     audit = ledger.last_audit() if ledger else None
-    return (
-        audit.findings.match_to_schema(KEPT, missing_columns="insert") if audit else KEPT.to_frame()
-    )
+    parts = [KEPT.to_frame(), *([audit.findings] if audit else [])]
+    return pl.concat(parts, how="diagonal").select(KEPT.names())
 
 
 def preview(session: Session, snapshot: Snapshot) -> tuple[Audit, pl.DataFrame]:

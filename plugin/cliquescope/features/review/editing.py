@@ -16,8 +16,8 @@ LinkColumns = dict[TableName, dict[str, pl.Series]]
 
 
 def link_columns(snapshot: Snapshot, changes: Sequence[Change]) -> LinkColumns:
-    """Read the properties of the changed relationships' tables, which tell the values' kinds."""
-    names = {change.record.table for change in changes}
+    """Read the properties of the tables that get new values, which tell those values' kinds."""
+    names = {one.record.table for one in changes if one.is_skipped or isinstance(one.field, str)}
     tables = [table for table in snapshot.edge_tables if table.name in names]
     read = zip(tables, snapshot.edges(tables, properties=True), strict=True)
     return {table.name: edges.properties for table, edges in read}

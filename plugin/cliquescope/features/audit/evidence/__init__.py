@@ -33,7 +33,8 @@ def picture_of(
     )
     if subject is None or (change and change.is_skipped and change.new is None):
         of_cause = findings.select("cause", "value").filter(cause=finding["cause"])
-        return peers.among_findings(finding, of_cause)
+        if subject is None or of_cause["value"].n_unique() > 1:
+            return peers.among_findings(finding, of_cause)
     if change and isinstance(change.field, int):
         return neighborhoods.around_link(stored, subject, change)
 
