@@ -108,6 +108,7 @@ WORK[sys.argv[2]](cliquescope.connect(sys.argv[1]))"""
         assert_unfinished_until_rerun(server, work)
 
 
+@pytest.mark.thorough
 def test_a_killed_server(server):
     for work in WORK:
         with pytest.MonkeyPatch.context() as patch:
@@ -177,6 +178,7 @@ def test_neo4j_admin_imports_an_export(server, tmp_path, monkeypatch):
         assert rows(db, query) == expected
 
 
+@pytest.mark.thorough
 def test_neo4j_admin_imports_awkward_names_and_values(server, tmp_path, monkeypatch):
     zone = dt.timezone(dt.timedelta(hours=2))
     columns = {

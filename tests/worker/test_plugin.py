@@ -126,7 +126,6 @@ def comparable(value):
     return value.to_native() if hasattr(value, "to_native") else value
 
 
-@pytest.mark.every_version
 def test_every_procedure_gives_the_clients_answers(server, db):
     load_graph(db, nx.relabel_nodes(nx.karate_club_graph(), lambda node: node * 7 % 34))
     add_flawed_values(db)

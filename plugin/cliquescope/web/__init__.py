@@ -49,7 +49,10 @@ def serve(
         sys.setswitchinterval(_SWITCH_SECONDS)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
-            make_app(review), sockets=[listener], max_request_body_size=_MOST_REQUEST_BYTES
+            make_app(review),
+            sockets=[listener],
+            max_request_body_size=_MOST_REQUEST_BYTES,
+            outbuf_overflow=sys.maxsize,  # Or a large download would pass through a file.
         )
         home = f"http://{LOOPBACK}:{listener.getsockname()[1]}/"
         print(f"{home}?token={review.token}", flush=True)
