@@ -112,14 +112,13 @@ def test_an_undoing_keeps_a_link_that_another_row_gave(db, sales):
     assert [(row["status"], row["line"]) for row in db.audit().findings] == [("open", 3)]
 
 
-def test_a_finding_can_be_fixed_again_and_equal_rows_keep_their_lines(steward):
+def test_equal_dangling_rows_keep_their_lines(steward):
     sales, db = steward.tables["sales"], steward.db
     sales[800] = dict(sales[60])
     steward.deliver()
     found = steward.audit()
-    for place, values in ((("sales", 802), ("lamp", "clock")), (("customers", 15), (41, 42))):
-        for new in values:
-            db.fix(found[place]["finding"], new)
+    db.fix(found["sales", 802]["finding"], "clock")
+    db.fix(found["customers", 15]["finding"], 42)
     assert [(row["line"], row["value"], row["fixed"]) for row in db.fixes()] == [
         (15, "4100", "42"),
         (802, "piano", "clock"),

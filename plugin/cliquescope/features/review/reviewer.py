@@ -11,7 +11,6 @@ from cliquescope.core.errors import OptionError, StoreError
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls
 from cliquescope.core.values.spelling import texts_of
-from cliquescope.features.audit.stored import StoredRecords
 from cliquescope.features.review.changes import Change, is_same
 from cliquescope.features.review.editing import LinkColumns, check_edits, link_columns, plan_edits
 from cliquescope.features.review.ledgers import new_decision, read_decisions, require_ledger
@@ -63,7 +62,6 @@ class Reviewer:
         # A trial, so that what is refused never shows as decided.
         with self.session.read(quiet=True) as snapshot:
             columns = link_columns(snapshot, [change for change, _ in chosen])
-            chosen = _from_earlier_fixes(snapshot, standing, chosen)
             for change, row in sorted(chosen, key=lambda pair: isinstance(pair[0].field, int)):
                 kept, made = standing.propose(row, _as_stored(snapshot, change, columns))
                 if is_same(kept.change.new, kept.change.old) or is_same(made.new, made.old):
@@ -95,22 +93,6 @@ class Reviewer:
             self.session.store.edit(lambda now: plan_edits(now, changes, columns, undo=True))
         details = [fix.detail() for fix in fixes]
         return self.ledger.add(new_decision("undone", details, self.by, self.note))
-
-
-def _from_earlier_fixes(
-    snapshot: Snapshot, standing: Standing, chosen: Sequence[tuple[Change, Finding]]
-) -> list[tuple[Change, Finding]]:
-    """Let the change of a finding that is fixed already start from that fix's value."""
-    fixes = [
-        standing.fixes[row["finding"]] for _, row in chosen if row["finding"] in standing.fixes
-    ]
-    back = [standing.as_made(fix).reversed()._replace(is_skipped=False) for fix in fixes]
-    found = zip(fixes, back, StoredRecords(snapshot).find(back), strict=True)
-    holding = {fix.id: change for fix, change, is_stored in found if is_stored}
-    return [
-        (holding.get(row["finding"], change)._replace(new=change.new), row)
-        for change, row in chosen
-    ]
 
 
 def _as_stored(snapshot: Snapshot, change: Change, columns: LinkColumns) -> Change:
