@@ -5,6 +5,7 @@
 
 import ast
 import datetime as dt
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,6 +18,7 @@ import cliquescope
 from cliquescope.core.values.spelling import to_text
 from kit.servers import VERSIONS, any_server
 
+_WRITING = re.compile(r"\b(CREATE|MERGE|SET|DELETE|REMOVE)\b")
 _VALUES = r"""
 ?value: NUMBER -> number | STRING -> string | WORD -> word | node | relationship | map
     | "[" (value ("," value)*)? "]" -> list
@@ -116,15 +118,28 @@ def _table(step):
     ]
 
 
-def outcome(server, db, steps):
+def set_up_of(steps, folder):
+    """The statements that make a scenario's graph."""
+    statements = []
+    for step in steps:
+        if named := re.fullmatch(r"the (\S+) graph", step["text"]):
+            statements.append(next(Path(folder).rglob(f"{named[1]}.cypher")).read_text())
+        elif step["text"].startswith("having executed"):
+            statements.append(step["argument"]["docString"]["content"])
+    return statements
+
+
+def writes(steps):
+    queries = [step for step in steps if step["text"].startswith("executing query")]
+    return bool(_WRITING.search(queries[0]["argument"]["docString"]["content"]))
+
+
+def outcome(db, steps):
     """`passed`, `refused` or `wrong`, with what was seen."""
     parameters, result = {}, None
-    server.run("MATCH (n) DETACH DELETE n")
     for step in steps:
         text = step["text"]
-        if text.startswith("having executed"):
-            server.run(step["argument"]["docString"]["content"])
-        elif text.startswith("parameters are"):
+        if text.startswith("parameters are"):
             parameters = {name: parse_value(value) for name, value in _table(step)}
         elif text.startswith("executing query"):
             try:
@@ -151,9 +166,19 @@ def outcome(server, db, steps):
     return "passed", ""
 
 
-def run_kit(server, folder):
+def run_kit(server, folder, wanted=""):
+    """Run the read-only scenarios whose names match `wanted`."""
+    outcomes, loaded = [], None
     with cliquescope.connect(server.uri, auth=server.auth) as db:
-        return [(name, *outcome(server, db, steps)) for name, steps in scenarios(folder)]
+        for name, steps in scenarios(folder):
+            if writes(steps) or not re.search(wanted, name):
+                continue
+            if (set_up := set_up_of(steps, folder)) != loaded:
+                for statement in ["MATCH (n) DETACH DELETE n", *set_up]:
+                    server.run(statement)
+                loaded = set_up
+            outcomes.append((name, *outcome(db, steps)))
+    return outcomes
 
 
 if __name__ == "__main__":
