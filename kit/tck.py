@@ -89,10 +89,9 @@ def canonical(value, sort_lists=False):
             value = "path", nodes[0], *(part for step in steps for part in step)
         case dt.date() | dt.time() | dt.timedelta() | cliquescope.Duration():
             value = to_text(value)
-            if ":" in value:  # The kit leaves out seconds that are 0.
-                value = (
-                    value.replace(":00Z", "Z") if value.endswith("Z") else value.removesuffix(":00")
-                )
+            value = re.sub(
+                r"(?<![:+\-\d])(\d\d:\d\d):00(?![.\d])", r"\1", value
+            )  # As the kit does.
     if isinstance(value, dict):
         return (
             "{"

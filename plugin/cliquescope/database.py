@@ -40,7 +40,7 @@ from cliquescope.ingest.options import (
 )
 from cliquescope.procedures.context import ProcedureContext
 from cliquescope.procedures.registry import Procedures
-from cliquescope.query.parser import parse, parse_script
+from cliquescope.query.parsing.parser import parse, parse_script
 from cliquescope.results.audit import Audit
 from cliquescope.results.result import Result
 from cliquescope.stores.sqlite.store import SqliteStore

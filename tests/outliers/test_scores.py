@@ -18,7 +18,7 @@ from cliquescope.outliers.bins import bins_of
 from cliquescope.outliers.leave_node_out import leave_node_out_surprise
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.tuning import Tuning, tuned
-from cliquescope.query import diversity
+from cliquescope.query.execution import diversity
 from kit import score_oracle, wikipedia
 from tests.support import RandomNetwork, rows, scratch_database, value
 

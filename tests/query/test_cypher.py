@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 import cliquescope
-from cliquescope.query.durations import FIELDS
+from cliquescope.query.expressions.durations import FIELDS
 from kit import random_queries, tck
 from kit.networks import SHARED_DATA
 from tests.support import needs_shared, rows

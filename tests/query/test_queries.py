@@ -10,7 +10,7 @@ import pytest
 
 from cliquescope import MemoryLimitError, OptionError, QueryError
 from cliquescope.core.errors import unless_a_row_fails
-from cliquescope.query import grouping
+from cliquescope.query.execution import grouping
 from tests.support import load_films, rows, scratch_database, value
 
 MATCH = "MATCH CLIQUE c = (f:Film), (p:Person), (s:Place)"

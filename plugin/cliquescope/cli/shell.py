@@ -17,9 +17,9 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from cliquescope.cli import output
 from cliquescope.core.errors import CliquescopeError
 from cliquescope.database import Database
-from cliquescope.query.calls import function_names
-from cliquescope.query.parser import keywords
-from cliquescope.query.procedures import procedure_names
+from cliquescope.query.catalog import procedure_names
+from cliquescope.query.expressions.calls import function_names
+from cliquescope.query.parsing.parser import keywords
 
 _HELP = """End a query with ; to run it. Tab completes, Ctrl-C stops a query, and Ctrl-D leaves.
 :info shows the labels and properties, :help shows this, and :exit leaves."""

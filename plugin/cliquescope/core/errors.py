@@ -46,6 +46,10 @@ class StoreError(CliquescopeError):
     """The database cannot be opened, read or written."""
 
 
+class NotRememberedError(Exception):
+    """A call that tried to do without the store needs it after all. Users never see this."""
+
+
 class CliquescopeWarning(UserWarning):
     """An answer was given, but it does not describe one whole state of the network."""
 

@@ -18,9 +18,9 @@ from cliquescope.features.review.standing import Standing
 from cliquescope.features.session import Session
 from cliquescope.procedures.network import known_names
 from cliquescope.query import syntax
+from cliquescope.query.context import Context
 from cliquescope.query.engine import run_query
-from cliquescope.query.parser import parse
-from cliquescope.query.scope import Context
+from cliquescope.query.parsing.parser import parse
 from cliquescope.results.display import caption
 from cliquescope.results.result import Result
 from cliquescope.stores import Writable
@@ -211,12 +211,15 @@ class Finder:
 def _with_slots(template: str, labels: Sequence[str], via: Types) -> syntax.Query:
     """Give a query's clique a slot per label. Labels and types never become query text."""
     query = parse(template)
-    match, *rest = query.clauses
+    assert isinstance(query.body, syntax.Clauses)
+    match, *rest = query.body.clauses
     assert isinstance(match, syntax.MatchClique)
     slot = match.slots[0]
-    slots = tuple(replace(slot, labels=((syntax.Name(slot.span, label),),)) for label in labels)
-    types = tuple(syntax.Name(slot.span, type) for type in via) if via else None
-    return replace(query, clauses=(replace(match, slots=slots, via=types), *rest))
+    slots = tuple(replace(slot, labels=syntax.Name(slot.span, label)) for label in labels)
+    names = tuple(syntax.Name(slot.span, type) for type in via or ())
+    types = syntax.LabelOperation(slot.span, "|", names) if via else None
+    clauses = replace(match, slots=slots, via=types), *rest
+    return replace(query, body=replace(query.body, clauses=clauses))
 
 
 def _promising_triangles(links: Counter[tuple[str, ...]]) -> Iterator[list[tuple[str, ...]]]:

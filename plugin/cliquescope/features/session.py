@@ -48,6 +48,13 @@ class Session:
             for caveat in snapshot.caveats():
                 warn(caveat)
 
+    def remembered(self) -> Snapshot | None:
+        """Give the current state as `Store.remembered` does, unless another one is pinned."""
+        snapshot = None if self.is_pinned else self.store.remembered()
+        if snapshot:
+            snapshot.runner = self.runner
+        return snapshot
+
     @contextmanager
     def _open(self, *, pinned: bool) -> Iterator[Snapshot]:
         held = self._pinned.get()

@@ -1,4 +1,4 @@
-"""Matches a fixed-length pattern with Neo4j's rows: nodes may repeat, and relationships may not.
+"""Matches a pattern with Neo4j's rows: nodes may repeat, and relationships may not.
 
 Slots are filled one at a time, in batches of bounded size. A slot that is linked to several
 filled ones takes the intersection of their neighbors, so a hub costs no pairs of neighbors.
@@ -8,24 +8,45 @@ filled ones takes the intersection of their neighbors, so a hub costs no pairs o
 If `Pattern.order` gives a, b, c, then `_scan` lists the candidates for a, `_follow` adds each
 neighbor b, and `_intersect` finds the c that both lead to. After each slot, `_take_relationships`
 makes a row per choice of relationships, and `_check` runs the tests that have all they read.
+A link that repeats is walked by `_walk`, or by `_connect` once both its ends are filled.
 """
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquescope.algorithms.joins import next_neighbors, shared_entries
-from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, bucket, offsets_of, spread
+from cliquescope.core.arrays import (
+    Bools,
+    Int32s,
+    Int64s,
+    Ints,
+    bucket,
+    offsets_of,
+    run_starts,
+    spread,
+)
 from cliquescope.core.errors import unless_a_row_fails
 from cliquescope.core.runtime import tasks
 from cliquescope.core.runtime.limits import check_time
-from cliquescope.matching.arcs import ends_of
-from cliquescope.matching.pattern_plan import Check, Partial, Pattern
+from cliquescope.matching.pattern_count import count_last, countable
+from cliquescope.matching.pattern_plan import (
+    Check,
+    Join,
+    Partial,
+    Pattern,
+    Seek,
+    Sought,
+    first_row_owns,
+)
+from cliquescope.matching.repeats import Trails, Walker, WalkLimits, used_twice
 
-_FIRST_BATCH, _LARGEST_BATCH = 16_384, 65_536
+_FIRST_BATCH, _LARGEST_BATCH, _LARGEST_SCAN = 16_384, 65_536, 262_144
 
 Reached = tuple[Partial, dict[int, Int64s]]
 """Matches with a newly filled slot, and for each new link its entry in that link's arcs."""
@@ -36,6 +57,9 @@ def pieces(starts: Ints, sizes: Ints) -> Iterator[tuple[Int64s, Int64s]]:
 
     The first batches are small, which is all that a LIMIT needs.
     """
+    if len(sizes) == 1 and 0 < sizes[0] <= _FIRST_BATCH:
+        yield np.zeros(sizes[0], np.int64), np.arange(starts[0], starts[0] + sizes[0])
+        return
     offsets = offsets_of(sizes)
     done, size = 0, _FIRST_BATCH
     while done < offsets[-1]:
@@ -50,45 +74,141 @@ def pieces(starts: Ints, sizes: Ints) -> Iterator[tuple[Int64s, Int64s]]:
         done, size = end, min(8 * size, _LARGEST_BATCH)
 
 
-class PatternSearch:
-    """A search for the matches of a pattern that pass some checks.
+class Reads(NamedTuple):
+    """What the caller will read of each match."""
 
-    Given the slots and links that the caller will `read`, a match may stand for several.
-    """
+    slots: frozenset[int]
+    links: frozenset[int]
+    takes_copies: bool
+    """Whether one match may stand for several that it cannot tell apart."""
+
+
+class _Stage(NamedTuple):
+    """How one slot is filled."""
+
+    slot: int
+    links: list[int]
+    """The single relationships to filled slots, the slot itself included."""
+    onward: list[int]
+    """Those of them that lead here from another slot."""
+    trails: list[int]
+    walked: int | None
+    """The trail whose ends fill the slot, if one does."""
+    seek: tuple[Check, Seek] | None
+    join: Join | None
+    checks: list[Check]
+    """Those that have all that they read once this slot is filled."""
+    needed: set[int] | None
+    """The slots that this stage or a later one reads. None keeps all."""
+
+
+class PatternSearch:
+    """A search for the matches of a pattern that pass some checks."""
 
     def __init__(
-        self, pattern: Pattern, checks: Sequence[Check], read: tuple[set[int], set[int]] | None
+        self,
+        pattern: Pattern,
+        checks: Sequence[Check],
+        reads: Reads,
+        limits: WalkLimits | None = None,
     ) -> None:
-        self.pattern, self.checks = pattern, checks
-        if read is None:
-            read_slots, read_links = set(range(len(pattern.slots))), set(range(len(pattern.links)))
-        else:
-            read_slots, read_links = read
-        self._read_slots = read_slots
-        self._read_links = {link for check in checks for link in check.links} | read_links
-        self._counts_only = read is not None and not any(read)
-        self.counted = None if read is None else self._countable(read_slots)
+        self.pattern, self.checks, self._limits = pattern, checks, limits
+        self._read_slots = set(reads.slots)
+        self._read_links = {link for check in checks for link in check.links} | reads.links
+        self._counts_only = reads.takes_copies and not (reads.slots or reads.links)
+        self.counted = None
         """A slot at the end of one link that nothing reads. Its nodes are counted, not listed."""
+        if reads.takes_copies:
+            self.counted = countable(pattern, checks, self._read_slots, self._read_links)
         self.order = pattern.order(checks, self.counted)
+        self._stages = list(map(self._stage, range(len(self.order))))
         self.rows = [0] * len(self.order)
         """How many matches there were once each slot was filled and checked."""
 
-    def _countable(self, read: set[int]) -> int | None:
-        pattern = self.pattern
-        tested = {slot for check in self.checks if not check.is_inequality for slot in check.slots}
-        read = read | pattern.given | tested
-        leaves = [
-            slot
-            for slot in range(len(pattern.slots))
-            if slot not in read
-            and len(links := pattern.links_at(slot)) == 1
-            and pattern.links[links[0]].other(slot) != slot
-            and links[0] not in self._read_links
+    # Planning
+
+    def _stage(self, step: int) -> _Stage:
+        pattern, slot, filled = self.pattern, self.order[step], set(self.order[: step + 1])
+        closed = [n for n in pattern.links_at(slot) if pattern.links[n].other(slot) in filled]
+        trails = [number for number in closed if pattern.links[number].repeats]
+        links = [number for number in closed if number not in trails]
+        onward = [number for number in links if pattern.links[number].other(slot) != slot]
+        usable = [check for check in self.checks if check.slots <= filled and not check.links]
+        seeks = [(check, seek) for check in usable for seek in check.seeks if seek.slot == slot]
+        seek = max(seeks, key=lambda pair: pair[1].is_single, default=None)
+        join = next((join for check in usable for join in check.joins if join.slot == slot), None)
+        walked = next((n for n in trails if pattern.links[n].other(slot) != slot), None)
+        if onward or slot in pattern.given:
+            seek = walked = None
+        elif (seek and seek[1].is_single) or pattern.sizes[slot] == 1:
+            walked = None  # Trails are found faster if both their ends are known.
+        elif walked is not None:
+            seek = None
+        due = self._due(slot, closed, filled)
+        return _Stage(slot, links, onward, trails, walked, seek, join, due, self._needed(step))
+
+    def _due(self, slot: int, links: list[int], filled: set[int]) -> list[Check]:
+        """List the checks that filling a slot and its links completes."""
+        done = {
+            number
+            for number, link in enumerate(self.pattern.links)
+            if {link.first, link.second} <= filled
+        }
+        return [
+            check
+            for check in self.checks
+            if check.slots <= filled
+            and check.links <= done
+            and (
+                slot in check.slots
+                or check.links & set(links)
+                or not (check.slots or check.links or len(filled) > 1)
+            )
         ]
-        return max(leaves, key=pattern.sizes.__getitem__, default=None)
+
+    def _needed(self, step: int) -> set[int] | None:
+        if self.counted is not None or any(check.links for check in self.checks):
+            return None
+        ahead = set(self.order[step:])
+        needed = self._read_slots | ahead
+        needed |= {
+            link.other(slot)
+            for link in self.pattern.links
+            for slot in ahead & {link.first, link.second}
+        }
+        return needed | {
+            slot for check in self.checks if check.slots & ahead for slot in check.slots
+        }
+
+    def _only_reaches(self, number: int) -> bool:
+        """Say whether a link's trails need not be listed, but only their ends."""
+        repeats = self.pattern.links[number].repeats
+        is_searchable = bool(repeats and repeats.only_ends and repeats.allows_search)
+        return is_searchable and not self._keeps_steps(number)
+
+    def operators(self) -> list[str]:
+        """Name the way in which each slot is filled, in order."""
+        names = []
+        for stage in self._stages:
+            if stage.slot in self.pattern.given:
+                name = "ExpandInto" if stage.links else "Argument"
+            elif stage.slot == self.counted:
+                name = "CountDegrees"
+            elif stage.onward:
+                name = "Expand" if len(stage.onward) == 1 else "Intersect"
+            elif stage.seek:
+                name = "KeySeek" if stage.seek[1].by_key else "NodeSeek"
+            else:
+                name = "HashJoin" if stage.join and names else "Scan"
+            walks = ["Reach" if self._only_reaches(n) else "VarExpand" for n in stage.trails]
+            names.append(", ".join(walks if stage.walked is not None else [name, *walks]))
+        return names
+
+    # Running
 
     def matches(self, start: Partial) -> Iterator[Partial]:
-        if not all(self.pattern.sizes):
+        """Yield the matches that extend `start`, in the order of its rows."""
+        if not all(self.pattern.sizes) or not len(start):
             return
         for batch in self._fill(start, 0):
             for check in batch.postponed:
@@ -102,95 +222,75 @@ class PatternSearch:
         if step == len(self.order):
             yield partial
             return
-        slot, filled = self.order[step], set(self.order[: step + 1])
-        links = [
-            number
-            for number in self.pattern.links_at(slot)
-            if self.pattern.links[number].other(slot) in filled
-        ]
-        if slot == self.counted:
-            counted = self._count(partial, slot, links[0])
+        stage = self._stages[step]
+        if stage.slot == self.counted:
+            counted = count_last(self.pattern, self.checks, partial, stage.slot, self._totals)
             self.rows[step] += int(np.asarray(counted.copies).sum())
             yield counted
             return
-        for reached, entries in self._reach(self._slimmed(partial, step), slot, links, filled):
-            for batch in self._take_relationships(reached, entries, slot):
-                batch = self._check(batch, slot, links, filled)
-                self.rows[step] += len(batch)
-                if len(batch):
-                    yield from self._fill(batch, step + 1)
-
-    def _slimmed(self, partial: Partial, step: int) -> Partial:
-        """Drop the slots that nothing reads from this step on."""
-        ahead = set(self.order[step:])
         if (
-            partial.postponed
-            or self.counted is not None
-            or any(check.links for check in self.checks)
+            stage.needed is not None
+            and not partial.postponed
+            and partial.slots.keys() - stage.needed
         ):
-            return partial
-        needed = self._read_slots | ahead
-        needed |= {
-            link.other(slot)
-            for link in self.pattern.links
-            for slot in ahead & {link.first, link.second}
-        }
-        needed |= {slot for check in self.checks if check.slots & ahead for slot in check.slots}
-        return replace(
-            partial, slots={slot: nodes for slot, nodes in partial.slots.items() if slot in needed}
-        )
+            slots = {slot: nodes for slot, nodes in partial.slots.items() if slot in stage.needed}
+            partial = replace(partial, slots=slots)
+        checks, sought = stage.checks, None
+        if stage.seek:
+            check, seek = stage.seek
+            # If it fails, the check itself will meet the error, where that matters.
+            if sought := unless_a_row_fails(functools.partial(seek.find, partial)):
+                checks = [other for other in checks if other is not check]
+        trails = [number for number in stage.trails if number != stage.walked]
+        for reached, entries in self._reach(partial, stage, sought):
+            for linked in self._take_relationships(reached, entries, stage.slot):
+                for batch in self._connect(linked, trails):
+                    batch = self._check(batch, checks, step + 1 == len(self.order))
+                    self.rows[step] += len(batch)
+                    if len(batch):
+                        yield from self._fill(batch, step + 1)
 
-    def _check(self, batch: Partial, slot: int, links: list[int], filled: set[int]) -> Partial:
-        """Run the checks that this step has completed."""
-        done = {
-            number
-            for number, link in enumerate(self.pattern.links)
-            if {link.first, link.second} <= filled
-        }
-        due = [
-            check
-            for check in self.checks
-            if check.slots <= filled
-            and check.links <= done
-            and (
-                slot in check.slots
-                or check.links & set(links)
-                or not (check.slots or check.links or len(filled) > 1)
-            )
-        ]
-        for check in due:
+    def _check(self, batch: Partial, checks: Sequence[Check], is_last: bool) -> Partial:
+        for check in checks:
             if not len(batch):
                 break
             passed = unless_a_row_fails(functools.partial(check.passes, batch))
-            is_complete = check is due[-1] and len(filled) == len(self.order)
             if passed is None:
                 batch = replace(batch, postponed=(*batch.postponed, check))
-            elif self._counts_only and is_complete and not batch.postponed:
-                return Partial(batch.owners, {}).filter(passed)
+            elif self._counts_only and is_last and check is checks[-1] and not batch.postponed:
+                return Partial(batch.owners, {}, incoming=batch.incoming).filter(passed)
             else:
                 batch = batch.filter(passed)
         return batch
 
+    @cached_property
+    def _totals(self) -> Int64s:
+        assert self.counted is not None
+        (number,) = self.pattern.links_at(self.counted)
+        arcs = self.pattern.arcs(number, self.pattern.links[number].other(self.counted))
+        return arcs.counts(self.pattern.masks[self.counted])
+
     # Nodes
 
-    def _reach(
-        self, partial: Partial, slot: int, links: list[int], filled: set[int]
-    ) -> Iterator[Reached]:
-        """Fill a slot with the nodes that all of `links` lead to."""
-        pattern = self.pattern
-        onward = [number for number in links if pattern.links[number].other(slot) != slot]
+    def _reach(self, partial: Partial, stage: _Stage, sought: Sought | None) -> Iterator[Reached]:
+        """Fill a slot with the nodes that all of its single relationships lead to."""
+        pattern, slot = self.pattern, stage.slot
         reached: Iterable[Reached]
         if slot in pattern.given:
-            mask = pattern.masks[slot]
-            reached = [(partial if mask is None else partial.filter(mask[partial.slots[slot]]), {})]
-        elif not onward:
-            reached = self._scan(partial, slot, filled)
-        elif len(onward) == 1:
-            reached = self._follow(partial, slot, onward[0])
+            reached = [(self._among_candidates(partial, slot), {})]
+        elif sought:
+            found = self._from_ranges(partial, slot, sought)
+            reached = ((self._among_candidates(batch, slot), {}) for batch, _ in found)
+        elif stage.walked is not None:
+            reached = self._walk(partial, slot, stage.walked)
+        elif not stage.onward:
+            reached = self._scan(partial, slot, stage.join)
+        elif len(stage.onward) == 1:
+            reached = self._follow(partial, slot, stage.onward[0])
         else:
-            reached = self._intersect(partial, slot, *onward[:2])
+            reached = self._intersect(partial, slot, *stage.onward[:2])
         for batch, entries in reached:
-            for number in links:
+            for number in stage.links:
                 if number in entries:
                     continue
                 near = pattern.links[number].other(slot)
@@ -202,39 +302,54 @@ class PatternSearch:
                 entries = {link: places[kept] for link, places in entries.items()}
             yield batch, entries
 
+    def _among_candidates(self, partial: Partial, slot: int) -> Partial:
+        mask = self.pattern.masks[slot]
+        return partial if mask is None else partial.filter(mask[partial.slots[slot]])
+
     @staticmethod
     def _filled(partial: Partial, rows: Int64s, slot: int, nodes: Int32s) -> Partial:
         taken = partial.take(rows)
-        return replace(taken, slots=taken.slots | {slot: nodes})
+        taken.slots[slot] = nodes
+        return taken
 
-    def _scan(self, partial: Partial, slot: int, filled: set[int]) -> Iterator[Reached]:
+    def _from_ranges(self, partial: Partial, slot: int, ranges: Sought) -> Iterator[Reached]:
+        for rows, places in pieces(ranges.starts, ranges.sizes):
+            yield self._filled(partial, rows, slot, ranges.nodes.take(places)), {}
+
+    def _scan(self, partial: Partial, slot: int, join: Join | None) -> Iterator[Reached]:
         """Fill a slot that no link leads to, with all its candidates or those a join finds."""
         mask = self.pattern.masks[slot]
         if mask is None:
-            nodes = np.arange(self.pattern.sizes[slot]).astype(np.int32)
+            nodes = np.arange(self.pattern.sizes[slot], dtype=np.int32)
         else:
             nodes = np.flatnonzero(mask).astype(np.int32)
+        if len(partial) == 1 and not (partial.slots or partial.links or partial.trails):
+            return self._first_slot(partial, slot, nodes)
         starts, sizes = np.zeros(len(partial), np.int64), np.full(len(partial), len(nodes))
-        joins = [
-            join
-            for check in self.checks
-            if check.slots <= filled and not check.links
-            for join in check.joins
-            if join.slot == slot
-        ]
 
         def join_groups() -> Int64s:
-            own = joins[0].own(Partial(np.zeros(len(nodes), np.int64), {slot: nodes}))
-            return joins[0].group(own, joins[0].known(partial))
+            assert join
+            own = join.own(Partial(first_row_owns(len(nodes)), {slot: nodes}))
+            return join.group(own, join.known(partial))
 
         # If it fails, the check itself will meet the error, where that matters.
-        groups = unless_a_row_fails(join_groups) if joins and len(partial) > 1 else None
+        groups = unless_a_row_fails(join_groups) if join and len(partial) > 1 else None
         if groups is not None:
             offsets, order = bucket(groups[: len(nodes)], len(groups))
             wanted = groups[len(nodes) :]
             nodes, starts, sizes = nodes[order], offsets[wanted], np.diff(offsets)[wanted]
-        for rows, places in pieces(starts, sizes):
-            yield self._filled(partial, rows, slot, nodes.take(places)), {}
+        return self._from_ranges(partial, slot, Sought(starts, sizes, nodes))
+
+    @staticmethod
+    def _first_slot(partial: Partial, slot: int, nodes: Int32s) -> Iterator[Reached]:
+        """Start a match from each node, as a query's first scan does, without copying any."""
+        owner = int(partial.owners[0])
+        for start, end in pairwise(
+            [0, *range(_FIRST_BATCH, len(nodes), _LARGEST_SCAN), len(nodes)]
+        ):
+            check_time()
+            owners = np.full(end - start, owner) if owner else first_row_owns(end - start)
+            yield replace(partial, owners=owners, slots={slot: nodes[start:end]}), {}
 
     def _follow(self, partial: Partial, slot: int, number: int) -> Iterator[Reached]:
         near, mask = self.pattern.links[number].other(slot), self.pattern.masks[slot]
@@ -294,6 +409,8 @@ class PatternSearch:
                 unused = np.ones(len(ids), np.bool_)
                 for rival in rivals & taken.links.keys():
                     unused &= ids != taken.links[rival]
+                for rival in rivals & taken.trails.keys():
+                    unused &= ~used_twice(ids, taken.trails[rival], len(ids))
                 taken = replace(taken, links=taken.links | {number: ids}).filter(unused)
                 rest = {
                     link: places if len(taken) == len(ids) else places[unused]
@@ -301,60 +418,58 @@ class PatternSearch:
                 }
             yield from self._take_relationships(taken, rest, slot)
 
-    @cached_property
-    def _counts(self) -> Int64s:
-        assert self.counted is not None
-        (number,) = self.pattern.links_at(self.counted)
-        arcs = self.pattern.arcs(number, self.pattern.links[number].other(self.counted))
-        return arcs.counts(self.pattern.masks[self.counted])
+    # Trails
 
-    def _count(self, partial: Partial, slot: int, number: int) -> Partial:
-        """Count the last link's relationships, less those to forbidden nodes and those in use."""
-        pattern, link = self.pattern, self.pattern.links[number]
-        near, far, mask = link.other(slot), pattern.slots[slot].nodes, pattern.masks[slot]
-        arcs, nodes = pattern.arcs(number, near), partial.slots[near]
-        copies = self._counts.take(nodes)
-        forbidden: list[Int32s] = []
+    def _ids(self, partial: Partial, slot: int) -> Int64s:
+        return self.pattern.slots[slot].nodes.ids_at(partial.slots[slot])
 
-        def counted(targets: Int32s) -> Int64s:
-            """Find the rows whose count still includes relationships to their target."""
-            kept = targets >= 0 if mask is None else (targets >= 0) & mask.take(targets)
-            for excluded in forbidden:
-                kept &= targets != excluded
-            return np.flatnonzero(kept)
+    def _walker(self, number: int, near: int) -> Walker:
+        link = self.pattern.links[number]
+        assert link.repeats
+        return Walker(link.repeats, backward=near != link.first, limits=self._limits)
 
-        def numbers(other: int) -> Int32s:
-            own = pattern.slots[other].nodes
-            if own is far:
-                return partial.slots[other]
-            return far.number(own.ids.take(partial.slots[other]))
+    def _keeps_steps(self, number: int) -> bool:
+        return number in self._read_links or bool(self.pattern.rivals[number])
 
-        # The only checks that read a counted slot ask it to differ from another.
-        unequal = {
-            other for check in self.checks if slot in check.slots for other in check.slots - {slot}
-        }
-        for other in unequal:
-            rows = counted(targets := numbers(other))
-            entries = arcs.graph.find(nodes[rows], targets[rows])
-            copies[rows] -= np.where(
-                entries >= 0, arcs.starts[entries + 1] - arcs.starts[entries], 0
-            )
-            forbidden.append(targets)
-        direction = pattern.direction(number, near)
-        walked = np.zeros(len(pattern.snapshot.edge_tables), np.bool_)
-        walked[list(pattern.tables(number))] = True
-        for rival in pattern.rivals[number]:
-            ids, here = partial.links[rival], pattern.slots[near].nodes.ids.take(nodes)
-            used = pattern.links[rival]
-            start, end = (
-                pattern.slots[end_slot].nodes.ids.take(partial.slots[end_slot])
-                for end_slot in (used.first, used.second)
-            )
-            if used.direction == -1:
-                start, end = end, start
-            if direction and not used.direction:
-                start, end = ends_of(pattern.snapshot, ids)
-            leaves, enters = (start == here) & (direction >= 0), (end == here) & (direction <= 0)
-            targets = far.number(np.where(leaves, end, start))
-            copies[counted(np.where((leaves | enters) & walked.take(ids >> 32), targets, -1))] -= 1
-        return replace(partial, copies=copies).filter(copies > 0)
+    def _with_trails(self, batch: Partial, number: int, trails: Trails | None) -> Partial:
+        """Give each match its trail, and drop those in which a rival link has a part of it."""
+        if trails is None:
+            return batch
+        batch.trails[number] = trails
+        for rival in self.pattern.rivals[number]:
+            if rival in batch.links or rival in batch.trails:
+                theirs = batch.trails.get(rival) or batch.links[rival]
+                batch = batch.filter(~used_twice(batch.trails[number], theirs, len(batch)))
+        return batch
+
+    def _walk(self, partial: Partial, slot: int, number: int) -> Iterator[Reached]:
+        """Fill a slot with the nodes at which a link's trails end."""
+        near, mask = self.pattern.links[number].other(slot), self.pattern.masks[slot]
+        walker, sources = self._walker(number, near), self._ids(partial, near)
+        if self._only_reaches(number):
+            batches = walker.reached(sources)
+        else:
+            batches = walker.trails(sources, keeps_steps=self._keeps_steps(number))
+        for rows, ends, trails in batches:
+            nodes = self.pattern.slots[slot].nodes.number(ends)
+            kept = np.flatnonzero(nodes >= 0 if mask is None else (nodes >= 0) & mask.take(nodes))
+            filled = self._filled(partial, rows[kept], slot, nodes[kept])
+            yield self._with_trails(filled, number, trails and trails.take(kept)), {}
+
+    def _connect(self, batch: Partial, numbers: list[int]) -> Iterator[Partial]:
+        """Find the trails of some links, both of whose ends are filled."""
+        if not numbers or not len(batch):
+            yield batch
+            return
+        number, *others = numbers
+        link = self.pattern.links[number]
+        near, far = link.first, link.second
+        # Neighboring rows with one target share the search for distances to it.
+        if run_starts(batch.slots[near]).sum() < run_starts(batch.slots[far]).sum():
+            near, far = far, near
+        walker, ends = self._walker(number, near), (self._ids(batch, near), self._ids(batch, far))
+        if self._only_reaches(number):
+            yield from self._connect(batch.filter(walker.connects(*ends)), others)
+            return
+        for rows, _, trails in walker.trails(*ends, keeps_steps=self._keeps_steps(number)):
+            yield from self._connect(self._with_trails(batch.take(rows), number, trails), others)

@@ -1,50 +1,153 @@
-"""Replaces the ids in a query's result with nodes that outlive the snapshot."""
+"""Gives a query's result the nodes and relationships that its ids stand for.
 
+The result keeps the ids, beside the columns of the tables that they come from, so it outlives the
+snapshot. A frame is gathered from those columns. Python objects are made only when rows are read.
+"""
+
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cliquescope.core.arrays import Int64s
 from cliquescope.core.graph.nodes import table_of
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.runtime.limits import require_memory
-from cliquescope.matching.arcs import ends_of
-from cliquescope.query import entities
-from cliquescope.query.scope import Context
-from cliquescope.query.values import (
+from cliquescope.core.values.columns import in_lists, items_of, objects, take_or_null
+from cliquescope.query.context import Context
+from cliquescope.query.values.columns import (
     BYTES_PER_ITEM,
     NODE,
+    PATH,
     RELATIONSHIP,
+    Makers,
     NodeId,
     PathIds,
     RelationshipId,
+    holds_ids,
+    holds_objects,
+    ids_of,
+    missing,
     to_values,
 )
-from cliquescope.results.entities import Node, Path, Relationship
+from cliquescope.results.entities import Path
+from cliquescope.results.entity_tables import EdgeTable, EntityTables, NodeTable, UntypedError
+from cliquescope.results.result import Column, typed_if_exact
 
-_BYTES_PER_VALUE = 200
+_BYTES_PER_CELL = 16
+_NULL_ID = 2**63 - 1
 
 
-def finished(column: pl.Series, context: Context) -> pl.Series:
-    """Replace a column's ids, at any depth, with the nodes, relationships and paths themselves."""
-    may_hold_ids = column.dtype in (pl.Object, NODE, RELATIONSHIP) or isinstance(
-        column.dtype, pl.Array
-    )
-    if not may_hold_ids:
-        return column
-    require_memory(len(column) * _BYTES_PER_VALUE * getattr(column.dtype, "size", 1))
-    nodes: dict[int, Node] = {}
-    relationships: dict[int, Relationship] = {}
+class EntityColumn:
+    """A typed column of a result with nodes or relationships in it, at any depth."""
+
+    def __init__(self, ids: pl.Series, tables: EntityTables) -> None:
+        self._ids, self._tables = ids, tables
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def head(self, count: int) -> EntityColumn:
+        return EntityColumn(self._ids.head(count), self._tables)
+
+    def values(self, start: int, length: int) -> list[Any]:
+        tables = self._tables
+        makers = Makers(
+            nodes=lambda column: tables.nodes(_ids_or_absent(column)),
+            relationships=lambda column: tables.relationships(_ids_or_absent(column)),
+            path=Path,
+        )
+        return to_values(self._ids.slice(start, length), makers)
+
+    def typed(self) -> pl.Series:
+        try:
+            return self._typed(self._ids)
+        except UntypedError:
+            return typed_if_exact(objects(self.values(0, len(self))))
+
+    def _typed(self, column: pl.Series) -> pl.Series:
+        """Replace each node and relationship by a struct of its properties."""
+        dtype = column.dtype
+        if not holds_ids(dtype):
+            return column
+        if dtype == NODE:
+            whole = self._tables.node_structs(ids_of(column.drop_nulls()))
+        elif dtype == RELATIONSHIP:
+            whole = self._tables.relationship_structs(ids_of(column.drop_nulls()))
+        elif isinstance(dtype, pl.Struct):
+            fields = column.drop_nulls().struct.unnest()
+            names = ["nodes", "relationships"] if dtype == PATH else fields.columns
+            whole = pl.DataFrame(
+                dict(zip(names, map(self._typed, fields), strict=True))
+            ).to_struct()
+        else:
+            sizes, items = items_of(column.drop_nulls())
+            if not len(items):
+                raise UntypedError
+            whole = in_lists(self._typed(items), sizes)
+        if not column.has_nulls():
+            return whole
+        absent = missing(column)
+        return take_or_null(whole, np.where(absent, -1, np.cumsum(~absent) - 1))
+
+
+def _ids_or_absent(column: pl.Series) -> Int64s:
+    if not column.has_nulls():
+        return ids_of(column)
+    ids = ids_of(column.fill_null(_NULL_ID))
+    return np.where(ids == _NULL_ID, -1, ids)
+
+
+def _ids_in(column: pl.Series) -> Iterator[tuple[bool, Int64s]]:
+    """Yield the ids in a column, at any depth, with whether they are those of nodes."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Object):
+        nodes: list[int] = []
+        links: list[int] = []
+        _collect(column.to_list(), nodes, links)
+        yield from (
+            (is_node, np.array(ids)) for is_node, ids in ((True, nodes), (False, links)) if ids
+        )
+    elif isinstance(dtype, pl.Struct):
+        for field in column.struct.unnest():
+            yield from _ids_in(field)
+    elif holds_ids(dtype) and dtype.is_nested():
+        yield from _ids_in(items_of(column)[1])
+    elif holds_ids(dtype):
+        yield dtype == NODE, ids_of(column.drop_nulls() if column.has_nulls() else column)
+
+
+def _collect(values: Any, nodes: list[int], links: list[int]) -> None:
+    for value in values:
+        match value:
+            case NodeId():
+                nodes.append(value.id)
+            case RelationshipId():
+                links.append(value.id)
+            case PathIds():
+                nodes += value.nodes
+                links += value.relationships
+            case list() | dict():
+                _collect(value.values() if isinstance(value, dict) else value, nodes, links)
+
+
+def _with_entities(column: pl.Series, tables: EntityTables) -> pl.Series:
+    """Replace the ids in a column of Python objects."""
+    for is_node, ids in _ids_in(column):
+        require_memory(len(ids) * BYTES_PER_ITEM)
+        (tables.nodes if is_node else tables.relationships)(ids)  # Made in bulk, and kept.
+    nodes, links = tables.made_nodes, tables.made_relationships
 
     def convert(value: Any) -> Any:
         match value:
-            case NodeId(id):
-                return nodes[id] if id in nodes else nodes.setdefault(id, Node((), None, {}))
-            case RelationshipId(id):
-                return relationships.setdefault(id, Relationship())
-            case PathIds(ids):
+            case NodeId():
+                return nodes[value.id]
+            case RelationshipId():
+                return links[value.id]
+            case PathIds():
                 return Path(
-                    [convert(NodeId(node)) for node in ids[::2]],
-                    [convert(RelationshipId(relationship)) for relationship in ids[1::2]],
+                    [nodes[id] for id in value.nodes], [links[id] for id in value.relationships]
                 )
             case dict():
                 return {name: convert(item) for name, item in value.items()}
@@ -52,34 +155,55 @@ def finished(column: pl.Series, context: Context) -> pl.Series:
                 return list(map(convert, value))
         return value
 
-    values = list(map(convert, to_values(column)))
-    ids = np.array(list(relationships), np.int64)
-    starts, ends = (map(NodeId, nodes.tolist()) for nodes in ends_of(context.snapshot, ids))
-    described = (
-        entities.relationship_types(context, ids),
-        starts,
-        ends,
-        entities.relationship_properties(context, ids),
-    )
-    for relationship, type, start, end, properties in zip(
-        relationships.values(), *described, strict=True
-    ):
-        relationship.type, relationship.start, relationship.end = type, convert(start), convert(end)
-        relationship.update(properties)
-    _fill_nodes(nodes, context)
-    return pl.Series(values, dtype=pl.Object)
+    return objects(list(map(convert, column.to_list())))
 
 
-def _fill_nodes(nodes: dict[int, Node], context: Context) -> None:
-    ids, snapshot = np.array(list(nodes), np.int64), context.snapshot
+def _node_table(context: Context, number: int) -> NodeTable:
+    snapshot = context.snapshot
+    table = snapshot.tables[number]
     if context.bare_nodes:
-        for node, handle in zip(nodes.values(), snapshot.handles_of(ids), strict=True):
-            node.key = handle
-        return
-    width = len(snapshot.properties(np.unique(table_of(ids)).tolist()))
-    require_memory(len(ids) * (_BYTES_PER_VALUE + width * BYTES_PER_ITEM))
-    keys = snapshot.gather(ids, snapshot.keys).to_list()
-    described = entities.node_labels(context, ids), keys, entities.node_properties(context, ids)
-    for node, labels, key, properties in zip(nodes.values(), *described, strict=True):
-        node.labels, node.key = tuple(labels), key
-        node.update(properties)
+        return NodeTable((), {}, snapshot.handles(table.label), {})
+    names = sorted(snapshot.properties([number]), key=lambda name: (name != table.key, name))
+    return NodeTable(
+        labels=(table.label,) if table.label else (),
+        further_labels={
+            label: snapshot.nodes([label]).members[number] for label in table.further_labels
+        },
+        keys=snapshot.keys(table),
+        properties=dict(zip(names, snapshot.columns(table, names), strict=True)),
+    )
+
+
+def _edge_table(snapshot: Snapshot, number: int) -> EdgeTable:
+    table = snapshot.edge_tables[number]
+    (edges,) = snapshot.edges([table], properties=bool(snapshot.reader.properties(table)))
+    source, target = (snapshot.table_number[label] for label in table.ends)
+    properties = dict(sorted(edges.properties.items()))
+    return EdgeTable(table.type, source, target, edges.source, edges.target, properties)
+
+
+def finished(columns: Mapping[str, pl.Series], context: Context) -> dict[str, Column]:
+    """Turn the columns of a query's last rows into those of its result."""
+    result: dict[str, Column] = dict(columns)
+    node_tables: dict[int, NodeTable] = {}
+    edge_tables: dict[int, EdgeTable] = {}
+    tables, cells = None, 0
+    for name, column in columns.items():
+        if not (holds_objects(column) or holds_ids(column.dtype)):
+            continue
+        tables = tables or EntityTables(node_tables, edge_tables)
+        for is_node, ids in _ids_in(column):
+            numbers = set(np.flatnonzero(np.bincount(table_of(ids))).tolist())
+            ends = numbers
+            if not is_node:
+                edge_tables |= {
+                    n: _edge_table(context.snapshot, n) for n in numbers - edge_tables.keys()
+                }
+                ends = {end for n in numbers for end in edge_tables[n].ends}
+            node_tables |= {n: _node_table(context, n) for n in ends - node_tables.keys()}
+            own = node_tables if is_node else edge_tables
+            cells += len(ids) * (1 + max((len(own[n].properties) for n in numbers), default=0))
+        require_memory(cells * _BYTES_PER_CELL)
+        is_typed = not holds_objects(column)
+        result[name] = EntityColumn(column, tables) if is_typed else _with_entities(column, tables)
+    return result

@@ -1,25 +1,22 @@
-"""What the binder knows: the query's surroundings, and the names that are in scope."""
+"""What the binder knows of an expression, and the names that are in scope."""
 
-import datetime as dt
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
-from typing import Any
+from types import TracebackType
 
 import polars as pl
 
 from cliquescope.core.arrays import Int64s
-from cliquescope.core.errors import QueryError, Span, suggest
+from cliquescope.core.errors import QueryError, Span
 from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.outliers.options import ScoreOptions
 from cliquescope.outliers.scorer import Scorer, Shape
 from cliquescope.query import syntax as s
-from cliquescope.query.plan import Plan
-from cliquescope.query.rows import Rows
-from cliquescope.query.values import stretch
-from cliquescope.stores import Writable
+from cliquescope.query.context import Context
+from cliquescope.query.rows import ONE_ROW, PushdownHints, Rows
+from cliquescope.query.values.columns import pick, stretch
+from cliquescope.query.values.types import Type
 
 
 @dataclass
@@ -30,9 +27,12 @@ class Matched:
     matches: Callable[[], Iterable[Int64s]] | None = None
     """Lists all matches. Not set inside their own WHERE."""
     scorers: dict[ScoreOptions, Scorer] = field(default_factory=dict)
+    in_subquery: bool = False
 
     def scorer(self, snapshot: Snapshot, options: ScoreOptions) -> Scorer:
         """Give the scorer for these options, which is built once."""
+        if options.scope == "matches" and self.in_subquery:
+            raise QueryError("`scope: 'matches'` is not supported for a match in a subquery")
         if options.scope == "matches" and self.matches is None:
             raise QueryError(
                 "`scope: 'matches'` cannot be used in the WHERE that decides the matches",
@@ -49,11 +49,13 @@ class Bound:
 
     run: Callable[[Rows], pl.Series]
     """A result of length 1 holds for every row."""
-    type: str | None = None
+    type: Type | None = None
     nodes: NodeSet | None = None
     """The set that its nodes come from."""
     types: tuple[str, ...] | None = None
     """The types that its relationships can have."""
+    item: Bound | None = None
+    """What is known of the items, if it is a list."""
     matched: Matched | None = None
     scorer: Scorer | None = None
     """Set if the value is a match's score."""
@@ -61,14 +63,30 @@ class Bound:
     """How to name it in a message, if it is a stored property."""
     coded: Callable[[], tuple[Bound, pl.Series]] | None = None
     """For stored text: the same values as small integers, and the text that each stands for."""
+    stored: int | None = None
+    """The column that holds it, if it only reads one."""
 
     def column(self, rows: Rows) -> pl.Series:
         """Run the expression, and give a value for every row even if it is a constant."""
         return stretch(self.run(rows), rows.height)
 
+    def read_by(self, run: Callable[[Rows], pl.Series]) -> Bound:
+        """Bind the same values, as another function reads them."""
+        return replace(self, run=run, scorer=None, coded=None, stored=None)
+
     def stored_in(self, number: int) -> Bound:
         """Bind the same values, once a column of the rows holds them."""
-        return replace(self, run=reader(number), scorer=None, coded=None)
+        return replace(self, run=reader(number), scorer=None, coded=None, stored=number)
+
+    def items_in(self, number: int) -> Bound:
+        """Bind the items of this list, once a column of the rows holds them."""
+        return self.item.stored_in(number) if self.item else in_column(number)
+
+    @property
+    def as_item(self) -> Bound | None:
+        """What a list of these values knows of its items."""
+        is_known = self.type in (Type.NODE, Type.RELATIONSHIP, Type.PATH, Type.LIST)
+        return self if is_known else None
 
 
 def reader(number: int) -> Callable[[Rows], pl.Series]:
@@ -76,54 +94,32 @@ def reader(number: int) -> Callable[[Rows], pl.Series]:
     return lambda rows: rows.columns[number]
 
 
-@dataclass
-class Context:
-    """What all clauses of one query share."""
+def in_column(number: int, type: Type | None = None) -> Bound:
+    return Bound(reader(number), type, stored=number)
 
-    store: Writable
-    snapshot: Snapshot
-    parameters: Mapping[str, Any]
-    strict: bool
-    """Whether unknown names, and comparisons that cannot hold, are errors."""
-    bare_nodes: bool = False
-    """Whether a returned node holds only its handle, as its key."""
-    effects: list[Callable[[], object]] = field(default_factory=list)
-    """Writes. They run once the whole query is bound, even if no row is asked for."""
-    remarks: dict[str, Any] = field(default_factory=dict)
-    """What procedures add to the summary."""
-    explains: bool = False
-    plan: Plan = field(default_factory=Plan)
-    previews: list[Callable[[], object]] = field(default_factory=list)
-    """Each fills in the plan of a MATCH without running it."""
-    now: dt.datetime = field(default_factory=lambda: dt.datetime.now(dt.UTC))
-    _matches: Iterator[int] = field(default_factory=lambda: count(1))
-    _numbers: Iterator[int] = field(default_factory=count)
 
-    def new_column(self) -> int:
-        return next(self._numbers)
+class Around:
+    """The rows around a subquery. It runs once for a whole batch of them.
 
-    def new_match(self) -> int:
-        return next(self._matches)
+    Each row inside has, in the column `owner`, the number of the row around that it belongs to.
+    """
 
-    def check_names(
-        self, names: Iterable[s.Name], known: Iterable[str], noun: str
-    ) -> tuple[str, ...]:
-        """Sort the distinct names. In a strict query, one that is not `known` is an error."""
-        known = set(known)
-        for name in names:
-            if self.strict and name.text not in known:
-                raise QueryError(
-                    f"There is no {noun} `{name.text}`",
-                    suggest(name.text, known, noun + "s"),
-                    name.span,
-                )
-        return tuple(sorted({name.text for name in names}))
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.owner = scope, scope.context.new_column()
+        self.rows = ONE_ROW
 
-    def labels(self, names: Sequence[s.Name]) -> tuple[str, ...]:
-        return self.check_names(names, self.snapshot.labels, "label")
+    def owners(self, inside: Rows) -> Int64s:
+        return inside.columns[self.owner].to_numpy()
 
-    def types(self, names: Sequence[s.Name] | None) -> tuple[str, ...] | None:
-        return self.check_names(names, self.snapshot.types, "relationship type") if names else None
+    def imported(self, name: str) -> Bound:
+        """Bind a variable of the rows around, for the rows inside."""
+        bound = self.scope.variables[name]
+
+        def run(inside: Rows) -> pl.Series:
+            values = bound.run(self.rows)
+            return values if len(values) == 1 else pick(values, self.owners(inside))
+
+        return bound.read_by(run)
 
 
 @dataclass(frozen=True)
@@ -136,6 +132,9 @@ class Scope:
     """Grouping keys and aggregates, which stand for themselves after an aggregation."""
     nodes: tuple[int, ...] = ()
     """The columns that hold the row's nodes, named or not. Their keys break ties."""
+    around: Around | None = None
+    imports: Mapping[str, Bound] = field(default_factory=dict)
+    """The variables of the rows around that stay in scope, whatever a WITH names."""
 
     def define(self, name: s.Name, bound: Bound) -> Scope:
         if name.text in self.variables:
@@ -149,34 +148,36 @@ class Scope:
         computed = {
             expression: value
             for expression, value in self.computed.items()
-            if name not in variables_in(expression)
+            if name not in s.variables_in(expression)
         }
         return replace(self, variables={**self.variables, name: bound}, computed=computed)
 
+    def only(self, variables: Mapping[str, Bound], nodes: Iterable[int]) -> Scope:
+        """Give the scope after a WITH that keeps these variables."""
+        visible = {**self.imports, **variables}
+        return replace(self, variables=visible, computed={}, nodes=tuple(nodes))
 
-def variables_in(*parts: s.Syntax | None) -> frozenset[str]:
-    """Collect every variable that the parts may read."""
-    found = set()
-    for root in filter(None, parts):
-        for part in root.walk():
-            if isinstance(part, s.Variable):
-                found.add(part.name)
-            elif isinstance(part, s.NodePattern | s.RelationshipPattern) and part.variable:
-                found.add(part.variable.text)
-    return frozenset(found)
-
-
-def is_random(part: s.Syntax) -> bool:
-    return "rand" in part.span.text.lower() and any(
-        isinstance(inner, s.Call) and inner.name == "rand" for inner in part.walk()
-    )
+    def wanted(self, rows: Rows, hints: PushdownHints) -> Rows:
+        """Drop the columns of variables that the consumer does not read, before rows repeat."""
+        if hints.variables is None or not rows.columns:
+            return rows
+        unread = {
+            bound.stored for name, bound in self.variables.items() if name not in hints.variables
+        }
+        unread -= set(self.nodes if hints.breaks_ties else ())
+        kept = {number: column for number, column in rows.columns.items() if number not in unread}
+        return Rows(kept, rows.height)
 
 
-@contextmanager
-def located(span: Span) -> Iterator[None]:
-    """Give errors from code that knows no query their place in this one."""
-    try:
-        yield
-    except QueryError as error:
-        error.span = error.span or span
-        raise
+class located:  # noqa: N801  A class costs less than `contextmanager`, on every expression.
+    """Gives errors from code that knows no query their place in this one."""
+
+    def __init__(self, span: Span) -> None:
+        self._span = span
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if isinstance(error, QueryError):
+            error.span = error.span or self._span

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from cliquescope.core.graph.nodes import NodeId
 from cliquescope.core.graph.schema import NodeSchema
 from cliquescope.core.values.columns import column_of, locate, nulls, stack, take, take_or_null
 from cliquescope.results.entities import Node
+from cliquescope.results.entity_tables import dicts_of
 
 _HOW_TO_NAME = "name a node by its key, as 'Label:key', or as {label: 'Label', key: key}."
 
@@ -54,12 +56,18 @@ class NodeKeys:
         """
         new = np.unique(numbers[np.equal(self._nodes[numbers], np.array(None)) & (numbers >= 0)])
         schemas = list(self.tables)
-        described = new.tolist(), self.table_numbers[new].tolist(), take(self.keys, new).to_list()
-        for number, place, key in zip(*described, strict=True):
-            table = schemas[place]
-            labels = (table.label,) if table.label else ()
-            properties = {table.key: key} if table.key else {}
-            self._nodes[number] = _KeyedNode(labels, key, properties)
+        for table, start, end in zip(schemas, self._starts, self._starts[1:], strict=False):
+            own = new[new.searchsorted(start) : new.searchsorted(end)]
+            if len(own):
+                keys, labels = (
+                    take(self.tables[table], own - start),
+                    (table.label,) if table.label else (),
+                )
+                properties = {table.key: keys} if table.key else {}
+                made = dicts_of(
+                    _KeyedNode, len(own), properties, labels=repeat(labels), key=keys.to_list()
+                )
+                self._nodes[own] = np.fromiter(made, object, len(own))
         return self._nodes[numbers].tolist()
 
     def describe(self, numbers: Ints) -> list[pl.Series]:

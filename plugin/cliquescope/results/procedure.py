@@ -23,7 +23,7 @@ from cliquescope.core.runtime.limits import check_time, require_memory
 from cliquescope.core.values.columns import stack
 from cliquescope.results.display import html_table, shown
 from cliquescope.results.node_keys import NodeKeys
-from cliquescope.results.result import ROWS_IN_NOTEBOOK, Result
+from cliquescope.results.result import ROWS_IN_NOTEBOOK, Result, dict_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -150,8 +150,7 @@ class ProcedureResult(Result):
                     listed(name, values[start : start + _ROWS_PER_CHUNK])
                     for name, values in batch.items()
                 ]
-                for row in zip(*chunk, strict=True):
-                    yield dict(zip(batch, row, strict=True))
+                yield from dict_rows(list(batch), chunk)
 
     def _flat(self, batch: Batch) -> dict[str, pl.Series]:
         check_time()

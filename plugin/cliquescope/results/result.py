@@ -7,13 +7,16 @@
 The summary holds facts about the whole call, such as how long it took.
 """
 
-from collections.abc import Iterator, Mapping
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, repeat
+from operator import setitem
+from typing import TYPE_CHECKING, Any, Protocol
 
 import polars as pl
 
 from cliquescope.core.errors import CliquescopeError, spell_controls
+from cliquescope.core.values.columns import python_values
 from cliquescope.results.display import html_table
 from cliquescope.results.entities import Path
 
@@ -24,10 +27,33 @@ _ROWS_PER_CHUNK = 10_000
 _ROWS_SHOWN, ROWS_IN_NOTEBOOK = 10, 20
 
 
+class LazyColumn(Protocol):
+    """A column that is made only when it is read, as Python values or for a frame."""
+
+    def __len__(self) -> int: ...
+
+    def head(self, count: int) -> LazyColumn: ...
+
+    def values(self, start: int, length: int) -> list[Any]: ...
+
+    def typed(self) -> pl.Series: ...
+
+
+type Column = pl.Series | LazyColumn
+
+
+def dict_rows(names: Sequence[str], columns: Sequence[list[Any]]) -> Iterator[dict[str, Any]]:
+    """Make a dict of each row. Filling them column by column spares a loop in Python."""
+    rows = list(map(dict.copy, repeat(dict.fromkeys(names), len(columns[0]))))
+    for name, values in zip(names, columns, strict=True):
+        deque(map(setitem, rows, repeat(name), values, strict=False), maxlen=0)
+    return iter(rows)
+
+
 class Result:
     """The rows that a call returns. Iterate over it for dicts, or take it as a frame."""
 
-    def __init__(self, columns: Mapping[str, pl.Series], summary: dict[str, Any]) -> None:
+    def __init__(self, columns: Mapping[str, Column], summary: dict[str, Any]) -> None:
         self._columns = dict(columns)
         self.summary = summary
         self.plan: Result | None = None
@@ -45,21 +71,29 @@ class Result:
         return self.summary
 
     def _values(self, name: str, start: int, length: int) -> list[Any]:
-        return self._columns[name].slice(start, length).to_list()
+        column = self._columns[name]
+        if isinstance(column, pl.Series):
+            return python_values(column if length >= len(column) else column.slice(start, length))
+        return column.values(start, length)
+
+    def _chunk(self, start: int) -> Iterator[dict[str, Any]]:
+        names = self.columns
+        return dict_rows(names, [self._values(name, start, _ROWS_PER_CHUNK) for name in names])
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        names = self.columns
-        for start in range(0, len(self), _ROWS_PER_CHUNK):
-            chunk = [self._values(name, start, _ROWS_PER_CHUNK) for name in names]
-            for row in zip(*chunk, strict=True):
-                yield dict(zip(names, row, strict=True))
+        return chain.from_iterable(map(self._chunk, range(0, len(self), _ROWS_PER_CHUNK)))
 
     def to_polars(self) -> pl.DataFrame:
         """Give the rows as a polars frame.
 
         Nodes and maps become structs. A column that no one type holds keeps Python objects.
         """
-        return pl.DataFrame({name: _nested(column) for name, column in self._columns.items()})
+        return pl.DataFrame(
+            {
+                name: typed_if_exact(column) if isinstance(column, pl.Series) else column.typed()
+                for name, column in self._columns.items()
+            }
+        )
 
     def to_pandas(self) -> Any:
         try:
@@ -71,10 +105,12 @@ class Result:
             ) from None
         columns = {}
         for name, column in self._columns.items():
-            if column.dtype.is_nested() or column.dtype == pl.Object:
-                columns[name] = pd.Series(column.to_list(), dtype=object)
-            else:
+            if isinstance(column, pl.Series) and not (
+                column.dtype.is_nested() or column.dtype == pl.Object
+            ):
                 columns[name] = column.to_pandas()
+            else:
+                columns[name] = pd.Series(self._values(name, 0, len(self)), dtype=object)
         return pd.DataFrame(columns)
 
     # In quotes, so that `inspect.signature` works without importing matplotlib.
@@ -116,7 +152,7 @@ def _says_the_same(converted: Any, value: Any) -> bool:
     return bool(converted == value) or (converted != converted and value != value)
 
 
-def _nested(column: pl.Series) -> pl.Series:
+def typed_if_exact(column: pl.Series) -> pl.Series:
     """Turn a column of Python objects into lists and structs, unless that changes a value."""
     if column.dtype != pl.Object:
         return column

@@ -45,6 +45,12 @@ class Store(Writable, Protocol):
     def snapshot(self, *, pinned: bool = False) -> AbstractContextManager[Snapshot]:
         """Open the current state until the block ends. If `pinned`, it never changes."""
 
+    def remembered(self) -> Snapshot | None:
+        """Give the current state without opening the store, if it is sure to be as last read.
+
+        Reading what is not in the cache then raises `NotRememberedError`.
+        """
+
     def load(self, load: Load) -> LoadReport: ...
 
     def drop(self, what: Droppable, name: str) -> dict[str, int]:

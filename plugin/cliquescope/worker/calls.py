@@ -15,9 +15,9 @@ from cliquescope.core.runtime.tasks import thread_count
 from cliquescope.procedures.context import ProcedureContext
 from cliquescope.procedures.declaration import Procedure
 from cliquescope.procedures.registry import PROCEDURES
+from cliquescope.query.context import Context
 from cliquescope.query.engine import run_query
-from cliquescope.query.parser import parse
-from cliquescope.query.scope import Context
+from cliquescope.query.parsing.parser import parse
 from cliquescope.results.procedure import series
 from cliquescope.worker.channel import Channel, ServerNodes
 from cliquescope.worker.store import Memory, Needs, TransactionStore

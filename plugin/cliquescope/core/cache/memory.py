@@ -52,17 +52,24 @@ class Derived:
         self._current = current
         self._memory: dict[tuple[Hashable, frozenset[str]], Any] = {}
         self._bytes_held = 0
+        self.plans: dict[Hashable, Any] = {}
+        """The bound plans of queries, which hold for just these stamps."""
         self._swept = False
         self._lock = threading.Lock()
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes_held > memory_budget()
 
     def at(self, current: set[str]) -> Derived:
         """Give a cache of what still holds under these stamps. Earlier calls keep what they have.
 
         Memory that is over its budget is let go here, since a call must not lose what it has read.
         """
-        is_full = self._bytes_held > memory_budget()
+        is_full = self.is_full
         if current == self._current and not is_full:
             return self
+        self.plans.clear()
         later = Derived(self.disk, frozenset(current))
         with self._lock:
             held = {} if is_full else dict(self._memory)
@@ -84,6 +91,7 @@ class Derived:
         size = self.size_on_disk()
         with self._lock:
             self._memory, self._bytes_held = {}, 0
+            self.plans.clear()
         if self.disk:
             self.disk.delete()
         return size - self.size_on_disk()

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, offsets_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,13 +55,13 @@ class NodeSet:
         return len(self.tables) == 1 and len(self) == len(self.members[self.tables[0]])
 
     @cached_property
-    def _numbers(self) -> dict[int, Int32s]:
-        numbers = {}
-        first = 0
-        for table, mask in self.members.items():
-            numbers[table] = np.where(mask, first - 1 + np.cumsum(mask), -1).astype(np.int32)
-            first += int(mask.sum())
-        return numbers
+    def _numbers(self) -> tuple[Int64s, Int32s]:
+        """Where each table's rows start, or -1, among the numbers of all the set's tables' rows."""
+        starts = np.full(max(self.tables, default=0) + 2, -1)
+        sizes = np.array([len(mask) for mask in self.members.values()], np.int64)
+        starts[list(self.tables)] = offsets_of(sizes)[:-1]
+        members = np.concatenate([*self.members.values(), [False]])
+        return starts, np.where(members, np.cumsum(members) - 1, -1).astype(np.int32)
 
     def ids_at(self, numbers: Int32s) -> Int64s:
         """Give the ids of the nodes with these numbers."""
@@ -69,15 +69,16 @@ class NodeSet:
 
     def number_rows(self, table: int, rows: Int32s) -> Int32s:
         """Number the rows of one of the set's tables, with -1 for those outside the set."""
-        return rows if self.is_whole_table else self._numbers[table][rows]
+        if self.is_whole_table:
+            return rows
+        starts, numbers = self._numbers
+        return numbers[starts[table] :][rows]
 
     def number(self, ids: Int64s) -> Int32s:
         """Number nodes, with -1 for those outside the set."""
         tables, rows = table_of(ids), row_of(ids)
         if self.is_whole_table:
             return np.where(tables == self.tables[0], rows, np.int32(-1))
-        numbers = np.full(len(ids), -1, np.int32)
-        for table in self.tables:
-            here = tables == table
-            numbers[here] = self._numbers[table][rows[here]]
-        return numbers
+        starts, numbers = self._numbers
+        firsts = starts.take(tables, mode="clip")
+        return numbers.take(np.where(firsts < 0, -1, firsts + rows))

@@ -7,7 +7,7 @@ from the data is kept under its stamps.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
@@ -133,6 +133,9 @@ class Reader(Protocol):
 
     def properties(self, table: NodeSchema | EdgeSchema) -> Mapping[str, Property]:
         """The table's properties, a node's key included."""
+
+    def id_prefix(self, of: Literal["node", "relationship"]) -> str | None:
+        """What stands before the handle in an `elementId`, if the store has such ids."""
 
     def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
         """Each node's handle and key, in any order. Without a key, the handle serves as one."""

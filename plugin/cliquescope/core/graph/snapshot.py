@@ -36,13 +36,11 @@ class Snapshot:
     def __init__(self, reader: Reader, cache: Derived) -> None:
         self.reader = reader
         self.derived = cache
-        self.tables = sorted(reader.node_tables, key=lambda table: table.label)
-        self.edge_tables = sorted(reader.edge_tables, key=lambda table: table.name)
-        self.table_number = {table.label: number for number, table in enumerate(self.tables)}
         self.runner = LOCAL
         self.consistent = True
         """False, once the snapshot is closed, if others committed while it was read."""
         self._edge_tables_used: set[EdgeSchema] = set()
+        self._with_orphans: set[EdgeSchema] = set()
         self.recalled: dict[Hashable, Any] = {}
         """The `derived` values that this call has looked up already, with their dependencies."""
         self._states: dict[Dependency, State] = {}
@@ -68,6 +66,22 @@ class Snapshot:
         )
         return found
 
+    def fork(self) -> Snapshot:
+        """Make a snapshot of the same state that can outlast this call, with what it looks up."""
+        fork = Snapshot(self.reader, self.derived)
+        fork.read_through(self)
+        return fork
+
+    def read_through(self, later: Snapshot) -> None:
+        """Let a fork read through the transaction of a later call that sees the same state."""
+        self.reader, self.runner = later.reader, later.runner
+
+    def note_reads_of(self, fork: Snapshot) -> None:
+        """Take over the caveats of all that a fork has ever read."""
+        fork._with_orphans.update(filter(fork.orphan_count, fork._edge_tables_used))
+        fork._edge_tables_used.clear()
+        self._edge_tables_used |= fork._with_orphans
+
     def read_everything(self) -> None:
         """Read all nodes, properties and relationships into the cache."""
         for label in self.labels:
@@ -75,6 +89,18 @@ class Snapshot:
         for table in self.tables:
             self.columns(table, list(self.reader.properties(table)))
         self.edges(self.edge_tables, properties=True)
+
+    @cached_property
+    def tables(self) -> list[NodeSchema]:
+        return sorted(self.reader.node_tables, key=lambda table: table.label)
+
+    @cached_property
+    def edge_tables(self) -> list[EdgeSchema]:
+        return sorted(self.reader.edge_tables, key=lambda table: table.name)
+
+    @cached_property
+    def table_number(self) -> dict[str, int]:
+        return {table.label: number for number, table in enumerate(self.tables)}
 
     @cached_property
     def labels(self) -> set[str]:

@@ -11,12 +11,13 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, offsets_of
 from cliquescope.core.values.objects import Point
 
 
@@ -64,6 +65,7 @@ _DTYPES: dict[Kind, pl.DataType] = {
 _OBJECT = pl.Object()
 """The type of the other kinds, since no type of polars keeps all that their values say."""
 _TABLE_SPREAD = 4
+_LISTS_WORTH_CUTTING = 500
 _ROWS_PER_JOIN = 1_000_000
 _KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
 _PLAIN_KINDS = {
@@ -249,3 +251,42 @@ def pair_up(rows: pl.DataFrame, among: pl.DataFrame) -> Int32s:
         index, [*among.columns, "copy"], how="left", nulls_equal=True, maintain_order="left"
     )
     return found["position"].fill_null(-1).to_numpy(writable=True)
+
+
+def items_of(lists: pl.Series) -> tuple[Int64s, pl.Series]:
+    """Give the size of each list in a typed column, and all their items. A null has none."""
+    if isinstance(lists.dtype, pl.Array):
+        lists = lists.arr.to_list()
+    sizes = lists.list.len().fill_null(0).to_numpy().astype(np.int64)
+    return sizes, lists.explode(empty_as_null=False, keep_nulls=False).alias("")
+
+
+def in_lists(items: pl.Series, sizes: Int64s) -> pl.Series:
+    """Cut a typed column into lists of the given sizes, as the reverse of `items_of`."""
+    if len(sizes) == 1:
+        return items.alias("").implode()
+    if len(items) and not items.dtype.is_nested() and (sizes == sizes[0]).all():
+        return items.reshape((len(sizes), int(sizes[0]))).arr.to_list()
+    filled = sizes > 0
+    owners = pl.Series(np.repeat(np.flatnonzero(filled), sizes[filled])).set_sorted()
+    groups = pl.DataFrame({"owner": owners, "item": items}).group_by("owner", maintain_order=True)
+    lists = groups.agg("item")["item"].alias("")
+    if filled.all():
+        return lists
+    empty_first = pl.concat([items.clear().alias("").implode(), lists], rechunk=True)
+    return take(empty_first, np.cumsum(filled) * filled)
+
+
+def cut_into_lists(values: list[Any], sizes: Int64s) -> list[list[Any]]:
+    return [values[start:end] for start, end in pairwise(offsets_of(sizes).tolist())]
+
+
+def python_values(column: pl.Series) -> list[Any]:
+    """Do what `to_list` does. For many lists it is several times as fast."""
+    if not isinstance(column.dtype, pl.List) or len(column) < _LISTS_WORTH_CUTTING:
+        return column.to_list()
+    sizes, items = items_of(column)
+    lists: list[Any] = cut_into_lists(python_values(items), sizes)
+    for row in np.flatnonzero(flags(column.is_null())).tolist():
+        lists[row] = None
+    return lists

@@ -126,6 +126,11 @@ class Neo4jReader:
         label = table.label
         return NodeTableRef(label, self.layout.match(label), self.layout.sizes.get(label, 0))
 
+    def id_prefix(self, of: str) -> str | None:
+        pattern = "(x)" if of == "node" else "()-[x]->()"
+        rows = self.transport.run(f"MATCH {pattern} RETURN elementId(x) LIMIT 1")
+        return next((element_id.rstrip("0123456789") for (element_id,) in rows), None)
+
     def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
         if table.key is None:
             ids = self.transport.node_ids(self._nodes(table))

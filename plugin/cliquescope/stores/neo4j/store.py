@@ -144,6 +144,9 @@ class Neo4jStore:
         if not pinned:
             self._settle(snapshot, reader)
 
+    def remembered(self) -> None:
+        """Give nothing, since only the server knows whether it has changed."""
+
     def _settle(self, snapshot: Snapshot, reader: Neo4jReader) -> None:
         """Check that nobody committed while a snapshot was read, and copy what was read."""
         transport = reader.transport

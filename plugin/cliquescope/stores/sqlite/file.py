@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn, cast
 
-from cliquescope.core.errors import StoreError, file_errors
+from cliquescope.core.errors import NotRememberedError, StoreError, file_errors
 from cliquescope.core.paths import exists
 from cliquescope.stores.sqlite.catalog import FORMAT_VERSION
 from cliquescope.stores.sqlite.formats import create_catalog
@@ -90,7 +90,7 @@ def file_exists(path: Path) -> bool:
 def _log_size(path: Path) -> int | None:
     """Give the bytes in the write-ahead log, or None if there is no log."""
     try:
-        return Path(f"{path}-wal").stat().st_size
+        return os.stat(f"{path}-wal").st_size  # noqa: PTH116  A `Path` costs more than the call.
     except OSError:
         return None
 
@@ -183,6 +183,26 @@ def signature(path: Path, connection: sqlite3.Connection) -> FileState | None:
         return None
     state = FileState.of(path)
     return None if state.seconds_until_settled() else state
+
+
+def is_still(path: Path, signed: FileState) -> bool:
+    """Say whether a file is as `signature` described it, without opening it.
+
+    The log comes first, since a commit leaves that only once it is in the file.
+    """
+    try:
+        return not _log_size(path) and FileState.of(path) == signed
+    except StoreError:
+        return False
+
+
+class _NoConnection:
+    def __getattr__(self, _: str) -> NoReturn:
+        raise NotRememberedError
+
+
+NO_CONNECTION = cast(sqlite3.Connection, _NoConnection())
+"""Stands in for the connection of a reader that may use only what it has read."""
 
 
 def _make_logs_writable(path: Path) -> None:

@@ -165,6 +165,9 @@ class SqliteReader:
             )
         return column.name, _key_decoder((column.kind or Kind.TEXT).dtype)
 
+    def id_prefix(self, of: str) -> None:
+        """Give nothing, since the file has no ids but the keys."""
+
     def read_keys(self, table: NodeSchema) -> tuple[pl.Series, pl.Series]:
         stored = self._table(table)
         (keys,) = self._select(stored, [self._key_column(stored)])

@@ -14,7 +14,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -34,11 +34,13 @@ from cliquescope.stores.edits import Edits
 from cliquescope.stores.sqlite.carrying import carry_over
 from cliquescope.stores.sqlite.catalog import DamagedCatalogError
 from cliquescope.stores.sqlite.file import (
+    NO_CONNECTION,
     FileState,
     empty_network,
     file_exists,
     holds_network,
     is_read_without_locks,
+    is_still,
     may_write,
     reading,
     signature,
@@ -62,13 +64,21 @@ if TYPE_CHECKING:
 _ROWS_WORTH_DERIVING = 1000  # Fewer are read back faster than a file per column is written.
 
 
+class _KnownState(NamedTuple):
+    """What was last read of a file that had settled."""
+
+    file: FileState
+    reader: SqliteReader
+    derived: Derived
+
+
 class SqliteStore:
     def __init__(self, path: Path, cache_bytes: int) -> None:
         self.path = Path(os.path.realpath(path))
         self.title = path.name
         self.derived = Derived(DiskCache(Path(f"{self.path}-derived"), cache_bytes))
         self._may_use_disk = cache_bytes > 0
-        self._known: tuple[FileState, SqliteReader] | None = None
+        self._known: _KnownState | None = None
 
     def exists(self) -> bool:
         if not file_exists(self.path):
@@ -85,16 +95,24 @@ class SqliteStore:
         with reading(self.path) as (connection, verify):
             # Reading the catalog again would take longer than a small query does.
             now, known = signature(self.path, connection), self._known
-            if now and known:
-                known_state, known_reader = known
-                if known_state == now:
-                    yield self._over(known_reader.through(connection, verify))
-                    return
+            if known and known.file == now:
+                snapshot = self._over(known.reader.through(connection, verify))
+                self._known = known._replace(derived=snapshot.derived)
+                yield snapshot
+                return
             if not holds_network(connection, self.path):
                 raise StoreError(f"{self.path} holds no network", hint)
             reader = SqliteReader(connection, verify)
-            self._known = (now, reader) if now else None
-            yield self._over(reader)
+            snapshot = self._over(reader)
+            closed = reader.through(NO_CONNECTION, verify)
+            self._known = _KnownState(now, closed, snapshot.derived) if now else None
+            yield snapshot
+
+    def remembered(self) -> Snapshot | None:
+        known = self._known
+        if known is None or known.derived is not self.derived or known.derived.is_full:
+            return None
+        return Snapshot(known.reader, known.derived) if is_still(self.path, known.file) else None
 
     def _over(self, reader: SqliteReader) -> Snapshot:
         self.derived = derived = self.derived.at(reader.stamps)

@@ -14,9 +14,9 @@ from cliquescope.features.audit.suspicions import Cause, Subject, Suspicion, ids
 from cliquescope.features.review.changes import Record
 from cliquescope.features.review.values import as_text
 from cliquescope.outliers.finding_ids import id_of
+from cliquescope.query.context import Context
 from cliquescope.query.engine import run_query
-from cliquescope.query.parser import parse
-from cliquescope.query.scope import Context
+from cliquescope.query.parsing.parser import parse
 from cliquescope.query.syntax import Query
 from cliquescope.results.display import shown
 from cliquescope.results.entities import Node, Relationship

@@ -1,0 +1,1 @@
+"""Binds the operators of a plan, each as a stream of batches of rows."""

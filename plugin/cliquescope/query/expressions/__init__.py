@@ -1,0 +1,1 @@
+"""Binds expressions, and holds the operators and functions that they call."""

@@ -1,0 +1,202 @@
+"""Reads labels and properties of the nodes in a column."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cliquescope.core.arrays import Int64s
+from cliquescope.core.errors import QueryError
+from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.values.columns import nulls, take, take_or_null
+from cliquescope.matching.arcs import ends_of
+from cliquescope.query.context import Context
+from cliquescope.query.expressions import identities, temporal
+from cliquescope.query.expressions.overloads import FORMS, apply, map_rows
+from cliquescope.query.values.columns import (
+    PATH_NODES,
+    by_type,
+    from_values,
+    holds_objects,
+    ids_of,
+    merge,
+    node_column,
+    type_of,
+)
+from cliquescope.query.values.lists import field_of, flatten
+from cliquescope.query.values.types import Type
+
+
+def look_up(column: pl.Series, read: Callable[[Int64s], pl.Series]) -> pl.Series:
+    """Read something for each id of a column, and null for each null."""
+    if not column.has_nulls() and not isinstance(column.dtype, pl.Null):
+        return read(ids_of(column))
+    missing = column.is_null().to_numpy()
+    if missing.all():
+        return nulls(len(column))
+    return merge(
+        [
+            (np.flatnonzero(missing), nulls(1)),
+            (np.flatnonzero(~missing), read(ids_of(column.drop_nulls()))),
+        ]
+    )
+
+
+def nodes_of_matches(matches: pl.Series, read: Callable[[Int64s], pl.Series]) -> pl.Series:
+    """Read something from a row of node ids for each clique, or path of one length."""
+    if type_of(matches) is Type.PATH:
+        matches = field_of(matches, PATH_NODES)
+    if not isinstance(matches.dtype, pl.Array) and matches.count():
+        sizes, nodes = flatten(matches)
+        table = node_column(ids_of(nodes).reshape(-1, sizes.max()))
+        matches = take_or_null(table, np.where(sizes > 0, np.cumsum(sizes > 0) - 1, -1))
+    return look_up(matches, read)
+
+
+def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
+    """Read `subject.name`: a property, an entry of a map, or a field of a value such as a date."""
+
+    def read(column: pl.Series) -> pl.Series:
+        match type_of(column):
+            case Type.NODE:
+                return look_up(column, lambda ids: context.snapshot.values(ids, name))
+            case Type.RELATIONSHIP:
+                return look_up(column, lambda ids: _relationship_values(context, ids, name))
+            case Type.MAP if not holds_objects(column):
+                return field_of(column, name)
+            case Type.MAP | Type.NULL:
+                return map_rows(lambda entries: entries.get(name), column)
+            case found if found in temporal.FIELDS:
+                return temporal.field(column, name)
+            case found:
+                raise QueryError(f"A value of type {found} has no property `{name}`")
+
+    return by_type(read, [subject])
+
+
+def node_labels(context: Context, ids: Int64s) -> list[list[str]]:
+    """List each node's labels, with the primary label first."""
+    tables, numbers = context.snapshot.tables, table_of(ids)
+    labels = [[tables[table].label] if tables[table].label else [] for table in numbers.tolist()]
+    for number in np.unique(numbers).tolist():
+        for label in tables[number].further_labels:
+            for row in np.flatnonzero(
+                (context.snapshot.nodes([label]).number(ids) >= 0) & (numbers == number)
+            ):
+                labels[row].append(label)
+    return labels
+
+
+def _labels_in_store_order(context: Context, ids: Int64s) -> list[list[str]]:
+    order = {
+        label: at for table in context.snapshot.tables for at, label in enumerate(table.label_order)
+    }
+    return [
+        sorted(labels, key=lambda label: order.get(label, 0))
+        for labels in node_labels(context, ids)
+    ]
+
+
+def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
+    """Read each node's properties that are not null: its key first, then the others by name."""
+    snapshot = context.snapshot
+    found: list[dict[str, Any]] = [{} for _ in range(len(ids))]
+    for number in np.unique(table_of(ids)).tolist():
+        rows = np.flatnonzero(table_of(ids) == number)
+        names = sorted(
+            snapshot.properties([number]),
+            key=lambda name: (name != snapshot.tables[number].key, name),
+        )
+        index = pl.Series(ids[rows].astype(np.uint32))
+        columns = snapshot.columns(snapshot.tables[number], names)
+        for name, column in zip(names, columns, strict=True):
+            for row, value in zip(rows.tolist(), column.gather(index).to_list(), strict=True):
+                if value is not None:
+                    found[row][name] = value
+    return found
+
+
+def _by_table(context: Context, ids: Int64s) -> Iterator[tuple[Int64s, EdgeSchema]]:
+    tables = table_of(ids)
+    for number in np.flatnonzero(np.bincount(tables)).tolist():
+        yield np.flatnonzero(tables == number), context.snapshot.edge_tables[number]
+
+
+def _relationship_values(context: Context, ids: Int64s, name: str) -> pl.Series:
+    parts = []
+    for rows, table in _by_table(context, ids):
+        column = nulls(1)
+        if name in context.snapshot.reader.properties(table):
+            (edges,) = context.snapshot.edges([table], properties=True)
+            column = take(edges.properties[name], row_of(ids[rows]))
+        parts.append((rows, column))
+    return merge(parts) if parts else nulls(0)
+
+
+def relationship_types(context: Context, ids: Int64s) -> pl.Series:
+    names = pl.Series([table.type for table in context.snapshot.edge_tables], dtype=pl.String)
+    return take(names, table_of(ids))
+
+
+def relationship_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
+    names = {
+        name
+        for _, table in _by_table(context, ids)
+        for name in context.snapshot.reader.properties(table)
+    }
+    columns = {name: _relationship_values(context, ids, name).to_list() for name in sorted(names)}
+    return [
+        {name: values[row] for name, values in columns.items() if values[row] is not None}
+        for row in range(len(ids))
+    ]
+
+
+def _end(which: int, context: Context, ids: Int64s) -> pl.Series:
+    return node_column(ends_of(context.snapshot, ids)[which])
+
+
+DESCRIPTIONS: dict[str, dict[Type, Callable[[Context, Int64s], pl.Series | list[Any]]]] = {
+    "labels": {Type.NODE: _labels_in_store_order},
+    "properties": {Type.NODE: node_properties, Type.RELATIONSHIP: relationship_properties},
+    "keys": {
+        Type.NODE: lambda context, ids: list(map(list, node_properties(context, ids))),
+        Type.RELATIONSHIP: lambda context, ids: list(
+            map(list, relationship_properties(context, ids))
+        ),
+    },
+    "id": {
+        Type.NODE: identities.node_numbers,
+        Type.RELATIONSHIP: identities.relationship_numbers,
+    },
+    "elementid": {
+        Type.NODE: identities.node_element_ids,
+        Type.RELATIONSHIP: identities.relationship_element_ids,
+    },
+    "type": {Type.RELATIONSHIP: relationship_types},
+    "startnode": {Type.RELATIONSHIP: partial(_end, 0)},
+    "endnode": {Type.RELATIONSHIP: partial(_end, 1)},
+}
+"""The functions that read the graph, by the type of their argument."""
+
+
+def _as_column(values: pl.Series | list[Any]) -> pl.Series:
+    return values if isinstance(values, pl.Series) else from_values(values)
+
+
+def describe(context: Context, function: str, subject: pl.Series) -> pl.Series:
+    """Apply one of the `DESCRIPTIONS`. Other types, such as maps, go to the overloads."""
+
+    def read(column: pl.Series) -> pl.Series:
+        found = type_of(column)
+        if found in DESCRIPTIONS[function] or found == Type.NULL:
+            return look_up(
+                column, lambda ids: _as_column(DESCRIPTIONS[function][found](context, ids))
+            )
+        if function not in FORMS:
+            raise QueryError(f"`{function}` cannot take {found}")
+        return apply(function, column)
+
+    return by_type(read, [subject])

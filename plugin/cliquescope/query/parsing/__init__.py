@@ -1,0 +1,1 @@
+"""Turns query text into a syntax tree."""

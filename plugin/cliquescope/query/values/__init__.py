@@ -1,0 +1,1 @@
+"""The values of the query language, and how columns hold them."""
