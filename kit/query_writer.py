@@ -167,13 +167,15 @@ class PathWriter(Writer):
         self.values = []
         """Expressions that read the paths and lists in scope."""
 
-    def repeated(self, lengths=("*", "*0..1", "*1..2", "*..3", "*2", "*0..2", "*2..3")):
+    def repeated(
+        self, lengths=("*", "*0..1", "*1..2", "*..3", "*2", "*0..2", "*2..3"), inline=" {b: true}"
+    ):
         name = self.pick("", "", lambda: self.name("l"))
         length = self.pick(*lengths)
         types = self.pick(":S", ":R") if length == "*" else self.pick("", "", ":R", ":R|S")
         if name:
             self.values += [f"size({name})", f"[y IN {name} | y.id]"]
-        detail = f"[{name}{types}{length}{self.pick(*[''] * 6, ' {b: true}')}]"
+        detail = f"[{name}{types}{length}{self.pick(*[''] * 6, inline)}]"
         return self.pick("-{}->", "<-{}-", *["-{}-"] * (length != "*")).format(detail)
 
     def quantified(self, outside=()):
@@ -226,7 +228,7 @@ class PathWriter(Writer):
     def shortest_function(self, keyword):
         first, last, before = self.name("n"), self.name("n"), list(self.values)
         function = self.pick("shortestPath", "allShortestPaths")
-        link = self.repeated(("*", "*..2", "*0..3", "*1..4"))
+        link = self.repeated(("*", "*..2", "*0..3", "*1..4"), inline="")
         name, pattern = self.named(f"{function}(({first}){link}({last}))")
         if function == "shortestPath":
             self.values = [*before, f"length({name})"]
@@ -282,7 +284,7 @@ class PathWriter(Writer):
         node, name, again = self.rng.choice(self.nodes), self.name("c"), self.name("n")
         self.nodes, self.links, self.locals, self.values = [again], [], {}, [f"size({name})"]
         test = self.pick(f"{again} IN {name}", f"NOT {again} IN {name}")
-        return f"WITH {node}.b AS k, collect({node}) AS {name} MATCH ({again}) WHERE {test}"
+        return f"WITH {node}.b AS {self.name('k')}, collect({node}) AS {name} MATCH ({again}) WHERE {test}"
 
     def narrow(self):
         self.values = []
@@ -299,7 +301,7 @@ class PathWriter(Writer):
             choices += [
                 f"COUNT {{ {inside} }}",
                 f"EXISTS {{ {inside} }}",
-                f"reduce(t = 0, y IN COLLECT {{ {inside} }} | t + coalesce(y, 9))",
+                f"COLLECT {{ CALL ({node}) {{ {inside} }} RETURN v ORDER BY v }}",
                 f"size([({node})-[e]-(y) WHERE e.i > 0 | y.id])",
                 f"{node} {{.id, k: 1}}.id",
                 f"{node}{self.compound}",

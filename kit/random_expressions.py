@@ -41,7 +41,11 @@ TEMPLATES = {
             "reduce(t = <int>, y IN [<int>, <int>] | t + y)",
             "reduce(t = 1, y IN <list> | size(y) - t)",
         ],
-        *["toIntegerOrNull(<text>)", "range(<int>, 5, 2)[-1]", "size(range(1, <int>)[1..<int>])"],
+        *[
+            "toIntegerOrNull(<text>)",
+            "range(coalesce(<int>, 0), 9, 2)[-1]",
+            "size(range(1, coalesce(<int>, 4))[1..<int>])",
+        ],
     ],
     "float": [
         *[

@@ -15,6 +15,7 @@ from kit.query_writer import PathWriter, Writer
 from kit.servers import VERSIONS, any_server
 
 QUERIES_PER_GRAPH = 50
+_PATIENCE = 30
 _BIG = 2**63 - 1
 # Each property has one type, except `m`. Any may be missing.
 _VALUES = {
@@ -78,8 +79,10 @@ def compare(server, seed):
                 lambda text=text: server.run(text), neo4j.exceptions.Neo4jError, ordered
             )
             ours = _answer(
-                lambda text=text: [tuple(row.values()) for row in db.query(text, strict=False)],
-                cliquescope.QueryError,
+                lambda text=text: [
+                    tuple(row.values()) for row in db.query(text, strict=False, timeout=_PATIENCE)
+                ],
+                (cliquescope.QueryError, cliquescope.QueryTimeoutError),
                 ordered,
             )
             yield text, theirs, ours

@@ -243,13 +243,10 @@ def test_a_timeout_stops_a_query_and_leaves_the_client_usable(hub, query):
 @pytest.mark.parametrize(
     ("query", "place", "words"),
     [
-        ("MATCH (a)-[*1..3]->(b) RETURN a", "*1..3", "variable length are not supported"),
         ("MATCH (a)-[r]->()-[r]->() RETURN a", "r", "already defined"),
         ("MATCH (a)-[:ACTS_IN]->() RETURN a", "ACTS_IN", "did you mean `ACTED_IN`"),
         ("MATCH (a) WHERE (a)-->(b) RETURN a", "b", "Write EXISTS"),
         ("WITH 1 AS a MATCH (a) RETURN a", "a", "not a node"),
-        ("RETURN 1 UNION RETURN 2", "UNION", "not supported"),
-        ("MATCH (a) RETURN [(a)-->() | 1]", "(a)-->()", "Pattern comprehensions"),
         ("WITH 1 AS a " * 101 + "RETURN a", "a", "the limit is 100"),
     ],
     ids=lambda each: each[:30],

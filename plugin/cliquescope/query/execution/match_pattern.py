@@ -257,7 +257,7 @@ class PatternMatch(Match):
 
     def start(self, incoming: Rows) -> Partial:
         """Start a match from each incoming row whose given nodes fit their slots."""
-        owners = np.arange(incoming.height) if incoming.height > 1 else first_row_owns(1)
+        owners = first_row_owns(1) if incoming.height == 1 else np.arange(incoming.height)
         start = Partial(owners, {}, incoming=incoming)
         for slot in self.given:
             start.slots[slot] = self._numbers(slot, incoming)

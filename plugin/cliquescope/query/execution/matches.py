@@ -175,6 +175,8 @@ class Match:
         failed = []
         for test in tests:
             remaining = rows if mask is None else rows.filter(mask)
+            if not remaining.height:
+                break
             kept = unless_a_row_fails(partial(self.counting, test, "predicate", slot, remaining))
             if kept is None:
                 failed.append(test)

@@ -75,7 +75,8 @@ class Builder(ExpressionBuilder):
 
     # Reading
 
-    def match(self, meta: Meta, optional: Any, paths: Any, where: Any) -> s.MatchPattern:
+    def match(self, meta: Meta, optional: Any, paths: Any, _: Any, where: Any) -> s.MatchPattern:
+        """Build a MATCH. Hints for Neo4j's planner change no answer, and are left out."""
         return s.MatchPattern(self._span(meta), bool(optional), paths, where)
 
     def match_clique(self, meta: Meta, *parts: Any) -> s.MatchClique:

@@ -24,7 +24,6 @@ _FORMS = [
     _Form(r"DROP|ALTER|RENAME|GRANT|DENY|REVOKE|TERMINATE|START|STOP", "{}", _IN_NEO4J),
     _Form(r"SHOW\s+(?!PROCEDURES?\b)\w+", "{}", "`db.info()` describes the network."),
     _Form(r"USE", "USE", "name the database when you connect."),
-    _Form(r"USING\s+\w+", "The hint {}", "leave it out, since the planner needs none."),
     _Form(r"CYPHER", "The prefix CYPHER", "leave it out, with its options."),
     _Form(r"IN\s+(\w+\s+){0,2}TRANSACTIONS", "CALL { } IN TRANSACTIONS", _READ_ONLY),
     _Form(r"NEXT", "NEXT", "write WITH in place of RETURN."),
