@@ -90,6 +90,8 @@ def compare(server, seed):
 
 def differs(theirs, ours):
     """Both may fail on an overflow or a division by zero, but no query may be invalid."""
+    if theirs[0] == "error" and "start and end nodes are the same" in theirs[1]:
+        return False  # The queries ask for different ends, but Neo4j may test that too late.
     return theirs != ours and not (
         theirs[0] == ours[0] == "error" and "ArithmeticError" in theirs[1]
     )

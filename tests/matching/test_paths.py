@@ -91,7 +91,12 @@ def test_selectors_keep_the_shortest_paths_of_each_pair(tangle, direction, fewes
 
 
 def test_shortest_path_takes_the_shortest_that_passes_where(db):
-    db.load_edges(edge_frame("a b 1; b d 9; a c 1; c e 1; e d 1; x y 1"), type="R", source=("N", "source"), target=("N", "target"))
+    db.load_edges(
+        edge_frame("a b 1; b d 9; a c 1; c e 1; e d 1; x y 1"),
+        type="R",
+        source=("N", "source"),
+        target=("N", "target"),
+    )
     ends = "MATCH (a {id: 'a'}), (d {id: $to})"
     find = f"{ends} OPTIONAL MATCH p = shortestPath((a)-[*]->(d)) %s RETURN [n IN nodes(p) | n.id]"
     for where, expected in {

@@ -55,7 +55,7 @@ class Workspace(NamedTuple):
     def of(cls, graph: StepGraph, most: int) -> Workspace:
         nodes, depth = len(graph.offsets) - 1, min(most, len(graph.targets)) + 2
         state = np.zeros(7, np.int64)
-        state[[_DEPTH, _LABELLED_FROM]] = -1
+        state[_DEPTH] = state[_LABELLED_FROM] = -1
         return cls(
             state,
             cursors=np.empty(depth, np.int64),

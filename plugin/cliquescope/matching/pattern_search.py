@@ -188,7 +188,7 @@ class PatternSearch:
 
     def operators(self) -> list[str]:
         """Name the way in which each slot is filled, in order."""
-        names = []
+        names: list[str] = []
         for stage in self._stages:
             if stage.slot in self.pattern.given:
                 name = "ExpandInto" if stage.links else "Argument"

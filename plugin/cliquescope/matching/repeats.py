@@ -106,7 +106,7 @@ class Trails:
 
     @property
     def hops(self) -> Int64s:
-        return self.sizes * self.table.relationships.shape[1]
+        return self.sizes * int(self.table.relationships.shape[1])
 
     def relationships(self) -> Int64s:
         """Give a row of ids for each step of each trail, in the order of the pattern."""

@@ -39,10 +39,14 @@ class Rows:
     """How many rows each stands for. Set only when the consumer allows it."""
 
     def take(self, rows: Ints) -> Rows:
-        columns = {
-            number: column if _is_one_list(column) else pick(column, rows)
-            for number, column in self.columns.items()
-        }
+        index, columns = None, {}
+        for number, column in self.columns.items():
+            if isinstance(column.dtype, pl.List):
+                columns[number] = column if len(column) == 1 else pick(column, rows)
+                continue
+            if index is None:
+                index = pl.Series(rows.astype(np.uint32))
+            columns[number] = column[index]
         return Rows(columns, len(rows), None if self.copies is None else self.copies[rows])
 
     def filter(self, kept: Bools) -> Rows:

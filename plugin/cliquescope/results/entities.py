@@ -7,6 +7,8 @@ from typing import Any
 class Node(dict[str, Any]):
     """A node's properties, with its `labels` and its `key`."""
 
+    __slots__ = ("__dict__", "__weakref__", "key", "labels")  # Quicker to make than a second dict.
+
     def __init__(self, labels: tuple[str, ...], key: Any, properties: dict[str, Any]) -> None:
         super().__init__(properties)
         self.labels = labels

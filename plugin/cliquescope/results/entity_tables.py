@@ -59,7 +59,7 @@ def dicts_of[Kind: dict[str, Any]](
         _each(dict.__setitem__, owners, repeat(name), column.to_list())
     for name, values in attributes.items():
         _each(setattr, made, repeat(name), values)
-    return made  # type: ignore[return-value]
+    return made
 
 
 def _rows_of(properties: Mapping[str, pl.Series], rows: Int32s) -> dict[str, pl.Series]:
@@ -79,8 +79,8 @@ class EntityTables:
 
     def __init__(self, nodes: Mapping[int, NodeTable], edges: Mapping[int, EdgeTable]) -> None:
         self._node_tables, self._edge_tables = nodes, edges
-        self.made_nodes: dict[int, Node | None] = {-1: None}
-        self.made_relationships: dict[int, Relationship | None] = {-1: None}
+        self.made_nodes: dict[int, Any] = {-1: None}
+        self.made_relationships: dict[int, Any] = {-1: None}
 
     def nodes(self, ids: Int64s) -> list[Any]:
         """List the nodes with some ids. The id -1 gives None."""

@@ -264,7 +264,7 @@ def items_of(lists: pl.Series) -> tuple[Int64s, pl.Series]:
 def in_lists(items: pl.Series, sizes: Int64s) -> pl.Series:
     """Cut a typed column into lists of the given sizes, as the reverse of `items_of`."""
     if len(sizes) == 1:
-        return items.alias("").implode()
+        return pl.Series([items])
     if len(items) and not items.dtype.is_nested() and (sizes == sizes[0]).all():
         return items.reshape((len(sizes), int(sizes[0]))).arr.to_list()
     filled = sizes > 0

@@ -13,10 +13,10 @@ from cliquescope.matching.cliques import Slot
 from cliquescope.query import syntax as s
 from cliquescope.query.context import Context
 from cliquescope.query.expressions.binder import predicate
+from cliquescope.query.expressions.entities import column_of_set
 from cliquescope.query.planning.report import Step, one_line
 from cliquescope.query.rows import Rows
 from cliquescope.query.scope import Bound, Scope, in_column
-from cliquescope.query.values.columns import node_column
 from cliquescope.query.values.types import Type
 
 HIDDEN = "\0"
@@ -46,7 +46,7 @@ def inline_tests(
 ) -> list[s.Expression]:
     """List what a pattern's map and its WHERE ask of its variable."""
     properties, variable = pattern.properties, s.Variable(name.span, name.text)
-    if properties and not isinstance(properties, s.MapLiteral):
+    if properties is not None and not isinstance(properties, s.MapLiteral):
         raise QueryError(
             "A parameter cannot stand for a whole property map",
             "write {name: $name}.",
@@ -167,7 +167,7 @@ class Match:
         nodes = self.nodes[slot]
         if not tests:
             return Slot(nodes), []
-        columns = outer.columns | {self.columns[slot]: node_column(nodes.ids)}
+        columns = outer.columns | {self.columns[slot]: column_of_set(self.context.snapshot, nodes)}
         rows = Rows({}, len(nodes)).extend(columns)
         if not rows.height:
             return Slot(nodes), []

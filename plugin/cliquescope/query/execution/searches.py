@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from cliquescope.core.arrays import Bools, Int64s
+from cliquescope.core.arrays import Bools, Floats, Int64s
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.matching.cliques import Slot
 from cliquescope.matching.pattern_plan import Check, Join, Partial, Pattern, Seek, Sought
 from cliquescope.matching.pattern_search import PatternSearch, Reads
@@ -15,6 +18,7 @@ from cliquescope.query import syntax as s
 from cliquescope.query.execution import seeks
 from cliquescope.query.execution.matches import Test
 from cliquescope.query.expressions.binder import bind
+from cliquescope.query.expressions.operators import COMPARISONS, EXACT_FLOATS, largest
 from cliquescope.query.rows import ONE_ROW
 from cliquescope.query.values.columns import join, stretch
 from cliquescope.query.values.ordering import group_rows
@@ -59,7 +63,7 @@ class SearchPlanner:
         match, expression = self._match, test.expression
         slots, rows = match.slots_read(test.variables), match.rows_for(test.variables)
 
-        def passes(matches: Partial) -> Bools:
+        def on_rows(matches: Partial) -> Bools:
             return match.counting(test, "condition", None, rows(matches))
 
         operator, sides = "", []
@@ -82,7 +86,29 @@ class SearchPlanner:
             isinstance(side, s.Variable) and side.name not in match.links_of for side in sides
         )
         is_inequality = operator == "<>" and are_nodes and len(slots) == 2
+        is_comparison = operator in COMPARISONS and operator != "<>" and len(slots) == 2
+        in_place = self._compared_in_place(operator, sides) if is_comparison else None
+        passes = in_place or on_rows
         return Check(slots, match.links_read(test.variables), passes, joins, found, is_inequality)
+
+    def _compared_in_place(
+        self, operator: str, sides: list[s.Expression]
+    ) -> Callable[[Partial], Bools] | None:
+        """Compare stored numbers of two slots straight from their columns, without making rows."""
+        match, found = self._match, []
+        for side in sides:
+            if not (isinstance(side, s.Property) and isinstance(side.subject, s.Variable)):
+                return None
+            if side.subject.name in match.links_of or side.subject.name not in match.slots_of:
+                return None
+            (slot,) = match.slots_of[side.subject.name]
+            numbers = _as_floats(self._context.snapshot, match.nodes[slot], side.name.text)
+            found += [(slot, values) for values in numbers]
+        if len(found) < len(sides) or self._context.explains:
+            return None
+        return lambda matches: COMPARISONS[operator](
+            *(values.take(matches.slots[slot]) for slot, values in found)
+        )
 
     def _values(self, expression: s.Expression) -> Callable[[Partial], pl.Series]:
         bound, rows = (
@@ -178,9 +204,9 @@ class SearchPlanner:
     def _report(self, search: PatternSearch, has_run: bool = False) -> None:
         """Add a search's steps to the report, with what the index removes of each slot."""
         match, pattern = self._match, search.pattern
-        for number, slot in enumerate(pattern.slots):
-            if pattern.masks[number] is not slot.candidates:
-                before = len(slot.nodes) if slot.candidates is None else int(slot.candidates.sum())
+        for number, own in enumerate(pattern.slots):
+            if pattern.masks[number] is not own.candidates:
+                before = len(own.nodes) if own.candidates is None else int(own.candidates.sum())
                 step = match.step("Prune", "index", number, "shared neighbors")
                 step.candidates, step.removed = before, before - pattern.sizes[number]
         for slot, operator, rows in zip(search.order, search.operators(), search.rows, strict=True):
@@ -191,6 +217,14 @@ class SearchPlanner:
         for test, check in self._checks.items():
             if check in search.checks:
                 match.step("Filter", "condition", None, test.text)
+
+
+@derived("floats")
+def _as_floats(snapshot: Snapshot, nodes: NodeSet, name: str) -> tuple[Floats, ...]:
+    """Give a set's values of a property, with NaN for null, or nothing if floats lose any."""
+    (column,) = snapshot.set_values(nodes, [name])
+    is_exact = column.dtype == pl.Int64 and largest(column) <= EXACT_FLOATS
+    return (column.cast(pl.Float64).to_numpy(),) if is_exact or column.dtype == pl.Float64 else ()
 
 
 def _is_plain(expression: s.Expression) -> bool:

@@ -54,15 +54,21 @@ def by_key(snapshot: Snapshot, nodes: NodeSet, name: str) -> LookUp | None:
     is_sorted = all(own.dtype == dtype and not own.has_nulls() for own in keys.values())
     if not is_sorted or dtype not in (pl.Int64, pl.String):
         return None
-    searched = {n: own.to_numpy() if dtype == pl.Int64 else own for n, own in keys.items()}
+    searched = {
+        n: own.to_numpy() if dtype == pl.Int64 else own for n, own in keys.items() if len(own)
+    }
+    ranges = {number: (keys[number][0], keys[number][-1]) for number in searched}
 
     def look_up(values: pl.Series) -> Hits | None:
         if values.dtype != dtype:
             return None
-        parts = []
+        parts, only = [], values.item() if len(values) == 1 else None
         for number, own in searched.items():
-            places, rows = _equal_rows(own, values)
-            parts.append((places, nodes.number_rows(number, rows.astype(np.int32))))
+            if only is None or ranges[number][0] <= only <= ranges[number][1]:
+                places, rows = _equal_rows(own, values)
+                parts.append((places, nodes.number_rows(number, rows.astype(np.int32))))
+        if not parts:
+            return Hits(first_row_owns(0), np.empty(0, np.int32))
         if nodes.is_whole_table:
             return Hits(*parts[0])
         places, numbers = map(np.concatenate, zip(*parts, strict=True))

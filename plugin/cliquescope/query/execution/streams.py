@@ -60,6 +60,7 @@ def _bind_operator(operator: op.Operator, scope: Scope, source: Stream) -> tuple
             clique = CliqueMatch(operator.clause, scope, source)
             return clique.scope, clique.run
     step = _reported(operator, scope)
+    stream: Stream
     match operator:
         case op.ShortestPath():
             shortest = ShortestMatch(operator, scope, source)

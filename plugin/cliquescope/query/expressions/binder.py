@@ -217,7 +217,7 @@ def _check_comparable(stored: Bound, other: Bound) -> None:
         raise QueryError(
             f"{stored.attribute} holds {stored.type} values, "
             f"but is compared with a value of type {other.type}",
-            _HOW_TO_WRITE.get(str(stored.type), ""),
+            _HOW_TO_WRITE.get(stored.type or Type.OTHER, ""),
         )
 
 

@@ -44,8 +44,8 @@ _OPERATOR_WORDS = {
 
 
 _OF_NEO4J = {"valuetype", "normalize", "vector", "file", "linenumber", "format", "cardinality"}
-_SPACES_OF_NEO4J = ("apoc.", "gds.", "db.", "graph.", "vector.", "genai.", "coll.", "point.")
-_SPACES_OF_NEO4J += tuple(f"{name}." for name in (*temporal.CLOCKS, "duration"))
+_SPACES_OF_NEO4J = {"apoc", "gds", "db", "graph", "vector", "genai", "coll", "point", "duration"}
+_SPACES_OF_NEO4J |= temporal.CLOCKS
 _ITEMS = {"nodes": Type.NODE, "relationships": Type.RELATIONSHIP}
 
 
@@ -78,7 +78,7 @@ def _unknown(call: s.Call) -> QueryError:
         call.span.text.partition("(")[0],
         suggest(call.name, function_names(), "functions"),
     )
-    if call.name in _OF_NEO4J or call.name.startswith(_SPACES_OF_NEO4J):
+    if call.name in _OF_NEO4J or call.name.partition(".")[0] in _SPACES_OF_NEO4J:
         hint = hint if hint.startswith("did you") else "run this query in Neo4j itself."
         return QueryError(f"The function `{written}` is not supported", hint)
     return QueryError(f"There is no function `{written}`", hint)

@@ -9,8 +9,10 @@ import polars as pl
 
 from cliquescope.core.arrays import Int64s
 from cliquescope.core.errors import QueryError
-from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.derived import derived
+from cliquescope.core.graph.nodes import NodeSet, row_of, table_of
 from cliquescope.core.graph.schema import EdgeSchema
+from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls, take, take_or_null
 from cliquescope.matching.arcs import ends_of
 from cliquescope.query.context import Context
@@ -28,6 +30,12 @@ from cliquescope.query.values.columns import (
 )
 from cliquescope.query.values.lists import field_of, flatten
 from cliquescope.query.values.types import Type
+
+
+@derived("node column")
+def column_of_set(_: Snapshot, nodes: NodeSet) -> pl.Series:
+    """Give all nodes of a set. It is always the same object, by which readers can know it."""
+    return node_column(nodes.ids)
 
 
 def look_up(column: pl.Series, read: Callable[[Int64s], pl.Series]) -> pl.Series:

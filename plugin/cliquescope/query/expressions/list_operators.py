@@ -50,7 +50,7 @@ def _three_valued(answers: Bools, unknown: Bools) -> pl.Series:
 
 def _count_each(marked: Bools, sizes: Int64s) -> Int64s:
     """Count the marked items of each list."""
-    return np.diff(offsets_of(marked)[offsets_of(sizes)])
+    return np.bincount(owners_of(sizes)[marked], minlength=len(sizes))
 
 
 # IN

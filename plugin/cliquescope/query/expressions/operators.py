@@ -30,7 +30,7 @@ from cliquescope.query.values.types import NUMBER, Type
 
 Binary = Callable[[Any, Any], Any]
 
-_COMPARISONS: dict[str, Binary] = {
+COMPARISONS: dict[str, Binary] = {
     "=": operator.eq,
     "<>": operator.ne,
     "<": operator.lt,
@@ -38,10 +38,9 @@ _COMPARISONS: dict[str, Binary] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-COMPARISONS = frozenset(_COMPARISONS)
 NESTED = {Type.LIST, Type.MAP, Type.PATH, Type.OTHER}
 EXACT_FLOATS = 2**53
-_TRUE = pl.Series([True])
+_TRUE, _INFINITY = pl.Series([True]), pl.Series([np.inf])
 
 
 def largest(column: pl.Series) -> int:
@@ -53,7 +52,7 @@ def largest(column: pl.Series) -> int:
 
 
 def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
-    test, types = _COMPARISONS[symbol], {type_of(left), type_of(right)}
+    test, types = COMPARISONS[symbol], {type_of(left), type_of(right)}
     ordering = symbol not in ("=", "<>")
     if len(types) > 1 and types != NUMBER:
         if ordering:
@@ -74,7 +73,7 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
         return pl.Series(test(left.to_numpy(), right.to_numpy()))
     if types == NUMBER and largest(left if left.dtype == pl.Int64 else right) > EXACT_FLOATS:
         return map_rows(test, left, right)  # Python compares integers with floats exactly.
-    if any(column.dtype == pl.Float64 and column.is_nan().any() for column in (left, right)):
+    if any(map(_has_nan, (left, right))):
         numbers = left.cast(pl.Float64), right.cast(pl.Float64)
         unordered = select(
             lambda a, b: a.is_nan().cast(pl.Int8) + b.is_nan().cast(pl.Int8) > 0, *numbers
@@ -84,6 +83,11 @@ def _compare(symbol: str, left: pl.Series, right: pl.Series) -> pl.Series:
     if types == NUMBER:
         left, right = left.cast(pl.Float64), right.cast(pl.Float64)
     return pl.Series(test(left, right))
+
+
+def _has_nan(column: pl.Series) -> bool:
+    """Look for NaN, which polars sorts above infinity. That is quicker than `is_nan` to start."""
+    return isinstance(column.dtype, pl.Float64) and (column > _INFINITY).any()
 
 
 def _flags(*columns: pl.Series) -> list[pl.Series]:
@@ -98,10 +102,10 @@ def _compare_values(symbol: str, left: Any, right: Any) -> bool | None:
     if symbol in ("<=", ">=") and equal(left, right):
         return True
     sign = compare(left, right)
-    return None if sign is None else bool(_COMPARISONS[symbol](sign, 0))
+    return None if sign is None else bool(COMPARISONS[symbol](sign, 0))
 
 
-for _symbol in _COMPARISONS:
+for _symbol in COMPARISONS:
     columnwise(_symbol, None, None)(partial(_compare, _symbol))
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from cliquescope.core.arrays import Bools, Int64s
 from cliquescope.core.errors import QueryError, suggest
 from cliquescope.core.graph.derived import derived
-from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.nodes import table_of
 from cliquescope.core.graph.snapshot import Snapshot
-from cliquescope.core.values.columns import take
+from cliquescope.core.values.columns import nulls, take
 from cliquescope.query import syntax as s
 from cliquescope.query.context import Context, admits, admits_type
 from cliquescope.query.expressions import entities
@@ -91,12 +91,23 @@ def _from_one_table(snapshot: Snapshot, table: int, subject: Bound, name: str) -
     """Bind a property of one table's nodes: the usual case, in which no table is looked up."""
     schema = snapshot.tables[table]
     (column,) = snapshot.columns(schema, [name])
+    is_whole = subject.nodes is not None and subject.nodes.is_whole_table
+    whole_table = (
+        entities.column_of_set(snapshot, subject.nodes) if is_whole and subject.nodes else None
+    )
 
     def reading(values: pl.Series) -> Bound:
-        def read(ids: Int64s) -> pl.Series:
-            return take(values, row_of(ids))
+        def run(rows: Rows) -> pl.Series:
+            nodes = subject.run(rows)
+            if nodes is whole_table:
+                return values
+            if nodes.null_count() == len(nodes):
+                return nulls(len(nodes))
+            return values[
+                nodes.cast(pl.UInt32, wrap_numerical=True)
+            ]  # An id's low half is its row.
 
-        return Bound(lambda rows: entities.look_up(subject.run(rows), read))
+        return Bound(run)
 
     def coded() -> tuple[Bound, pl.Series]:
         codes, texts, null_code = _text_codes(snapshot, schema.label, name)

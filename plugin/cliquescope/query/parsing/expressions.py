@@ -185,7 +185,7 @@ class ExpressionBuilder(PatternBuilder):
             and arguments
             and (path := _bare_path(arguments[0]))
         ):
-            return _shortest(self._span(meta), path, self.selector(meta, name))
+            return _shortest(self._span(meta), self.path(meta, self.selector(meta, name), path))
         if name.text.lower() == "count" and not arguments:
             raise QueryError("`count` needs an argument", "write `count(*)`.", self._span(meta))
         return s.Call(self._span(meta), name.text.lower(), arguments, bool(distinct))
@@ -251,9 +251,11 @@ def _collected(
     return s.Subquery(span, "COLLECT", s.Clauses(span, (match, returned)))
 
 
-def _shortest(span: Span, path: s.PathPattern, selector: s.Selector) -> s.Expression:
+def _shortest(span: Span, path: s.PathPattern) -> s.Expression:
     """Build `shortestPath(...)` as an expression: the first of the paths that a MATCH finds."""
     name = s.Name(span, span.text)
-    selected = replace(path, variable=name, selector=selector)
+    selected = replace(path, variable=name)
     paths = _collected(span, selected, None, s.Variable(span, name.text))
-    return paths if selector.counts_lengths else s.Call(span, "head", (paths,))
+    return (
+        paths if path.selector and path.selector.counts_lengths else s.Call(span, "head", (paths,))
+    )

@@ -174,7 +174,8 @@ class PatternBuilder(Transformer_NonRecursive[Token, Any]):
         raise QueryError(f"Unexpected `{span.text[:40]}`", hint, span)
 
     def path(self, meta: Meta, *parts: Any) -> s.PathPattern:
-        *before, path = parts
+        before: tuple[Any, ...] = parts[:-1]
+        path: s.PathPattern = parts[-1]
         name = next((part for part in before if isinstance(part, s.Name)), None)
         selector = next((part for part in before if isinstance(part, s.Selector)), None)
         if name and path.variable:

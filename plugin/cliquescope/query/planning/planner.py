@@ -37,9 +37,7 @@ def plan_body(body: s.Body, imports: Collection[str] = (), *, by_with: bool = Fa
                 clauses.clauses[-1].span,
             )
     names = parts[0].names if body.parts[0].returns else ()
-    plans = tuple(op.Project(part.plan, body.span, names) for part in parts)
-    if body.parts[0].returns:
-        plans = tuple(part.plan for part in parts)
+    plans = tuple(part.plan if names else op.Project(part.plan, body.span, ()) for part in parts)
     return Planned(op.Union(plans, body.distinct and bool(names), body.span), names)
 
 

@@ -93,7 +93,8 @@ def _subjects(test: s.Expression) -> set[str] | None:
 
 def _with_test(plan: op.Plan, test: s.Expression) -> op.Plan | None:
     """Add a test to the MATCH that defines what it reads, or give None if it cannot go there."""
-    read, subjects, passed = variables_in(test), _subjects(test), []
+    read, subjects = variables_in(test), _subjects(test)
+    passed: list[op.Operator] = []
     while subjects is not None and isinstance(plan, op.Operator):
         # A named path may be scored among all matches, which a filter must not change.
         if isinstance(plan, op.Match) and any(path.variable for path in plan.paths):

@@ -12,28 +12,9 @@ from cliquescope.core.values.durations import DAY, parts_of
 from cliquescope.query.values.columns import NODE, to_values, type_of_value
 from cliquescope.query.values.types import NUMBER, Type
 
-_RANKS = [
-    Type.MAP,
-    Type.NODE,
-    Type.RELATIONSHIP,
-    Type.LIST,
-    Type.PATH,
-    Type.POINT,
-    Type.OTHER,
-    Type.INSTANT,
-    Type.DATETIME,
-]
-_RANKS += [
-    Type.DATE,
-    Type.ZONED_TIME,
-    Type.TIME,
-    Type.DURATION,
-    Type.TEXT,
-    Type.BOOLEAN,
-    "number",
-    "nan",
-    Type.NULL,
-]
+_RANKS: list[str] = [Type.MAP, Type.NODE, Type.RELATIONSHIP, Type.LIST, Type.PATH, Type.POINT]
+_RANKS += [Type.OTHER, Type.INSTANT, Type.DATETIME, Type.DATE, Type.ZONED_TIME, Type.TIME]
+_RANKS += [Type.DURATION, Type.TEXT, Type.BOOLEAN, "number", "nan", Type.NULL]
 _ROWS_WORTH_POLARS = 1500
 _RANK = {name: rank for rank, name in enumerate(_RANKS)}
 

@@ -16,10 +16,14 @@ from cliquescope.query.values.columns import from_values, type_of_value
 from cliquescope.query.values.lists import nest
 from cliquescope.query.values.types import Type
 
+_DTYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}
+
 
 def constant_column(value: Any) -> pl.Series:
     """Hold one value, of a literal or a parameter, in a column."""
     value = query_value(value)
+    if type(value) in _DTYPES:
+        return pl.Series([value], dtype=_DTYPES[type(value)])
     if isinstance(value, list) and value:
         return nest(from_values(value), np.array([len(value)]))
     return from_values([value])
