@@ -263,7 +263,8 @@ class PathWriter(Writer):
         )
         return match + self.pick(
             f" RETURN {far}.id AS v",
-            f" RETURN DISTINCT {far}.i AS v",
+            # After a `*` in a subquery, Neo4j 5.26 forgets this DISTINCT of a property.
+            f" RETURN DISTINCT {far}.{'id' if '*' in link else 'i'} AS v",
             f" RETURN {far}.id AS v ORDER BY v DESC {self.pick('LIMIT 1', 'SKIP 1 LIMIT 2')}",
             f" RETURN {self.pick('count(*)', f'sum({far}.i)', f'max({far}.id)', f'count(DISTINCT {far})')} AS v",
             f" WITH {far}.b AS k, count(*) AS n WHERE n > 1 RETURN n AS v",

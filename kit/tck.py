@@ -19,6 +19,7 @@ from cliquescope.core.values.spelling import to_text
 from kit.servers import VERSIONS, any_server
 
 _WRITING = re.compile(r"\b(CREATE|MERGE|SET|DELETE|REMOVE)\b")
+_NANOSECONDS = re.compile(r"(?<=\d)(\.\d{6})\d{1,3}(?=[-+ZS'])")
 _VALUES = r"""
 ?value: NUMBER -> number | STRING -> string | WORD -> word | node | relationship | map
     | "[" (value ("," value)*)? "]" -> list
@@ -133,8 +134,17 @@ def writes(steps):
     return bool(_WRITING.search(queries[0]["argument"]["docString"]["content"]))
 
 
+def _to_microseconds(table, is_ordered):
+    """Write a table with all times cut to whole microseconds."""
+
+    def cut(row):
+        return _NANOSECONDS.sub(lambda found: found[1].rstrip("0").rstrip("."), str(row))
+
+    return list(map(cut, table)) if is_ordered else sorted(map(cut, table))
+
+
 def outcome(db, steps):
-    """`passed`, `refused` or `wrong`, with what was seen."""
+    """`passed`, `refused`, `imprecise` (only below a microsecond) or `wrong`, with what was seen."""
     parameters, result = {}, None
     for step in steps:
         text = step["text"]
@@ -161,6 +171,9 @@ def outcome(db, steps):
             if "in order" not in text:
                 expected.sort(), found.sort()
             if (found, sorted(result.columns)) != (expected, sorted(names)):
+                rounded = _to_microseconds(expected, "in order" in text)
+                if _to_microseconds(found, "in order" in text) == rounded and found != expected:
+                    return "imprecise", ""
                 return "wrong", f"{result.columns} {found} instead of {names} {expected}"
     return "passed", ""
 

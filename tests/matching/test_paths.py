@@ -96,6 +96,7 @@ def test_shortest_path_takes_the_shortest_that_passes_where(db):
         type="R",
         source=("N", "source"),
         target=("N", "target"),
+        on_missing="create",
     )
     ends = "MATCH (a {id: 'a'}), (d {id: $to})"
     find = f"{ends} OPTIONAL MATCH p = shortestPath((a)-[*]->(d)) %s RETURN [n IN nodes(p) | n.id]"

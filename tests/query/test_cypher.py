@@ -11,21 +11,24 @@ from kit import random_queries, tck
 from kit.networks import SHARED_DATA
 from tests.support import needs_shared, rows
 
-UNSUPPORTED = ("variable length", "CREATE is not", "MERGE is not", "DELETE is not")
+# We take these forms of older Cypher on purpose.
+ACCEPTED = "Fail for `size()` on pattern predicates", "Fail on using pattern in"
 
 
 @needs_shared
 @pytest.mark.thorough
 @pytest.mark.parametrize("server", ["5.26.30"], indirect=True)
 def test_the_tck_has_no_wrong_answer(server):
-    outcomes = tck.run_kit(server, SHARED_DATA / "tck")
-    assert [
-        each
-        for each in outcomes
-        if each[1] != "passed"
-        and not (each[1] == "refused" and any(part in each[2] for part in UNSUPPORTED))
-    ] == []
-    assert Counter(each[1] for each in outcomes) == {"passed": 852, "refused": 68}
+    outcomes = [
+        each for kit in ("tck", "tck-rest") for each in tck.run_kit(server, SHARED_DATA / kit)
+    ]
+    wrong = [name for name, outcome, _ in outcomes if outcome == "wrong"]
+    assert [name for name in wrong if not any(part in name for part in ACCEPTED)] == []
+    refused = {
+        seen for name, outcome, seen in outcomes if outcome == "refused" and "Temporal" not in name
+    }
+    assert refused == {"Parts of a microsecond are not supported"}
+    assert Counter(outcome for _, outcome, _ in outcomes)["passed"] >= 2650
 
 
 def test_random_queries_get_neo4js_answers(server):

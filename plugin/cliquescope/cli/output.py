@@ -30,6 +30,8 @@ _ROWS_PER_TABLE = 500
 _PIPE_WIDTH = 200
 # Python's own writer quotes only the line end that it writes, so a bare \r would start a row.
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_NEEDS_CARE = re.compile(rf"{_NEEDS_QUOTES.pattern}|\0{FORMULA.removeprefix('^')}")
+"""In cells that each follow a NUL."""
 
 
 def write(text: str) -> None:
@@ -76,12 +78,34 @@ def _csv_cell(value: Any) -> str:
     return "" if value is None else to_text(value)
 
 
-def _csv_line(values: Iterable[Any]) -> str:
-    cells = [
+def _csv_cells(values: Sequence[Any]) -> list[str]:
+    """Write a column's cells. Whole numbers and plain text need no look at each."""
+    types = set(map(type, values))
+    if types == {int}:
+        return list(map(str, values))
+    if types == {str} and not _NEEDS_CARE.search("\0".join(["", *values])):
+        return list(values)
+    return [
         '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
         for cell in map(_csv_cell, values)
     ]
-    return (",".join(cells) or '""') + "\n"
+
+
+def _csv_lines(columns: Sequence[Sequence[Any]]) -> str:
+    lines = map(",".join, zip(*map(_csv_cells, columns), strict=True))
+    return "".join([(line or '""') + "\n" for line in lines])
+
+
+def _json_cells(values: Sequence[Any]) -> Iterable[str]:
+    types = set(map(type, values))
+    if types == {int}:
+        return map(str, values)
+    return map(json.encoder.encode_basestring_ascii if types == {str} else to_json, values)
+
+
+def _json_lines(names: Sequence[str], columns: Sequence[Sequence[Any]]) -> str:
+    entries = ", ".join(json.dumps(name).replace("%", "%%") + ": %s" for name in names)
+    return ",\n".join(map(f"{{{entries}}}".__mod__, zip(*map(_json_cells, columns), strict=True)))
 
 
 def print_table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -109,18 +133,19 @@ def print_result(result: Result, format: Format, most: int | None = None) -> Non
     """Print the rows, and then any warning and plan. `most` limits the rows only of a table."""
     parts = result.flat_batches() if isinstance(result, ProcedureResult) else iter([result])
     first = next(parts)
-    rows = chain(first, chain.from_iterable(parts))
+    chunks = (chunk for part in chain([first], parts) for chunk in part.chunks())
     if format == "table":
-        print_table(first.columns, (row.values() for row in islice(rows, most)))
+        rows = (row for chunk in chunks for row in zip(*chunk, strict=True))
+        print_table(first.columns, islice(rows, most))
     elif format == "json":
         sys.stdout.write("[")
-        for number, row in enumerate(rows):
+        for number, chunk in enumerate(chunks):
             separator = ",\n" if number else ""
-            sys.stdout.write(separator + to_json(row))
+            sys.stdout.write(separator + _json_lines(first.columns, chunk))
         sys.stdout.write("]\n")
     else:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-        lines = map(_csv_line, chain([first.columns], (row.values() for row in rows)))
+        lines = map(_csv_lines, chain([[[name] for name in first.columns]], chunks))
         sys.stdout.writelines(map(spell_controls, lines) if sys.stdout.isatty() else lines)
     warn(result.remarks())
     if result.plan is not None:

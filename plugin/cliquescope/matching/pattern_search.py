@@ -16,7 +16,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -34,16 +33,15 @@ from cliquescope.core.arrays import (
 from cliquescope.core.errors import unless_a_row_fails
 from cliquescope.core.runtime import tasks
 from cliquescope.core.runtime.limits import check_time
-from cliquescope.matching.pattern_count import count_last, countable
+from cliquescope.matching.pattern_count import count_last
 from cliquescope.matching.pattern_plan import (
     Check,
     Join,
     Partial,
-    Pattern,
-    Seek,
     Sought,
     first_row_owns,
 )
+from cliquescope.matching.pattern_stages import SearchPlan, Stage
 from cliquescope.matching.repeats import Trails, Walker, WalkLimits, used_twice
 
 _FIRST_BATCH, _LARGEST_BATCH, _LARGEST_SCAN = 16_384, 65_536, 262_144
@@ -74,137 +72,13 @@ def pieces(starts: Ints, sizes: Ints) -> Iterator[tuple[Int64s, Int64s]]:
         done, size = end, min(8 * size, _LARGEST_BATCH)
 
 
-class Reads(NamedTuple):
-    """What the caller will read of each match."""
-
-    slots: frozenset[int]
-    links: frozenset[int]
-    takes_copies: bool
-    """Whether one match may stand for several that it cannot tell apart."""
-
-
-class _Stage(NamedTuple):
-    """How one slot is filled."""
-
-    slot: int
-    links: list[int]
-    """The single relationships to filled slots, the slot itself included."""
-    onward: list[int]
-    """Those of them that lead here from another slot."""
-    trails: list[int]
-    walked: int | None
-    """The trail whose ends fill the slot, if one does."""
-    seek: tuple[Check, Seek] | None
-    join: Join | None
-    checks: list[Check]
-    """Those that have all that they read once this slot is filled."""
-    needed: set[int] | None
-    """The slots that this stage or a later one reads. None keeps all."""
-
-
 class PatternSearch:
-    """A search for the matches of a pattern that pass some checks."""
+    """Runs the stages of a plan."""
 
-    def __init__(
-        self,
-        pattern: Pattern,
-        checks: Sequence[Check],
-        reads: Reads,
-        limits: WalkLimits | None = None,
-    ) -> None:
-        self.pattern, self.checks, self._limits = pattern, checks, limits
-        self._read_slots = set(reads.slots)
-        self._read_links = {link for check in checks for link in check.links} | reads.links
-        self._counts_only = reads.takes_copies and not (reads.slots or reads.links)
-        self.counted = None
-        """A slot at the end of one link that nothing reads. Its nodes are counted, not listed."""
-        if reads.takes_copies:
-            self.counted = countable(pattern, checks, self._read_slots, self._read_links)
-        self.order = pattern.order(checks, self.counted)
-        self._stages = list(map(self._stage, range(len(self.order))))
-        self.rows = [0] * len(self.order)
+    def __init__(self, plan: SearchPlan, limits: WalkLimits | None = None) -> None:
+        self.plan, self.pattern, self._limits = plan, plan.pattern, limits
+        self.rows = [0] * len(plan.order)
         """How many matches there were once each slot was filled and checked."""
-
-    # Planning
-
-    def _stage(self, step: int) -> _Stage:
-        pattern, slot, filled = self.pattern, self.order[step], set(self.order[: step + 1])
-        closed = [n for n in pattern.links_at(slot) if pattern.links[n].other(slot) in filled]
-        trails = [number for number in closed if pattern.links[number].repeats]
-        links = [number for number in closed if number not in trails]
-        onward = [number for number in links if pattern.links[number].other(slot) != slot]
-        usable = [check for check in self.checks if check.slots <= filled and not check.links]
-        seeks = [(check, seek) for check in usable for seek in check.seeks if seek.slot == slot]
-        seek = max(seeks, key=lambda pair: pair[1].is_single, default=None)
-        join = next((join for check in usable for join in check.joins if join.slot == slot), None)
-        walked = next((n for n in trails if pattern.links[n].other(slot) != slot), None)
-        if onward or slot in pattern.given:
-            seek = walked = None
-        elif (seek and seek[1].is_single) or pattern.sizes[slot] == 1:
-            walked = None  # Trails are found faster if both their ends are known.
-        elif walked is not None:
-            seek = None
-        due = self._due(slot, closed, filled)
-        return _Stage(slot, links, onward, trails, walked, seek, join, due, self._needed(step))
-
-    def _due(self, slot: int, links: list[int], filled: set[int]) -> list[Check]:
-        """List the checks that filling a slot and its links completes."""
-        done = {
-            number
-            for number, link in enumerate(self.pattern.links)
-            if {link.first, link.second} <= filled
-        }
-        return [
-            check
-            for check in self.checks
-            if check.slots <= filled
-            and check.links <= done
-            and (
-                slot in check.slots
-                or check.links & set(links)
-                or not (check.slots or check.links or len(filled) > 1)
-            )
-        ]
-
-    def _needed(self, step: int) -> set[int] | None:
-        if self.counted is not None or any(check.links for check in self.checks):
-            return None
-        ahead = set(self.order[step:])
-        needed = self._read_slots | ahead
-        needed |= {
-            link.other(slot)
-            for link in self.pattern.links
-            for slot in ahead & {link.first, link.second}
-        }
-        return needed | {
-            slot for check in self.checks if check.slots & ahead for slot in check.slots
-        }
-
-    def _only_reaches(self, number: int) -> bool:
-        """Say whether a link's trails need not be listed, but only their ends."""
-        repeats = self.pattern.links[number].repeats
-        is_searchable = bool(repeats and repeats.only_ends and repeats.allows_search)
-        return is_searchable and not self._keeps_steps(number)
-
-    def operators(self) -> list[str]:
-        """Name the way in which each slot is filled, in order."""
-        names: list[str] = []
-        for stage in self._stages:
-            if stage.slot in self.pattern.given:
-                name = "ExpandInto" if stage.links else "Argument"
-            elif stage.slot == self.counted:
-                name = "CountDegrees"
-            elif stage.onward:
-                name = "Expand" if len(stage.onward) == 1 else "Intersect"
-            elif stage.seek:
-                name = "KeySeek" if stage.seek[1].by_key else "NodeSeek"
-            else:
-                name = "HashJoin" if stage.join and names else "Scan"
-            walks = ["Reach" if self._only_reaches(n) else "VarExpand" for n in stage.trails]
-            names.append(", ".join(walks if stage.walked is not None else [name, *walks]))
-        return names
-
-    # Running
 
     def matches(self, start: Partial) -> Iterator[Partial]:
         """Yield the matches that extend `start`, in the order of its rows."""
@@ -219,12 +93,12 @@ class PatternSearch:
 
     def _fill(self, partial: Partial, step: int) -> Iterator[Partial]:
         """Fill the slots from this step of the order on, depth first."""
-        if step == len(self.order):
+        if step == len(self.plan.order):
             yield partial
             return
-        stage = self._stages[step]
-        if stage.slot == self.counted:
-            counted = count_last(self.pattern, self.checks, partial, stage.slot, self._totals)
+        stage = self.plan.stages[step]
+        if stage.slot == self.plan.counted:
+            counted = count_last(self.pattern, self.plan.checks, partial, stage.slot, self._totals)
             self.rows[step] += int(np.asarray(counted.copies).sum())
             yield counted
             return
@@ -245,7 +119,7 @@ class PatternSearch:
         for reached, entries in self._reach(partial, stage, sought):
             for linked in self._take_relationships(reached, entries, stage.slot):
                 for batch in self._connect(linked, trails):
-                    batch = self._check(batch, checks, step + 1 == len(self.order))
+                    batch = self._check(batch, checks, step + 1 == len(self.plan.order))
                     self.rows[step] += len(batch)
                     if len(batch):
                         yield from self._fill(batch, step + 1)
@@ -257,7 +131,7 @@ class PatternSearch:
             passed = unless_a_row_fails(functools.partial(check.passes, batch))
             if passed is None:
                 batch = replace(batch, postponed=(*batch.postponed, check))
-            elif self._counts_only and is_last and check is checks[-1] and not batch.postponed:
+            elif self.plan.counts_only and is_last and check is checks[-1] and not batch.postponed:
                 return Partial(batch.owners, {}, incoming=batch.incoming).filter(passed)
             else:
                 batch = batch.filter(passed)
@@ -265,14 +139,14 @@ class PatternSearch:
 
     @cached_property
     def _totals(self) -> Int64s:
-        assert self.counted is not None
-        (number,) = self.pattern.links_at(self.counted)
-        arcs = self.pattern.arcs(number, self.pattern.links[number].other(self.counted))
-        return arcs.counts(self.pattern.masks[self.counted])
+        assert self.plan.counted is not None
+        (number,) = self.pattern.links_at(self.plan.counted)
+        arcs = self.pattern.arcs(number, self.pattern.links[number].other(self.plan.counted))
+        return arcs.counts(self.pattern.masks[self.plan.counted])
 
     # Nodes
 
-    def _reach(self, partial: Partial, stage: _Stage, sought: Sought | None) -> Iterator[Reached]:
+    def _reach(self, partial: Partial, stage: Stage, sought: Sought | None) -> Iterator[Reached]:
         """Fill a slot with the nodes that all of its single relationships lead to."""
         pattern, slot = self.pattern, stage.slot
         reached: Iterable[Reached]
@@ -404,7 +278,7 @@ class PatternSearch:
         for rows, chosen in choices:
             taken = batch if rows is None else batch.take(rows)
             rest = {link: places if rows is None else places.take(rows) for link, places in others}
-            if rivals or number in self._read_links:
+            if self.plan.needs_relationships(number):
                 ids = arcs.relationships.take(chosen)
                 unused = np.ones(len(ids), np.bool_)
                 for rival in rivals & taken.links.keys():
@@ -428,9 +302,6 @@ class PatternSearch:
         assert link.repeats
         return Walker(link.repeats, backward=near != link.first, limits=self._limits)
 
-    def _keeps_steps(self, number: int) -> bool:
-        return number in self._read_links or bool(self.pattern.rivals[number])
-
     def _with_trails(self, batch: Partial, number: int, trails: Trails | None) -> Partial:
         """Give each match its trail, and drop those in which a rival link has a part of it."""
         if trails is None:
@@ -446,10 +317,10 @@ class PatternSearch:
         """Fill a slot with the nodes at which a link's trails end."""
         near, mask = self.pattern.links[number].other(slot), self.pattern.masks[slot]
         walker, sources = self._walker(number, near), self._ids(partial, near)
-        if self._only_reaches(number):
+        if self.plan.only_reaches(number):
             batches = walker.reached(sources)
         else:
-            batches = walker.trails(sources, keeps_steps=self._keeps_steps(number))
+            batches = walker.trails(sources, keeps_steps=self.plan.needs_relationships(number))
         for rows, ends, trails in batches:
             nodes = self.pattern.slots[slot].nodes.number(ends)
             kept = np.flatnonzero(nodes >= 0 if mask is None else (nodes >= 0) & mask.take(nodes))
@@ -468,8 +339,10 @@ class PatternSearch:
         if run_starts(batch.slots[near]).sum() < run_starts(batch.slots[far]).sum():
             near, far = far, near
         walker, ends = self._walker(number, near), (self._ids(batch, near), self._ids(batch, far))
-        if self._only_reaches(number):
+        if self.plan.only_reaches(number):
             yield from self._connect(batch.filter(walker.connects(*ends)), others)
             return
-        for rows, _, trails in walker.trails(*ends, keeps_steps=self._keeps_steps(number)):
+        for rows, _, trails in walker.trails(
+            *ends, keeps_steps=self.plan.needs_relationships(number)
+        ):
             yield from self._connect(self._with_trails(batch.take(rows), number, trails), others)

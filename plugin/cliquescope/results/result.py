@@ -9,6 +9,7 @@ The summary holds facts about the whole call, such as how long it took.
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice, repeat
 from operator import setitem
 from typing import TYPE_CHECKING, Any, Protocol
@@ -76,12 +77,13 @@ class Result:
             return python_values(column if length >= len(column) else column.slice(start, length))
         return column.values(start, length)
 
-    def _chunk(self, start: int) -> Iterator[dict[str, Any]]:
-        names = self.columns
-        return dict_rows(names, [self._values(name, start, _ROWS_PER_CHUNK) for name in names])
+    def chunks(self) -> Iterator[list[list[Any]]]:
+        """Yield the rows a part at a time, as a list of Python values for each column."""
+        for start in range(0, len(self), _ROWS_PER_CHUNK):
+            yield [self._values(name, start, _ROWS_PER_CHUNK) for name in self._columns]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return chain.from_iterable(map(self._chunk, range(0, len(self), _ROWS_PER_CHUNK)))
+        return chain.from_iterable(map(partial(dict_rows, self.columns), self.chunks()))
 
     def to_polars(self) -> pl.DataFrame:
         """Give the rows as a polars frame.

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import closing
 from importlib.metadata import version
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,15 +17,14 @@ from cliquescope.procedures.registry import PROCEDURES
 from cliquescope.query.context import Context
 from cliquescope.query.engine import run_query
 from cliquescope.query.parsing.parser import parse
+from cliquescope.results.entities import Node
 from cliquescope.results.procedure import series
-from cliquescope.worker.channel import Channel, ServerNodes
+from cliquescope.worker.channel import Channel, MapsByColumn, ServerNodes
 from cliquescope.worker.store import Memory, Needs, TransactionStore
 from cliquescope.worker.transport import ROWS_PER_FRAME, sendable
 from cliquescope.worker.watchdog import memory_limit_mb
 
 Frames = Iterator[list[Any]]
-
-_QUERY_ROWS_PER_FRAME = 2000
 
 
 def status(channel: Channel, memory: Memory) -> Frames:
@@ -43,9 +41,17 @@ def query(channel: Channel, memory: Memory, text: str | None, parameters: Any) -
         result = run_query(
             parsed, Context(store, store.current, given, strict=True, bare_nodes=True)
         )
-    rows = iter(result.plan or result)
-    while part := list(islice(rows, _QUERY_ROWS_PER_FRAME)):
-        yield [part]
+    shown = result.plan or result
+    for chunk in shown.chunks():
+        yield [MapsByColumn(dict(zip(shown.columns, map(_in_bulk, chunk), strict=True)))]
+
+
+def _in_bulk(values: list[Any]) -> Any:
+    """Give a column as one array, if it has only numbers of one type or only nodes."""
+    types = set(map(type, values))
+    if types == {Node}:
+        return ServerNodes(np.array([node.key for node in values]))
+    return np.array(values) if types in ({int}, {float}) else values
 
 
 def procedure(channel: Channel, memory: Memory, name: str, mode: str, given: Any) -> Frames:

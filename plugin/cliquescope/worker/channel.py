@@ -26,6 +26,13 @@ class ServerNodes:
     ids: Int64s
 
 
+@dataclass(frozen=True)
+class MapsByColumn:
+    """A list of maps with the same names, as the values of each name."""
+
+    columns: dict[str, Any]
+
+
 class Channel:
     """The worker's end of the pipes. A frame is its size in four bytes, and then its content."""
 
@@ -103,6 +110,9 @@ def _encoded(value: Any) -> Iterator[bytes]:
             yield _array(b"I", value, ">i8")
         case ServerNodes():
             yield _array(b"N", value.ids, ">i8")
+        case MapsByColumn():
+            yield b"M"
+            yield from _encoded(value.columns)
         case Node():
             yield struct.pack(">cq", b"n", value.key)
         case Relationship():

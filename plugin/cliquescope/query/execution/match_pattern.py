@@ -10,7 +10,7 @@ import polars as pl
 from cliquescope.core.arrays import Int32s, Int64s
 from cliquescope.core.errors import QueryError
 from cliquescope.matching.pattern_plan import Link, Partial, first_row_owns
-from cliquescope.matching.pattern_search import Reads
+from cliquescope.matching.pattern_stages import Reads
 from cliquescope.matching.repeats import WalkLimits
 from cliquescope.outliers.scorer import Shape, SlotLink
 from cliquescope.query import syntax as s

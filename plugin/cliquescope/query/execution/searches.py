@@ -12,7 +12,8 @@ from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.matching.cliques import Slot
 from cliquescope.matching.pattern_plan import Check, Join, Partial, Pattern, Seek, Sought
-from cliquescope.matching.pattern_search import PatternSearch, Reads
+from cliquescope.matching.pattern_search import PatternSearch
+from cliquescope.matching.pattern_stages import Reads, SearchPlan
 from cliquescope.matching.repeats import WalkLimits
 from cliquescope.query import syntax as s
 from cliquescope.query.execution import seeks
@@ -41,7 +42,8 @@ class SearchPlanner:
         self._own = {
             test: slot for test in match.tests if (slot := self._own_slot(test)) is not None
         }
-        self._searches: dict[Reads, PatternSearch] = {}
+        self._plans: dict[Reads, SearchPlan] = {}
+        """Those that narrow no slot, and so hold for any parameters."""
         everything = Reads(frozenset(range(len(match.nodes))), frozenset(), False)
         self._context.previews.append(lambda: self._report(self._search(1, everything, None)))
 
@@ -183,13 +185,10 @@ class SearchPlanner:
         tests = self._narrowing(height)
         if tests:
             narrowed = self._context.remember((self, tests), partial(self._narrowed, tests))
-            return PatternSearch(*narrowed, reads, limits)
-        if limits or self._context.explains or reads not in self._searches:
-            search = PatternSearch(self._pattern, list(self._checks.values()), reads, limits)
-            if limits or self._context.explains:
-                return search
-            self._searches[reads] = search
-        return self._searches[reads]
+            return PatternSearch(SearchPlan(*narrowed, reads), limits)
+        if reads not in self._plans:
+            self._plans[reads] = SearchPlan(self._pattern, list(self._checks.values()), reads)
+        return PatternSearch(self._plans[reads], limits)
 
     def matches(self, start: Partial, reads: Reads, limits: WalkLimits | None) -> Iterator[Partial]:
         search = self._search(len(start), reads, limits)
@@ -209,13 +208,15 @@ class SearchPlanner:
                 before = len(own.nodes) if own.candidates is None else int(own.candidates.sum())
                 step = match.step("Prune", "index", number, "shared neighbors")
                 step.candidates, step.removed = before, before - pattern.sizes[number]
-        for slot, operator, rows in zip(search.order, search.operators(), search.rows, strict=True):
+        for slot, operator, rows in zip(
+            search.plan.order, search.plan.operators(), search.rows, strict=True
+        ):
             step = match.step(operator, "slot", slot, match.describe(slot))
             step.candidates = pattern.sizes[slot]
             if has_run:
                 step.count(rows=rows)
         for test, check in self._checks.items():
-            if check in search.checks:
+            if check in search.plan.checks:
                 match.step("Filter", "condition", None, test.text)
 
 

@@ -137,7 +137,7 @@ def _assemble(function: str, entries: dict[str, Any]) -> Any:
         nanoseconds = sum(given.pop(name) * _NANOSECONDS_IN[name] for name in fractions)
         if not whole or not given or given.keys() != set(parts[: len(given)]):
             raise QueryError(
-                f"`{function}` supports only whole numbers for {', '.join(parts)}, from the first on"
+                f"`{function}` supports only whole {', '.join(parts)}, from the first on"
             )
         if nanoseconds % 1000:
             raise QueryError("Parts of a microsecond are not supported", "round the nanoseconds.")

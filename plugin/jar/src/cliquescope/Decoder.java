@@ -47,6 +47,7 @@ record Decoder(ByteBuffer frame, Transaction transaction) {
             case 'F' -> array(frame::getDouble);
             case 'N' -> array(place -> nodeOrNull(frame.getLong(place)));
             case 'R' -> table();
+            case 'M' -> mapsByColumn();
             default -> throw new Worker.Lost("The cliquescope worker sent what it should not");
         };
     }
@@ -95,6 +96,16 @@ record Decoder(ByteBuffer frame, Transaction transaction) {
         int width = frame.getInt();
         var cells = (List<?>) next();
         return lazy(cells.size() / width, row -> new ArrayList<>(cells.subList(row * width, (row + 1) * width)));
+    }
+
+    private List<Object> mapsByColumn() {
+        var columns = (Map<?, ?>) next();
+        int size = ((List<?>) columns.values().iterator().next()).size();
+        return lazy(size, row -> {
+            Map<String, Object> entries = new LinkedHashMap<>();
+            columns.forEach((name, values) -> entries.put((String) name, ((List<?>) values).get(row)));
+            return entries;
+        });
     }
 
     private static List<Object> lazy(int size, IntFunction<Object> item) {
