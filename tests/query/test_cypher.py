@@ -41,6 +41,15 @@ def test_random_queries_get_neo4js_answers(server):
     )
 
 
+def test_ids_are_the_servers_own(server):
+    server.run(
+        "CREATE (a:P {n: 0})-[:R {n: 1}]->(b:Q {n: 2}), (a)-[:R {n: 3}]->(b), (b)-[:S {n: 4}]->(b)"
+    )
+    query = "MATCH (a)-[r]->() RETURN r.n, id(a), id(r), elementId(a), elementId(r) ORDER BY r.n"
+    with cliquescope.connect(server.uri, auth=server.auth) as db:
+        assert rows(db, query) == server.run(query)
+
+
 def test_corners_get_neo4js_answers(server):
     server.run("UNWIND [0.0 / 0.0, 0.0 / 0.0, 1.0, 1.0] AS x CREATE (:P {x: x})")
     queries = [

@@ -41,6 +41,8 @@ def chain(plan):
         ("MATCH (a) WITH a LIMIT 3 WHERE a.x = 1 RETURN a", None),
         ("MATCH (a) OPTIONAL MATCH (a)-->(b) WITH b WHERE b.x IS NULL RETURN b", None),
         ("MATCH (a) MATCH (a)-->(b) WHERE 10 / a.x > 1 RETURN b", None),
+        ("MATCH (a) MATCH (a)-->(b) WHERE NOT a.x RETURN b", None),
+        ("MATCH (a) MATCH (a:L) WHERE a.x = 1 RETURN a", None),
         ("MATCH (a)-->(b) WITH b AS a WHERE a.x = 1 RETURN a", None),
         ("MATCH p = (a)-->(b) WITH p, a WHERE a.x = 1 RETURN p", None),
         ("MATCH CLIQUE (a), (b) WITH a WHERE a.x = 1 RETURN a", None),
@@ -61,6 +63,7 @@ def test_a_sort_and_a_limit_become_one():
     [
         ("RETURN DISTINCT b", True),
         ("WITH b MATCH (b)-->(c) RETURN count(DISTINCT c), max(b.x)", True),
+        ("RETURN DISTINCT b.brand", True),
         ("RETURN b", False),
         ("RETURN b, count(*)", False),
         ("WITH b LIMIT 5 RETURN DISTINCT b", False),

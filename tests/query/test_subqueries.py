@@ -23,6 +23,8 @@ def db():
         db.load_nodes(numbers, label="N", key="id")
         db.load_nodes(pl.DataFrame({"id": ["zero"]}), label="Word", key="id")
         db.load_edges(edges, type="DIVIDES", source=("N", "source"), target=("N", "target"))
+        names = pl.DataFrame({"word": ["zero"], "number": [29]})
+        db.load_edges(names, type="MISNAMES", source=("Word", "word"), target=("N", "number"))
         yield db
 
 
@@ -75,6 +77,41 @@ def test_rows_keep_their_order_through_optional_clauses(db):
         assert rows(db, f"{start} {optional} RETURN n.id, m.id") == expected
 
 
+def test_one_list_for_all_rows_sorts_and_aggregates(db):
+    start = "WITH [1, 2] AS l UNWIND [29, 31] AS i OPTIONAL MATCH (:N {id: i})-->()"
+    assert rows(db, f"{start} RETURN i ORDER BY l") == [(29,), (31,)]
+    assert rows(db, f"{start} RETURN collect(l), min(l), count(DISTINCT l)") == [
+        ([[1, 2]] * 2, [1, 2], 1)
+    ]
+    assert value(db, "MATCH (n:N) WHERE n.id IN $ids RETURN count(*)", {"ids": []}) == 0
+
+
+def test_a_step_that_no_path_takes_cannot_fail(db):
+    for pattern in (
+        "-[r*]->() WHERE all(x IN r WHERE 1 / (x.w - 4) >= 0)",
+        "-[r WHERE 1 / (r.w - 4) >= 0]->+()",
+    ):
+        assert value(db, f"MATCH (:N {{id: 29}}){pattern} RETURN count(*)") == 1
+
+
+def test_a_frame_holds_relationships_with_and_without_properties(db):
+    assert db.query("MATCH (:N {id: 29})-[r]-() RETURN r").to_polars()["r"].to_list() == [
+        {"w": 58},
+        {"w": None},
+    ]
+
+
+def test_a_subquery_that_reads_nothing_of_its_row_runs_once(db):
+    query = """UNWIND range(1, 30000) AS x CALL () { UNWIND range(1, 30000) AS y RETURN max(y) AS top }
+        WITH x, top WHERE x IN COLLECT { UNWIND range(1, 30000, 3) AS y RETURN y } RETURN count(*), min(top)"""
+    assert rows(db, query, timeout=20) == [(10_000, 30_000)]
+
+
+def test_long_lists_are_walked_in_parts(db):
+    query = "WITH range(1, 1_000) AS xs UNWIND xs AS y RETURN sum(size([x IN xs WHERE x <= y]))"
+    assert value(db, query) == 500_500
+
+
 def test_a_list_that_many_rows_share_is_not_copied_for_each(db, monkeypatch):
     monkeypatch.setenv("CLIQUESCOPE_QUERY_MEMORY_MB", "30")
     query = """UNWIND [0, 1] AS rest UNWIND range(rest, 9999, 2) AS x WITH rest, collect(x) AS xs
@@ -105,7 +142,7 @@ def test_a_frame_keeps_keys_of_different_types(db):
 
 def test_further_functions_and_procedures(db):
     assert rows(db, "CALL db.labels()") == [("N",), ("Word",)]
-    assert rows(db, "CALL db.relationshipTypes()") == [("DIVIDES",)]
+    assert rows(db, "CALL db.relationshipTypes()") == [("DIVIDES",), ("MISNAMES",)]
     assert rows(db, "CALL db.propertyKeys()") == [("half",), ("id",), ("w",)]
     assert value(db, "MATCH (n:Word) RETURN elementId(n)") == "Word:zero"
     assert value(db, "MATCH ()-[r]->() RETURN count(DISTINCT elementId(r)) = count(DISTINCT id(r))")

@@ -1,9 +1,11 @@
 """The part of a pattern that repeats: the steps that it can take, and the trails that they form.
 
-steps = plain_steps(snapshot, ("KNOWS",), direction=0)
-repeats = Repeats(1, 3, lambda backward: steps)  # -[:KNOWS*1..3]-
-for walked in Walker(repeats, backward=False).trails(sources):
-    ...  # For each trail: the row of its source, its last node, and its steps.
+    steps = plain_steps(snapshot, ("KNOWS",), direction=0)
+    repeats = Repeats(1, 3, lambda backward: steps)  # -[:KNOWS*1..3]-
+    for walked in Walker(repeats, backward=False).trails(sources):
+        ...  # For each trail: the row of its source, its last node, and its steps.
+
+The kernels are in `algorithms.trails`.
 """
 
 from collections.abc import Callable, Iterator

@@ -16,7 +16,9 @@ from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.runtime.limits import require_memory
 from cliquescope.core.values.columns import in_lists, items_of, objects, take_or_null
 from cliquescope.query.context import Context
+from cliquescope.query.expressions.entities import properties_of_table
 from cliquescope.query.values.columns import (
+    BYTES_PER_CELL,
     BYTES_PER_ITEM,
     NODE,
     PATH,
@@ -28,6 +30,7 @@ from cliquescope.query.values.columns import (
     holds_ids,
     holds_objects,
     ids_of,
+    ids_or_absent,
     missing,
     to_values,
 )
@@ -35,8 +38,7 @@ from cliquescope.results.entities import Path
 from cliquescope.results.entity_tables import EdgeTable, EntityTables, NodeTable, UntypedError
 from cliquescope.results.result import Column, typed_if_exact
 
-_BYTES_PER_CELL = 16
-_NULL_ID = 2**63 - 1
+_MAY_HOLD_IDS = frozenset([NodeId, RelationshipId, PathIds, list, dict])
 
 
 class EntityColumn:
@@ -54,8 +56,8 @@ class EntityColumn:
     def values(self, start: int, length: int) -> list[Any]:
         tables = self._tables
         makers = Makers(
-            nodes=lambda column: tables.nodes(_ids_or_absent(column)),
-            relationships=lambda column: tables.relationships(_ids_or_absent(column)),
+            nodes=lambda column: tables.nodes(ids_or_absent(column)),
+            relationships=lambda column: tables.relationships(ids_or_absent(column)),
             path=Path,
         )
         return to_values(self._ids.slice(start, length), makers)
@@ -92,13 +94,6 @@ class EntityColumn:
         return take_or_null(whole, np.where(absent, -1, np.cumsum(~absent) - 1))
 
 
-def _ids_or_absent(column: pl.Series) -> Int64s:
-    if not column.has_nulls():
-        return ids_of(column)
-    ids = ids_of(column.fill_null(_NULL_ID))
-    return np.where(ids == _NULL_ID, -1, ids)
-
-
 def _ids_in(column: pl.Series) -> Iterator[tuple[bool, Int64s]]:
     """Yield the ids in a column, at any depth, with whether they are those of nodes."""
     dtype = column.dtype
@@ -119,6 +114,8 @@ def _ids_in(column: pl.Series) -> Iterator[tuple[bool, Int64s]]:
 
 
 def _collect(values: Any, nodes: list[int], links: list[int]) -> None:
+    if _MAY_HOLD_IDS.isdisjoint(map(type, values)):
+        return
     for value in values:
         match value:
             case NodeId():
@@ -132,9 +129,11 @@ def _collect(values: Any, nodes: list[int], links: list[int]) -> None:
                 _collect(value.values() if isinstance(value, dict) else value, nodes, links)
 
 
-def _with_entities(column: pl.Series, tables: EntityTables) -> pl.Series:
-    """Replace the ids in a column of Python objects."""
-    for is_node, ids in _ids_in(column):
+def _with_entities(
+    column: pl.Series, found: list[tuple[bool, Int64s]], tables: EntityTables
+) -> pl.Series:
+    """Replace the ids that were `found` in a column of Python objects."""
+    for is_node, ids in found:
         require_memory(len(ids) * BYTES_PER_ITEM)
         (tables.nodes if is_node else tables.relationships)(ids)  # Made in bulk, and kept.
     nodes, links = tables.made_nodes, tables.made_relationships
@@ -163,14 +162,13 @@ def _node_table(context: Context, number: int) -> NodeTable:
     table = snapshot.tables[number]
     if context.bare_nodes:
         return NodeTable((), {}, snapshot.handles(table.label), {})
-    names = sorted(snapshot.properties([number]), key=lambda name: (name != table.key, name))
     return NodeTable(
         labels=(table.label,) if table.label else (),
         further_labels={
             label: snapshot.nodes([label]).members[number] for label in table.further_labels
         },
         keys=snapshot.keys(table),
-        properties=dict(zip(names, snapshot.columns(table, names), strict=True)),
+        properties=properties_of_table(snapshot, number),
     )
 
 
@@ -189,10 +187,11 @@ def finished(columns: Mapping[str, pl.Series], context: Context) -> dict[str, Co
     edge_tables: dict[int, EdgeTable] = {}
     tables, cells = None, 0
     for name, column in columns.items():
-        if not (holds_objects(column) or holds_ids(column.dtype)):
+        found = list(_ids_in(column)) if holds_objects(column) or holds_ids(column.dtype) else []
+        if not found:
             continue
         tables = tables or EntityTables(node_tables, edge_tables)
-        for is_node, ids in _ids_in(column):
+        for is_node, ids in found:
             numbers = set(np.flatnonzero(np.bincount(table_of(ids))).tolist())
             ends = numbers
             if not is_node:
@@ -203,7 +202,9 @@ def finished(columns: Mapping[str, pl.Series], context: Context) -> dict[str, Co
             node_tables |= {n: _node_table(context, n) for n in ends - node_tables.keys()}
             own = node_tables if is_node else edge_tables
             cells += len(ids) * (1 + max((len(own[n].properties) for n in numbers), default=0))
-        require_memory(cells * _BYTES_PER_CELL)
+        require_memory(cells * BYTES_PER_CELL)
         is_typed = not holds_objects(column)
-        result[name] = EntityColumn(column, tables) if is_typed else _with_entities(column, tables)
+        result[name] = (
+            EntityColumn(column, tables) if is_typed else _with_entities(column, found, tables)
+        )
     return result

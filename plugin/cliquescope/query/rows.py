@@ -76,6 +76,11 @@ class Rows:
         return stretch(self.columns[number], self.height)
 
     @property
+    def count(self) -> int:
+        """How many rows these stand for."""
+        return self.height if self.copies is None else int(self.copies.sum())
+
+    @property
     def size(self) -> int:
         """The estimated size in bytes."""
         return sum(

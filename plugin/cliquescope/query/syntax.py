@@ -8,6 +8,7 @@ from typing import Any
 from cliquescope.core.errors import Span
 
 Direction = typing.Literal[-1, 0, 1]
+RANDOM_FUNCTIONS = "rand", "randomuuid"
 
 
 @dataclass(frozen=True)
@@ -352,7 +353,15 @@ def calls(part: Syntax, functions: Collection[str]) -> bool:
 
 
 def is_random(part: Syntax) -> bool:
-    return "rand" in part.span.text.lower() and calls(part, ("rand", "randomuuid"))
+    return "rand" in part.span.text.lower() and calls(part, RANDOM_FUNCTIONS)
+
+
+def divides(whole: Syntax) -> bool:
+    """Say whether an expression divides by a value of the data, which may be 0 somewhere."""
+    operations = (part for part in whole.walk() if isinstance(part, Operation))
+    return any(
+        part.operator in ("/", "%") and variables_in(part.operands[1]) for part in operations
+    )
 
 
 def names_in(whole: Syntax) -> list[Name]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Bools, Int32s, Int64s, bucket
-from cliquescope.core.graph.nodes import node_ids, row_of, table_of
+from cliquescope.core.graph.nodes import ABSENT, node_ids, row_of, table_of
 from cliquescope.core.values.columns import flags, take
 from cliquescope.results.entities import Node, Relationship
 
@@ -79,11 +79,11 @@ class EntityTables:
 
     def __init__(self, nodes: Mapping[int, NodeTable], edges: Mapping[int, EdgeTable]) -> None:
         self._node_tables, self._edge_tables = nodes, edges
-        self.made_nodes: dict[int, Any] = {-1: None}
-        self.made_relationships: dict[int, Any] = {-1: None}
+        self.made_nodes: dict[int, Any] = {ABSENT: None}
+        self.made_relationships: dict[int, Any] = {ABSENT: None}
 
     def nodes(self, ids: Int64s) -> list[Any]:
-        """List the nodes with some ids. The id -1 gives None."""
+        """List the nodes with some ids. The id `ABSENT` gives None."""
         return self._objects(ids, self.made_nodes, self._new_nodes)
 
     def relationships(self, ids: Int64s) -> list[Any]:
@@ -141,7 +141,10 @@ def _structs(ids: Int64s, tables: Mapping[int, NodeTable | EdgeTable]) -> pl.Ser
     if not types:
         raise UntypedError
     frames = [
-        pl.DataFrame(_rows_of(properties, rows), height=len(rows)) for properties, rows in parts
+        pl.DataFrame(_rows_of(properties, rows))
+        if properties
+        else pl.DataFrame(schema=types).clear(len(rows))
+        for properties, rows in parts
     ]
     structs = pl.concat(frames, how="diagonal", rechunk=order is not None).to_struct()
     if order is None:

@@ -12,6 +12,9 @@ import numpy as np
 
 from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, offsets_of
 
+ABSENT = 2**63 - 1
+"""The id that stands for a null. It is in no table."""
+
 
 @dataclass(frozen=True, slots=True)
 class NodeId:

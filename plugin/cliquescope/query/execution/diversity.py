@@ -14,15 +14,15 @@ import polars as pl
 
 from cliquescope.core.arrays import Floats, Int64s
 from cliquescope.core.errors import QueryError, Span
+from cliquescope.core.graph.nodes import ABSENT
 from cliquescope.query.execution.ranking import Ranking
 from cliquescope.query.rows import PushdownHints, Rows, Stream
 from cliquescope.query.scope import Bound
-from cliquescope.query.values.columns import NODE, ids_of
+from cliquescope.query.values.columns import ids_or_absent
 from cliquescope.query.values.ordering import group_rows
 
 POOL_ROWS = 4096
 _SCORE, _PLACE = -1, -2
-_NO_NODE = 2**63 - 1
 
 
 class DiversePicker:
@@ -69,9 +69,7 @@ class DiversePicker:
         return column.cast(pl.Float64)
 
     def _ids(self, rows: Rows) -> Int64s:
-        return np.column_stack(
-            [ids_of(rows.columns[number].cast(NODE).fill_null(_NO_NODE)) for number in self._nodes]
-        )
+        return np.column_stack([ids_or_absent(rows.columns[number]) for number in self._nodes])
 
     def _discounted(self, rows: Rows) -> Floats:
         seen = np.array([-1, *sorted(self._appearances)])
@@ -111,4 +109,4 @@ class DiversePicker:
                 return
             available[best] = False
             self._picked.append(row := pool.slice(best, best + 1))
-            self._appearances.update(set(self._ids(row)[0].tolist()) - {_NO_NODE})
+            self._appearances.update(set(self._ids(row)[0].tolist()) - {ABSENT})

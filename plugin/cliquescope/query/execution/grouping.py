@@ -23,7 +23,7 @@ _ROWS_BEFORE_MERGING = 1_000_000
 
 
 @dataclass(frozen=True)
-class _PartialGroups:
+class _AggregateCall:
     """One aggregate call, and the column that holds first its input and then its result."""
 
     number: int
@@ -34,7 +34,7 @@ class _PartialGroups:
     span: Span
 
     def reduce(self, rows: Rows, groups: Int64s, count: int) -> pl.Series:
-        column = rows.columns[self.number]
+        column = rows.column(self.number)
         if self.distinct:
             _, firsts = group_like_neo4j([pl.Series(groups), column], rows.height)
             column, groups = column.gather(firsts), groups[firsts]
@@ -56,7 +56,7 @@ class Grouping:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._keys: dict[int, Bound] = {}
-        self._parts: list[_PartialGroups] = []
+        self._parts: list[_AggregateCall] = []
         self.takes_copies = True
         """Whether a row that stands for several gives the same result."""
 
@@ -81,7 +81,7 @@ class Grouping:
         argument = bind(call.arguments[0], self.scope) if call.arguments else None
         if argument is None or (call.name == "count" and not call.distinct):
             self._parts.append(
-                _PartialGroups(
+                _AggregateCall(
                     number,
                     read=partial(_counted, argument),
                     reducer=AGGREGATES["sum"].reduce,
@@ -95,14 +95,14 @@ class Grouping:
         reducer = partial(aggregate.reduce, *constants)
         repeatable = aggregate.repeatable and not call.distinct
         self._parts.append(
-            _PartialGroups(number, argument.column, reducer, repeatable, call.distinct, call.span)
+            _AggregateCall(number, argument.column, reducer, repeatable, call.distinct, call.span)
         )
         self.takes_copies &= call.distinct or call.name in ("min", "max")
         if call.name == "collect":
             return Bound(reader(number), Type.LIST, item=argument.as_item)
         return Bound(reader(number))
 
-    def _reduce(self, rows: Rows, keys: list[int], parts: list[_PartialGroups]) -> Rows:
+    def _reduce(self, rows: Rows, keys: list[int], parts: list[_AggregateCall]) -> Rows:
         groups, firsts = group_like_neo4j(list(map(rows.column, keys)), rows.height)
         count = len(firsts) if keys else 1
         kept = Rows({key: rows.columns[key] for key in keys}, rows.height).take(firsts)

@@ -30,7 +30,7 @@ from cliquescope.query.scope import Bound, Matched, Scope, in_column
 from cliquescope.query.values.columns import (
     NODE,
     from_values,
-    ids_of,
+    ids_or_absent,
     node_column,
     path_column,
     relationship_column,
@@ -41,7 +41,6 @@ from cliquescope.query.values.lists import concatenated, nest
 from cliquescope.query.values.types import Type
 
 MAX_SLOTS = 64
-_NO_NODE = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -275,9 +274,7 @@ class PatternMatch(Match):
                 found = next(iter(wrong))
                 raise QueryError(f"`{name.text}` is a {found}, not a node", span=name.span)
             column = from_values(values).cast(NODE)
-        return self.nodes[slot].number(
-            ids_of(column.fill_null(_NO_NODE) if column.has_nulls() else column)
-        )
+        return self.nodes[slot].number(ids_or_absent(column))
 
     def find(
         self,
@@ -306,8 +303,7 @@ class PatternMatch(Match):
                 extensions = (self.extension(matches, hints) for matches in found)
                 for rows in extended(self.outer.wanted(incoming, hints), extensions, else_null):
                     if hints.takes_copies and not rows.columns:  # They are all alike.
-                        count = rows.height if rows.copies is None else rows.copies.sum()
-                        rows = Rows({}, 1, np.array([count]))
+                        rows = Rows({}, 1, np.array([rows.count]))
                     yield rows
 
         def matches_of(path: _Path) -> Iterator[Int64s]:

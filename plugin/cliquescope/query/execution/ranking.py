@@ -14,7 +14,7 @@ from cliquescope.query.values.columns import holds_objects
 from cliquescope.query.values.ordering import sorted_rows
 
 _ROUNDING_SLACK = 1e-9
-_ROWS_WORTH_SELECTING = 200
+_ROWS_WORTH_SELECTING, _ROWS_WORTH_SORTING = 200, 2000
 _ROWS_BEFORE_PRUNING = 500_000
 _SAMPLE_PER_ROW_KEPT = 32
 
@@ -48,7 +48,7 @@ class Ranking:
     """In a subquery, the column within whose values the rows are ranked apart."""
 
     def sort(self, rows: Rows, limit: int | None) -> Rows:
-        by = [(rows.columns[key.number], key.descending) for key in self.keys]
+        by = [(rows.column(key.number), key.descending) for key in self.keys]
         by += [(rows.columns[number], False) for number in self.nodes]
         if self.owner is None:
             return rows.take(sorted_rows(by)[:limit])
@@ -110,8 +110,8 @@ class Ranking:
             if not rows.height:
                 continue
             buffer.add(self._with_keys(rows, self.keys[1:]))
-            is_worth_sorting = bounded or buffer.height > 10 * (_ROWS_WORTH_SELECTING + limit)
-            if buffer.height >= 2 * limit and is_worth_sorting:
+            # A search that skips by the floor gains from each rise of it.
+            if buffer.height >= (limit if bounded else 2 * limit + _ROWS_WORTH_SORTING):
                 buffer.add(best := self.sort(buffer.drain(), limit))
                 last = best.columns[first.number].tail(1)
                 if last.has_nulls() or holds_objects(last) or last.dtype.is_nested():

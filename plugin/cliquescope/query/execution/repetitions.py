@@ -1,7 +1,8 @@
 """Binds the part of a path that repeats, as in `-[:KNOWS*1..3]-` or `((a)-->(b) WHERE ...)+`.
 
 All matches of its pattern are the steps that a walk can take. A test that reads a variable from
-outside cannot choose the steps, so it is put to each whole trail instead.
+outside cannot choose the steps, so it is put to each whole trail instead. So is one that may divide
+by zero on a step that no walk comes to.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -12,8 +13,9 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Int64s
+from cliquescope.core.graph.schema import VOLATILE
 from cliquescope.core.graph.snapshot import Types
-from cliquescope.core.runtime.limits import require_memory
+from cliquescope.core.runtime.limits import check_time, require_memory
 from cliquescope.matching.repeats import UNBOUNDED, Repeats, Steps, Trails, plain_steps
 from cliquescope.query import syntax as s
 from cliquescope.query.context import Context
@@ -28,6 +30,8 @@ StepMatches = Callable[[], Iterator[tuple[Int64s, Int64s]]]
 """Lists the matches of a path, as a row of node ids and a row of relationship ids for each."""
 
 _COPIES_WHILE_INDEXING = 4
+_ONE_STATE = frozenset([VOLATILE])
+"""No state has this stamp, so the cache lets go of such an entry at the next change."""
 
 
 class BoundRepetition:
@@ -48,9 +52,16 @@ class BoundRepetition:
         self.link_types = [context.types(link.types) for link in links]
         own = {name.text for name in (*self.nodes, *self.relationships)}
         tests += s.conjuncts(repetition.where)
-        read_outside = [test for test in tests if (s.variables_in(test) - own) & set(outside)]
-        self.tests_of_trails = [self._of_every_step(test) for test in read_outside]
-        tests = [test for test in tests if test not in read_outside]
+        of_trails = [
+            test for test in tests if (s.variables_in(test) - own) & set(outside) or s.divides(test)
+        ]
+        self.tests_of_trails = [self._of_every_step(test) for test in of_trails]
+        tests = [test for test in tests if test not in of_trails]
+
+        parts = [part for test in tests for part in test.walk()]
+        self._varies = any(isinstance(part, s.Parameter) or _reads_clock(part) for part in parts)
+        self._name = object()
+        """Names the steps in the cache, if they are the same in every run of the plan."""
 
         is_single = len(links) == 1
         is_bare = len(own) == 3 and not tests and not any(node.labels for node in step.nodes)
@@ -114,9 +125,12 @@ class BoundRepetition:
     def _indexed(self, matches: Callable[[], tuple[Int64s, Int64s]], backward: bool) -> Steps:
         def index() -> Steps:
             nodes, links = (ids[:, ::-1] if backward else ids for ids in matches())
+            check_time()
             return Steps.of(self.context.snapshot.nodes(None), nodes, links)
 
-        return self.context.remember((self, backward), index)
+        if self._varies:
+            return self.context.remember((self, backward), index)
+        return self.context.snapshot.derived.remember((self._name, backward), _ONE_STATE, index)
 
     def variables(self) -> Iterator[tuple[s.Name, Bound, Callable[[Trails], pl.Series]]]:
         """List the variables, each with what is known of an item and how to read it of trails."""
@@ -126,6 +140,11 @@ class BoundRepetition:
         for place, name in enumerate(self.relationships):
             item = Bound(_no_values, Type.RELATIONSHIP, types=self.link_types[place])
             yield name, item, partial(_relationships_at, place)
+
+
+def _reads_clock(part: s.Syntax) -> bool:
+    """Say whether a part is a call without arguments, as those of clocks and of `rand` are."""
+    return isinstance(part, s.Call) and not part.arguments
 
 
 def _no_values(_: object) -> pl.Series:

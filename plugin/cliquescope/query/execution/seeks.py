@@ -1,7 +1,9 @@
 """Finds a slot's nodes by their keys, or among given nodes, without trying all that it has.
 
-MATCH (p:Person {id: $id})       MATCH (p:Person) WHERE p.id IN $ids
-MATCH (p:Person) WHERE p = boss  MATCH (p:Person) WHERE p IN friends
+    MATCH (p:Person {id: $id})       MATCH (p:Person) WHERE p.id IN $ids
+    MATCH (p:Person) WHERE p = boss  MATCH (p:Person) WHERE p IN friends
+
+A snapshot has each table's keys in order, so a look-up is a binary search.
 """
 
 from bisect import bisect_left, bisect_right

@@ -91,7 +91,7 @@ def _counted(stream: Stream, step: Step | None) -> Stream:
     def run(hints: PushdownHints) -> Iterator[Rows]:
         step.count(rows=0)
         for rows in stream(hints):
-            step.count(rows=rows.height if rows.copies is None else int(rows.copies.sum()))
+            step.count(rows=rows.count)
             yield rows
 
     return run
@@ -122,7 +122,7 @@ def _filter(filters: Sequence[op.Filter], scope: Scope, source: Stream) -> Strea
                 if rows.height:
                     rows = rows.filter(passes(rows))
                 if step:
-                    step.count(rows=rows.height if rows.copies is None else int(rows.copies.sum()))
+                    step.count(rows=rows.count)
             if rows.height:
                 yield rows
 
@@ -214,6 +214,12 @@ class BoundSubquery:
             self.around.rows = ONE_ROW
 
 
+def _for_every_row(height: int, new: Rows | None) -> Iterator[Extension]:
+    if new is not None:
+        for owners, places in pieces(np.zeros(height, np.int64), np.full(height, new.height)):
+            yield Extension(owners, new.take(places))
+
+
 def _apply(apply: op.Apply, scope: Scope, source: Stream) -> tuple[Scope, Stream]:
     subquery, joined = BoundSubquery(apply.subquery, scope), scope
     outputs = {}
@@ -226,7 +232,19 @@ def _apply(apply: op.Apply, scope: Scope, source: Stream) -> tuple[Scope, Stream
     returned = PushdownHints(frozenset(op.names_of(apply.subquery)))
     read = op.imports_of(apply.subquery)
 
+    is_same_for_all = not read and not op.is_random(apply)
+
     def extensions(rows: Rows) -> Iterator[Extension]:
+        if is_same_for_all and rows.height > 1:
+            return _for_every_row(rows.height, for_one_row())
+        return own_rows(rows)
+
+    @scope.context.per_run
+    def for_one_row() -> Rows | None:
+        buffer = Buffer(extension.rows for extension in own_rows(ONE_ROW))
+        return buffer.drain() if buffer.height else None
+
+    def own_rows(rows: Rows) -> Iterator[Extension]:
         batches = subquery.run(rows, returned)
         for inside in in_order_of(subquery.around.owner, batches) if apply.optional else batches:
             values = {number: bound.run(inside) for number, bound in outputs.items()}

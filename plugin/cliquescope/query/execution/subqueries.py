@@ -12,7 +12,7 @@ from cliquescope.query.execution.streams import BoundSubquery
 from cliquescope.query.expressions.binder import bind_kind
 from cliquescope.query.planning.planner import plan_body, require_return
 from cliquescope.query.planning.rewrites import optimized
-from cliquescope.query.rows import PushdownHints, Rows, in_order_of
+from cliquescope.query.rows import ONE_ROW, PushdownHints, Rows, in_order_of
 from cliquescope.query.scope import Bound, Scope
 from cliquescope.query.values.lists import nest
 from cliquescope.query.values.types import Type
@@ -24,6 +24,14 @@ _ONLY_COUNTED = PushdownHints(frozenset(), takes_copies=True)
 def _subquery(expression: s.Subquery, scope: Scope) -> Bound:
     keys = {key.name: bound for key, bound in scope.computed.items() if isinstance(key, s.Variable)}
     outer = replace(scope, variables={**scope.variables, **keys}, computed={})
+    if s.variables_in(expression) & outer.variables.keys() or s.is_random(expression):
+        return _bind_subquery(expression, outer)
+    bound = _bind_subquery(expression, Scope(scope.context))  # It is the same for every row.
+    value = scope.context.per_run(lambda: bound.run(ONE_ROW))
+    return bound.read_by(lambda _: value())
+
+
+def _bind_subquery(expression: s.Subquery, outer: Scope) -> Bound:
     plan, names = plan_body(expression.body, outer.variables)
     if expression.kind == "PATTERN" and names:
         name = next(name for name in s.names_in(expression) if name.text in names)

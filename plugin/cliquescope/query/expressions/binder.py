@@ -151,6 +151,12 @@ def _parameter(expression: s.Parameter, scope: Scope) -> Bound:
 @bind_kind.register
 def _variable(expression: s.Variable, scope: Scope) -> Bound:
     if expression.name not in scope.variables:
+        if expression.name.lower() in (
+            "inf",
+            "infinity",
+            "nan",
+        ):  # No keywords, so they can be names.
+            return literal(float(expression.name))
         raise QueryError(
             f"The variable `{expression.name}` is not defined here",
             suggest(expression.name, filter(str.isprintable, scope.variables), "variables"),
@@ -232,7 +238,7 @@ def _check_listed(stored: Bound, test: s.Operation, scope: Scope) -> None:
         _, members = flatten(lists.run(ONE_ROW))
         types = set(map(type_of_value, members)) if holds_objects(members) else {type_of(members)}
         with located(test.span):
-            for found in types:
+            for found in types if len(members) else ():
                 _check_comparable(stored, replace(stored, type=found))
 
     if lists.type is Type.LIST:

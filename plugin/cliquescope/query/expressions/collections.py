@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Int64s, offsets_of
+from cliquescope.core.arrays import Bools, Int64s, offsets_of, spread
 from cliquescope.core.errors import QueryError
+from cliquescope.core.runtime import tasks
 from cliquescope.core.runtime.limits import check_time, require_memory
 from cliquescope.core.values.columns import take
 from cliquescope.query import syntax as s
@@ -18,11 +20,9 @@ from cliquescope.query.expressions import entities, overloads
 from cliquescope.query.expressions.binder import applying, bind, bind_kind, literal, predicate
 from cliquescope.query.rows import Rows
 from cliquescope.query.scope import Bound, Scope, in_column, located
-from cliquescope.query.values.columns import from_values, merge, missing, pick
-from cliquescope.query.values.lists import flatten, list_of, map_of, nest, owners_of
+from cliquescope.query.values.columns import BYTES_PER_CELL, from_values, join, merge, missing, pick
+from cliquescope.query.values.lists import distinct_lists, flatten, list_of, map_of, nest, owners_of
 from cliquescope.query.values.types import ENTITY, Type
-
-_BYTES_PER_CELL = 16
 
 
 @bind_kind.register
@@ -72,6 +72,15 @@ def _map_projection(expression: s.MapProjection, scope: Scope) -> Bound:
     return Bound(run, Type.MAP)
 
 
+class _Lists(NamedTuple):
+    """Some rows with their lists: the size of each, the items of all, and which are null."""
+
+    rows: Rows
+    sizes: Int64s
+    items: pl.Series
+    absent: Bools
+
+
 class _Walk:
     """The `x IN list` of a comprehension or a `reduce`. `scope` has `x`."""
 
@@ -86,11 +95,26 @@ class _Walk:
         self.scope = scope.shadow(variable, self.item)
         self._read = s.variables_in(*uses)
 
-    def lists(self, rows: Rows) -> tuple[pl.Series, Int64s, pl.Series]:
-        """Give each row's list, its size, and the items of all."""
-        lists = self._lists.column(rows)
+    def in_parts(self, rows: Rows, evaluate: Callable[[_Lists], pl.Series]) -> pl.Series:
+        """Evaluate something of the rows' lists, for a bounded number of items at a time."""
+        lists = self._lists.run(rows)
+        distinct, places = distinct_lists(lists)
+        places = np.broadcast_to(places, rows.height)
         with located(self._span):
-            return lists, *flatten(lists)
+            sizes, items = flatten(distinct)
+        starts, sizes, absent = offsets_of(sizes)[places], sizes[places], missing(distinct)[places]
+        parts = []
+        for first, last in tasks.ranges(offsets_of(sizes)):
+            check_time()
+            own = slice(first, last)
+            _, chosen = spread(starts[own], sizes[own])
+            parts.append(
+                evaluate(
+                    _Lists(rows.slice(first, last), sizes[own], pick(items, chosen), absent[own])
+                )
+            )
+            require_memory(sum(Rows({0: part}, len(part)).size for part in parts))
+        return join(parts)
 
     def rows(self, rows: Rows, owners: Int64s, items: pl.Series) -> Rows:
         """Make a row for each item, with what is read of the row that it came from."""
@@ -101,7 +125,7 @@ class _Walk:
         ):
             needed = {variables[name].stored for name in self._read & variables.keys()}
             rows = Rows({n: rows.columns[n] for n in needed if n is not None}, rows.height)
-        require_memory(len(items) * _BYTES_PER_CELL * (1 + len(rows.columns)))
+        require_memory(len(items) * BYTES_PER_CELL * (1 + len(rows.columns)))
         taken = rows.take(owners)
         return Rows(taken.columns | {self.number: items}, len(items))
 
@@ -113,17 +137,17 @@ def _comprehension(expression: s.Comprehension, scope: Scope) -> Bound:
     where = predicate(expression.where, walk.scope) if expression.where else None
     projection = bind(expression.projection, walk.scope) if expression.projection else walk.item
 
-    def run(rows: Rows) -> pl.Series:
-        lists, sizes, values = walk.lists(rows)
+    def evaluate(lists: _Lists) -> pl.Series:
+        rows, sizes, values, absent = lists
         owners = owners_of(sizes)
         items = walk.rows(rows, owners, values)
         if where and items.height:
             kept = where(items)
             items, sizes = items.filter(kept), np.bincount(owners[kept], minlength=rows.height)
         values = projection.column(items) if items.height else from_values([])
-        return nest(values, sizes, missing(lists))
+        return nest(values, sizes, absent)
 
-    return Bound(run, Type.LIST, item=projection.as_item)
+    return Bound(lambda rows: walk.in_parts(rows, evaluate), Type.LIST, item=projection.as_item)
 
 
 @bind_kind.register
@@ -133,9 +157,9 @@ def _reduce(expression: s.Reduce, scope: Scope) -> Bound:
     inner = walk.scope.shadow(expression.accumulator, in_column(total))
     step, term = bind(expression.step, inner), _added_term(expression, inner)
 
-    def run(rows: Rows) -> pl.Series:
-        lists, sizes, items = walk.lists(rows)
-        totals, absent = initial.column(rows), missing(lists)
+    def evaluate(lists: _Lists) -> pl.Series:
+        rows, sizes, items, absent = lists
+        totals = initial.column(rows)
         if term and len(items):
             terms = term.column(walk.rows(rows, owners_of(sizes), items))
             if (sums := _sums(totals, terms, sizes)) is not None and not absent.any():
@@ -150,7 +174,7 @@ def _reduce(expression: s.Reduce, scope: Scope) -> Bound:
         parts += _step_by_step(active, pick(totals, active), sizes, advance)
         return merge([part for part in parts if len(part[0])])
 
-    return Bound(run)
+    return Bound(lambda rows: walk.in_parts(rows, evaluate))
 
 
 def _step_by_step(

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from cliquescope.core.arrays import Int64s
+from cliquescope.core.arrays import Int32s, Int64s, bucket
 from cliquescope.core.errors import QueryError
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.nodes import NodeSet, row_of, table_of
@@ -28,8 +29,9 @@ from cliquescope.query.values.columns import (
     node_column,
     type_of,
 )
-from cliquescope.query.values.lists import field_of, flatten
+from cliquescope.query.values.lists import field_of, flatten, nest
 from cliquescope.query.values.types import Type
+from cliquescope.results.entity_tables import dicts_of
 
 
 @derived("node column")
@@ -85,52 +87,53 @@ def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
     return by_type(read, [subject])
 
 
-def node_labels(context: Context, ids: Int64s) -> list[list[str]]:
-    """List each node's labels, with the primary label first."""
-    tables, numbers = context.snapshot.tables, table_of(ids)
-    labels = [[tables[table].label] if tables[table].label else [] for table in numbers.tolist()]
-    for number in np.unique(numbers).tolist():
-        for label in tables[number].further_labels:
-            for row in np.flatnonzero(
-                (context.snapshot.nodes([label]).number(ids) >= 0) & (numbers == number)
-            ):
-                labels[row].append(label)
-    return labels
+def _by_number(ids: Int64s) -> Iterator[tuple[Int32s, int]]:
+    """Yield the places of each table's ids, with the table's number."""
+    tables = table_of(ids)
+    starts, places = bucket(tables, int(tables.max(initial=0)) + 1)
+    for number in np.flatnonzero(np.diff(starts)).tolist():
+        yield places[starts[number] : starts[number + 1]], number
 
 
-def _labels_in_store_order(context: Context, ids: Int64s) -> list[list[str]]:
-    order = {
-        label: at for table in context.snapshot.tables for at, label in enumerate(table.label_order)
-    }
-    return [
-        sorted(labels, key=lambda label: order.get(label, 0))
-        for labels in node_labels(context, ids)
-    ]
+def _labels(context: Context, ids: Int64s) -> pl.Series:
+    """List each node's labels, in the order of the store."""
+    snapshot = context.snapshot
+    order = {label: at for table in snapshot.tables for at, label in enumerate(table.label_order)}
+    owners, names = [np.empty(0, np.int32)], [pl.Series([], dtype=pl.String)]
+    for places, number in _by_number(ids):
+        table = snapshot.tables[number]
+        labels = filter(None, [table.label, *table.further_labels])
+        for label in sorted(labels, key=lambda label: order.get(label, 0)):
+            owners.append(places[snapshot.nodes([label]).number(ids[places]) >= 0])
+            names.append(pl.Series([label]).new_from_index(0, len(owners[-1])))
+    starts, by_owner = bucket(np.concatenate(owners), len(ids))
+    return nest(take(pl.concat(names), by_owner), np.diff(starts))
 
 
 def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
     """Read each node's properties that are not null: its key first, then the others by name."""
-    snapshot = context.snapshot
-    found: list[dict[str, Any]] = [{} for _ in range(len(ids))]
-    for number in np.unique(table_of(ids)).tolist():
-        rows = np.flatnonzero(table_of(ids) == number)
-        names = sorted(
-            snapshot.properties([number]),
-            key=lambda name: (name != snapshot.tables[number].key, name),
-        )
-        index = pl.Series(ids[rows].astype(np.uint32))
-        columns = snapshot.columns(snapshot.tables[number], names)
-        for name, column in zip(names, columns, strict=True):
-            for row, value in zip(rows.tolist(), column.gather(index).to_list(), strict=True):
-                if value is not None:
-                    found[row][name] = value
-    return found
+    found = np.empty(len(ids), object)
+    for places, number in _by_number(ids):
+        columns = properties_of_table(context.snapshot, number)
+        taken = {name: take(column, row_of(ids[places])) for name, column in columns.items()}
+        found[places] = np.fromiter(dicts_of(dict, len(places), taken), object, len(places))
+    return list(found)
 
 
-def _by_table(context: Context, ids: Int64s) -> Iterator[tuple[Int64s, EdgeSchema]]:
-    tables = table_of(ids)
-    for number in np.flatnonzero(np.bincount(tables)).tolist():
-        yield np.flatnonzero(tables == number), context.snapshot.edge_tables[number]
+def properties_of_table(snapshot: Snapshot, number: int) -> dict[str, pl.Series]:
+    """Give all columns of a table of nodes: its key first, then the others by name."""
+    table = snapshot.tables[number]
+    names = sorted(snapshot.properties([number]), key=lambda name: (name != table.key, name))
+    return dict(zip(names, snapshot.columns(table, names), strict=True))
+
+
+def _names_in(maps: list[dict[str, Any]]) -> pl.Series:
+    names = pl.Series(list(chain.from_iterable(maps)), dtype=pl.String)
+    return nest(names, np.array(list(map(len, maps)), np.int64))
+
+
+def _by_table(context: Context, ids: Int64s) -> Iterator[tuple[Int32s, EdgeSchema]]:
+    return ((places, context.snapshot.edge_tables[number]) for places, number in _by_number(ids))
 
 
 def _relationship_values(context: Context, ids: Int64s, name: str) -> pl.Series:
@@ -167,13 +170,11 @@ def _end(which: int, context: Context, ids: Int64s) -> pl.Series:
 
 
 DESCRIPTIONS: dict[str, dict[Type, Callable[[Context, Int64s], pl.Series | list[Any]]]] = {
-    "labels": {Type.NODE: _labels_in_store_order},
+    "labels": {Type.NODE: _labels},
     "properties": {Type.NODE: node_properties, Type.RELATIONSHIP: relationship_properties},
     "keys": {
-        Type.NODE: lambda context, ids: list(map(list, node_properties(context, ids))),
-        Type.RELATIONSHIP: lambda context, ids: list(
-            map(list, relationship_properties(context, ids))
-        ),
+        Type.NODE: lambda context, ids: _names_in(node_properties(context, ids)),
+        Type.RELATIONSHIP: lambda context, ids: _names_in(relationship_properties(context, ids)),
     },
     "id": {
         Type.NODE: identities.node_numbers,

@@ -76,8 +76,8 @@ class ExpressionBuilder(PatternBuilder):
 
     # Atoms
 
-    def number(self, meta: Meta, text: Token) -> s.Literal:
-        span = self._span(meta)
+    def number(self, meta: Meta, written: Token) -> s.Literal:
+        span, text = self._span(meta), written.replace("_", "")
         if len(text) < 400 and re.fullmatch(r"0[xo].*|0|[1-9]\d*", text):
             return literal(span, int(text, 0))
         if text.isdigit() and text.startswith("0"):

@@ -26,6 +26,8 @@ _FORMS = [
     _Form(r"USE", "USE", "name the database when you connect."),
     _Form(r"CYPHER", "The prefix CYPHER", "leave it out, with its options."),
     _Form(r"IN\s+(\w+\s+){0,2}TRANSACTIONS", "CALL { } IN TRANSACTIONS", _READ_ONLY),
+    _Form(r"(^|;|UNION(\s+ALL)?)\s*\{", "A query in braces", "write `CALL () { ... } RETURN *`."),
+    _Form(r"(RETURN|WITH|\()\s*ALL\s+\w+", "ALL before a value", "leave it out."),
     _Form(r"NEXT", "NEXT", "write WITH in place of RETURN."),
     _Form(r"FINISH", "FINISH", "end the query with RETURN."),
     _Form(r"SEARCH", "SEARCH", _IN_NEO4J),
@@ -36,7 +38,9 @@ _FORMS = [
         "A comparison after WHEN",
         "repeat its subject.",
     ),
-    _Form(r"(^|[{;]|UNION(\s+ALL)?)\s*WHEN", "A conditional query", "use CASE, or UNION ALL."),
+    _Form(
+        r"(^|[{;]|UNION(\s+ALL)?)\s*WHEN\b.*?THEN", "A conditional query", "use CASE, or UNION ALL."
+    ),
     _Form(r"[:|&!]\s*\$(any|all)?\(", "A dynamic label or type", "test `$name IN labels(n)`."),
     _Form(r"[(\[]\s*\w*\s*IS\s+(?!NULL|NOT)", "IS before a label or type", "write `:`."),
     _Form(r"trim\s*\([^()]*\bFROM", "trim(... FROM ...)", "use btrim, ltrim or rtrim."),

@@ -7,6 +7,7 @@
 How a `Match` fills its slots depends on the data, so `matching` chooses that as it runs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cliquescope.core.errors import Span
@@ -124,6 +125,24 @@ class Project(Operator):
     """Keeps only these variables."""
 
     names: tuple[str, ...]
+
+
+def operators_of(plan: Plan) -> Iterator[Operator]:
+    """Yield a plan's operators, but not those of their subqueries."""
+    while isinstance(plan, Operator):
+        yield plan
+        plan = plan.source
+    for part in plan.parts if isinstance(plan, Union) else ():
+        yield from operators_of(part)
+
+
+def is_random(plan: Plan) -> bool:
+    """Say whether an operator, or any in its subquery, draws a random value for each row."""
+    for value in vars(plan).values():
+        for part in value if isinstance(value, tuple) else [value]:
+            if isinstance(part, s.Syntax) and s.calls(part, s.RANDOM_FUNCTIONS):
+                return True
+    return isinstance(plan, Apply) and any(map(is_random, operators_of(plan.subquery)))
 
 
 def names_of(plan: Plan) -> tuple[str, ...]:

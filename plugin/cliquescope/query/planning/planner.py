@@ -12,7 +12,7 @@ from cliquescope.query.planning import operators as op
 from cliquescope.query.syntax import conjuncts, variables_in
 
 UNNAMED = "\x01"
-"""Starts the name of a variable that the planner made up."""
+"""Starts a name that the planner made up. Unlike a `HIDDEN` one, it outlasts its MATCH."""
 
 
 class Planned(NamedTuple):

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from cliquescope.query import syntax as s
 from cliquescope.query.expressions.aggregates import aggregates_in
+from cliquescope.query.expressions.operators import COMPARISONS
 from cliquescope.query.planning import operators as op
 from cliquescope.query.planning.planner import UNNAMED
 from cliquescope.query.syntax import is_random, variables_in
 
-_SAFE_OPERATORS = {"=", "<>", "<", "<=", ">", ">=", "IN", "STARTS", "ENDS", "CONTAINS"}
-_SAFE_OPERATORS |= {"AND", "OR", "XOR", "NOT", "IS NULL", "IS NOT NULL"}
-_SAFE_PARTS = s.Literal | s.Parameter | s.Variable | s.Name | s.ListLiteral | s.LabelOperation
+_CONNECTIVES = {"AND", "OR", "XOR", "NOT"}
+_TESTS_OF_ANY_VALUE = {*COMPARISONS, "STARTS", "ENDS", "CONTAINS", "IS NULL", "IS NOT NULL"}
 
 
 def optimized(plan: op.Plan, *, only_existence: bool = False) -> op.Plan:
@@ -65,7 +65,9 @@ def push_filters(plan: op.Plan) -> op.Plan:
             return operator
         source, kept = operator.source, []
         for test in operator.tests:
-            earlier = None if variables_in(test) & operator.defines else _with_test(source, test)
+            read = variables_in(test)
+            stays = read & operator.defines or _relabels(operator, read)
+            earlier = None if stays else _with_test(source, test)
             if earlier:
                 source = earlier
             else:
@@ -75,27 +77,44 @@ def push_filters(plan: op.Plan) -> op.Plan:
     return _bottom_up(plan, pushed)
 
 
-def _subjects(test: s.Expression) -> set[str] | None:
-    """List the variables whose properties or labels a test reads, or None if it may fail.
+def _is_plain_value(value: s.Expression) -> bool:
+    if isinstance(value, s.ListLiteral):
+        return all(map(_is_plain_value, value.items))
+    if isinstance(value, s.Property):
+        return isinstance(value.subject, s.Variable)
+    return isinstance(value, s.Literal | s.Parameter | s.Variable)
 
-    A test that runs earlier sees rows that it would not have seen, so it must fail on none.
-    """
-    subjects = set()
-    for part in test.walk():
-        if isinstance(part, s.Property | s.HasLabels) and isinstance(part.subject, s.Variable):
-            subjects.add(part.subject.name)
-        elif isinstance(part, s.Operation) and part.operator in _SAFE_OPERATORS:
-            continue
-        elif not isinstance(part, _SAFE_PARTS):
-            return None
-    return subjects
+
+def _cannot_fail(test: s.Expression) -> bool:
+    """Say whether a test takes any values. One that runs earlier meets rows that it would not."""
+    match test:
+        case s.HasLabels(subject=s.Variable()):
+            return True
+        case s.Operation(operator="IN", operands=(_, s.ListLiteral() | s.Parameter())):
+            return all(map(_is_plain_value, test.operands))
+        case s.Operation(operator=name) if name in _TESTS_OF_ANY_VALUE:
+            return all(map(_is_plain_value, test.operands))
+        case s.Operation(operator=name) if name in _CONNECTIVES:
+            return all(map(_cannot_fail, test.operands))
+    return False
+
+
+def _relabels(match: op.Match, read: frozenset[str]) -> bool:
+    """Say whether a MATCH gives labels to one of some variables. Names are checked by those."""
+    nodes = (node for path in match.paths for node in path.nodes)
+    return any(node.labels and node.variable and node.variable.text in read for node in nodes)
 
 
 def _with_test(plan: op.Plan, test: s.Expression) -> op.Plan | None:
     """Add a test to the MATCH that defines what it reads, or give None if it cannot go there."""
-    read, subjects = variables_in(test), _subjects(test)
+    if not _cannot_fail(test):
+        return None
+    read = variables_in(test)
+    subjects = variables_in(
+        *(part for part in test.walk() if isinstance(part, s.Property | s.HasLabels))
+    )
     passed: list[op.Operator] = []
-    while subjects is not None and isinstance(plan, op.Operator):
+    while isinstance(plan, op.Operator):
         # A named path may be scored among all matches, which a filter must not change.
         if isinstance(plan, op.Match) and any(path.variable for path in plan.paths):
             return None
@@ -116,8 +135,10 @@ def _with_test(plan: op.Plan, test: s.Expression) -> op.Plan | None:
 def _passes_through(operator: op.Operator, read: frozenset[str]) -> bool:
     """Say whether dropping rows by these variables gives the same before an operator as after."""
     match operator:
-        case op.Match() | op.Filter() | op.Sort():
+        case op.Filter() | op.Sort():
             return True
+        case op.Match():
+            return not _relabels(operator, read)
         case op.ShortestPath():
             return not read & operator.defines
         case op.Unwind():
@@ -181,7 +202,9 @@ def _with_step_test(
     path: s.PathPattern, repetition: s.Repetition, test: s.Expression
 ) -> s.Repetition | None:
     """Give the repetition with a test of each of its items, if that is what `test` is."""
-    if not (isinstance(test, s.Operation) and test.operator in ("ALL", "NONE")) or is_random(test):
+    if not (isinstance(test, s.Operation) and test.operator in ("ALL", "NONE")):
+        return None
+    if is_random(test) or s.divides(test):
         return None
     (items,), step, span = test.operands, repetition.step, test.span
     assert isinstance(items, s.Comprehension)
@@ -224,7 +247,7 @@ def find_reachability(plan: op.Plan, copies_matter: bool = True) -> op.Plan:
         if isinstance(plan, op.Apply):
             subquery = find_reachability(plan.subquery, copies_matter)
             plan = replace(plan, subquery=subquery)
-        if isinstance(plan, op.Match) and not copies_matter and not _draws(plan):
+        if isinstance(plan, op.Match) and not copies_matter and not op.is_random(plan):
             plan = replace(plan, paths=tuple(map(_reaching, plan.paths)))
         chain.append(plan)
         copies_matter = _counts_copies(plan, copies_matter)
@@ -248,15 +271,9 @@ def _reaching(path: s.PathPattern) -> s.PathPattern:
     return replace(path, relationships=links)
 
 
-def _draws(operator: op.Operator) -> bool:
-    """Say whether an operator may draw a random value for each row."""
-    tests = operator.tests if isinstance(operator, op.Match) else ()
-    return "rand" in operator.span.text.lower() or any(map(is_random, tests))
-
-
 def _counts_copies(operator: op.Operator, copies_matter: bool) -> bool:
     """Say whether equal rows before an operator count, given whether they do after it."""
-    if _draws(operator):
+    if op.is_random(operator):
         return True
     match operator:
         case op.Aggregate():

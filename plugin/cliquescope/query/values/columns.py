@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Bools, Int64s, Ints
+from cliquescope.core.graph.nodes import ABSENT
 from cliquescope.core.graph.nodes import NodeId as NodeId
 from cliquescope.core.values.columns import (
     Kind,
@@ -36,7 +37,8 @@ NODE, RELATIONSHIP = pl.UInt64(), pl.Int128()
 PATH_NODES, PATH_RELATIONSHIPS = "\x01nodes", "\x01relationships"
 """The fields of a path. No map that is held as a struct has these names."""
 PATH = pl.Struct({PATH_NODES: pl.List(NODE), PATH_RELATIONSHIPS: pl.List(RELATIONSHIP)})
-BYTES_PER_ITEM = 60
+BYTES_PER_ITEM, BYTES_PER_CELL = 60, 16
+"""Estimates for a Python object, and for a value in a typed column."""
 _ITEMS_WORTH_COPYING = 16
 """Repeating a longer list costs more than pointing to one Python list from many rows."""
 
@@ -128,6 +130,13 @@ def ids_of(column: pl.Series) -> Int64s:
     if isinstance(column.dtype, pl.Int128):
         column = column.cast(pl.Int64)
     return column.to_numpy().view(np.int64)
+
+
+def ids_or_absent(column: pl.Series) -> Int64s:
+    """Read the ids in a column of nodes or relationships, with `ABSENT` for each null."""
+    if isinstance(column.dtype, pl.Null):
+        return np.full(len(column), ABSENT)
+    return ids_of(column.fill_null(ABSENT) if column.has_nulls() else column)
 
 
 def missing(column: pl.Series) -> Bools:

@@ -1,7 +1,9 @@
 """Takes columns of lists and maps apart and puts them together, with no Python object per item.
 
-sizes, items = flatten(lists)  # [[1, 2], null, [3]] gives [2, 0, 1] and [1, 2, 3].
-nest(items, sizes, missing(lists))  # The lists again.
+    sizes, items = flatten(lists)  # [[1, 2], null, [3]] gives [2, 0, 1] and [1, 2, 3].
+    nest(items, sizes, missing(lists))  # The lists again.
+
+Lists that no typed column holds go through Python.
 """
 
 from collections.abc import Mapping, Sequence

@@ -197,8 +197,8 @@ def is_still(path: Path, signed: FileState) -> bool:
 
 
 class _NoConnection:
-    def __getattr__(self, _: str) -> NoReturn:
-        raise NotRememberedError
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(name) if name.startswith("_") else NotRememberedError
 
 
 NO_CONNECTION = cast(sqlite3.Connection, _NoConnection())
