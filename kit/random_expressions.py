@@ -43,7 +43,7 @@ TEMPLATES = {
         ],
         *[
             "toIntegerOrNull(<text>)",
-            "range(coalesce(<int>, 0), 9, 2)[-1]",
+            "range(coalesce(<int>, 0) % 9, 9, 2)[-1]",
             "size(range(1, coalesce(<int>, 4))[1..<int>])",
         ],
     ],

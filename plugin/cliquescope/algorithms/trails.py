@@ -52,20 +52,25 @@ class Workspace(NamedTuple):
     visited: Int32s
 
     @classmethod
-    def of(cls, graph: StepGraph, most: int) -> Workspace:
-        nodes, depth = len(graph.offsets) - 1, min(most, len(graph.targets)) + 2
-        state = np.zeros(7, np.int64)
-        state[_DEPTH] = state[_LABELLED_FROM] = -1
+    def of(cls, graph: StepGraph) -> Workspace:
+        nodes = len(graph.offsets) - 1
         return cls(
-            state,
-            cursors=np.empty(depth, np.int64),
-            stops=np.empty(depth, np.int64),
+            state=np.zeros(7, np.int64),
+            cursors=np.empty(0, np.int64),
+            stops=np.empty(0, np.int64),
             used=np.zeros(graph.mark_count, np.bool_),
             to_go=np.zeros(nodes, np.int32),
             labelled=np.empty(nodes, np.int32),
             come=np.zeros(nodes, np.int32),
             visited=np.empty(nodes, np.int32),
         )
+
+    def restarted(self, longest: int) -> Workspace:
+        """Get a new workspace, or one whose search has ended, ready for trails of some length."""
+        self.state[ROW] = self.state[WAS_CUT] = self.state[_LABELS_GO_ON] = 0
+        self.state[_DEPTH] = self.state[_LABELLED_FROM] = -1
+        cursors, stops = np.empty((2, longest + 2), np.int64)
+        return self._replace(cursors=cursors, stops=stops)
 
 
 class Listed(NamedTuple):
@@ -110,6 +115,14 @@ def _any_labelled(labels: Int32s, queue: Int32s, first: int, count: int) -> bool
 
 
 @inlined
+def _steps_from(graph: StepGraph, queue: Int32s, first: int, count: int) -> int:
+    total = 0
+    for place in range(first, count):
+        total += graph.offsets[queue[place] + 1] - graph.offsets[queue[place]]
+    return total
+
+
+@inlined
 def _label_between(
     graph: StepGraph, back: StepGraph, source: int, target: int, most: int, work: Workspace
 ) -> int:
@@ -117,25 +130,30 @@ def _label_between(
     to_go, labelled, come, visited = work.to_go, work.labelled, work.come, work.visited
     to_go[target], labelled[0], come[source], visited[0] = 1, target, 1, source
     far_first, far_count, near_first, near_count, length = 0, 1, 0, 1, 0
+    near_steps, far_steps = _steps_from(graph, visited, 0, 1), _steps_from(back, labelled, 0, 1)
     have_met = source == target
-    while not have_met and length < most and far_first < far_count and near_first < near_count:
+    while not have_met and length < most and near_steps and far_steps:
         length += 1
-        if near_count - near_first <= far_count - far_first:
+        if near_steps <= far_steps:
             count = _spread_level(graph, come, visited, near_first, near_count)
             near_first, near_count = near_count, count
             have_met = _any_labelled(to_go, visited, near_first, near_count)
+            near_steps = 0 if have_met else _steps_from(graph, visited, near_first, near_count)
         else:
             count = _spread_level(back, to_go, labelled, far_first, far_count)
             far_first, far_count = far_count, count
             have_met = _any_labelled(come, labelled, far_first, far_count)
-    for place in range(near_first - 1 if have_met else -1, -1, -1):
-        node = visited[place]
-        left = length - come[node] + 1
-        for step in range(graph.offsets[node], graph.offsets[node + 1]):
-            if to_go[graph.targets[step]] == left:
-                to_go[node], labelled[far_count] = left + 1, node
+            far_steps = 0 if have_met else _steps_from(back, labelled, far_first, far_count)
+    # From where they met, go back to the source along the nodes that are one step nearer to it.
+    place = far_first if have_met else far_count
+    while place < far_count:
+        node = labelled[place]
+        place += 1
+        for step in range(back.offsets[node], back.offsets[node + 1] if come[node] > 1 else 0):
+            nearer = back.targets[step]
+            if come[nearer] == come[node] - 1 and not to_go[nearer]:
+                to_go[nearer], labelled[far_count] = to_go[node] + 1, nearer
                 far_count += 1
-                break
     for place in range(near_count):
         come[visited[place]] = 0
     return far_count
@@ -250,15 +268,14 @@ class Frontier(NamedTuple):
     """What a search for reachable nodes keeps between calls."""
 
     state: Int64s
-    seen_in: Int32s
-    """The last row, from 1, whose search came to each node."""
+    seen: Bools
     arrivals: Int32s
     """For each node: its distance, the mark that led to it, and the first mark on its way."""
 
     @classmethod
     def of(cls, graph: StepGraph) -> Frontier:
         nodes = len(graph.offsets) - 1
-        return cls(np.zeros(1, np.int64), np.zeros(nodes, np.int32), np.empty((nodes, 3), np.int32))
+        return cls(np.zeros(1, np.int64), np.zeros(nodes, np.bool_), np.empty((nodes, 3), np.int32))
 
 
 @inlined
@@ -284,11 +301,11 @@ def list_reached(
 
     `ends` must have room for more than all nodes. A source reaches itself only by a cycle.
     """
-    seen_in, arrivals = work.seen_in, work.arrivals
+    seen, arrivals = work.seen, work.arrivals
     row, count, effort = work.state[ROW], 0, 0
-    while row < len(sources) and count + len(seen_in) < len(ends) and effort < _EFFORT_PER_CALL:
+    while row < len(sources) and count + len(seen) < len(ends) and effort < _EFFORT_PER_CALL:
         source, begin = sources[row], count
-        seen_in[source], ends[count] = row + 1, source
+        seen[source], ends[count] = True, source
         arrivals[source, 0], arrivals[source, 1], arrivals[source, 2] = 0, -1, -1
         first, count, distance, returns = count, count + 1, 0, goal.fewest == 0
         while first < count and distance < goal.most:
@@ -298,8 +315,8 @@ def list_reached(
                 effort += graph.offsets[node + 1] - graph.offsets[node]
                 for step in range(graph.offsets[node], graph.offsets[node + 1]):
                     neighbor = graph.targets[np.uint64(step)]
-                    if seen_in[np.uint32(neighbor)] != row + 1:
-                        seen_in[neighbor], ends[count] = row + 1, neighbor
+                    if not seen[np.uint32(neighbor)]:
+                        seen[neighbor], ends[count] = True, neighbor
                         count += 1
                         if is_undirected and not returns:
                             mark = graph.marks[step, 0]
@@ -311,6 +328,8 @@ def list_reached(
                     elif neighbor == source:
                         returns = True
             first = last
+        for place in range(begin, count):
+            seen[ends[place]] = False
         if not returns:
             count -= 1
             ends[begin] = ends[count]

@@ -38,6 +38,8 @@ class Steps(NamedTuple):
     """A row of ids per step."""
     between: Int64s
     """The same for the nodes between its relationships."""
+    spare_workspaces: list[Workspace]
+    """Those of searches that have ended. Clearing a new one takes longer than a small search."""
 
     @classmethod
     def of(cls, everything: NodeSet, nodes: Int64s, relationships: Int64s) -> Steps:
@@ -45,7 +47,7 @@ class Steps(NamedTuple):
         offsets, order = bucket(everything.number(nodes[:, 0]), len(everything))
         nodes, relationships = nodes[order], relationships[order]
         graph = StepGraph(offsets, everything.number(nodes[:, -1]), *_marks(relationships))
-        return cls(everything, graph, relationships, nodes[:, 1:-1])
+        return cls(everything, graph, relationships, nodes[:, 1:-1], [])
 
 
 def _marks(relationships: Int64s) -> tuple[Int32s, int]:
@@ -70,7 +72,7 @@ def _plain_steps(snapshot: Snapshot, nodes: NodeSet, types: Types, direction: Di
     relationships = arcs.relationships.reshape(-1, 1)
     targets = np.repeat(arcs.graph.neighbors, np.diff(arcs.starts))
     graph = StepGraph(arcs.starts[arcs.graph.offsets], targets, *_marks(relationships))
-    return Steps(nodes, graph, relationships, np.empty((len(targets), 0), np.int64))
+    return Steps(nodes, graph, relationships, np.empty((len(targets), 0), np.int64), [])
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,11 @@ class Walker:
         origins, wanted, back = table.nodes.number(sources), np.empty(0, np.int32), table.graph
         if targets is not None:
             wanted, back = table.nodes.number(targets), repeats.steps(not self.backward).graph
-        work, size = Workspace.of(table.graph, most), _FIRST_BATCH
+        try:
+            work = table.spare_workspaces.pop()
+        except IndexError:
+            work = Workspace.of(table.graph)
+        work, size = work.restarted(min(most, len(table.graph.targets))), _FIRST_BATCH
         while work.state[kernels.ROW] < len(origins):
             check_time()
             room = size * _STEPS_PER_TRAIL + len(work.cursors)
@@ -191,6 +197,7 @@ class Walker:
             if count:
                 yield Walked(rows, table.nodes.ids_at(found.ends[:count]), trails)
             size = min(8 * size, _LARGEST_BATCH)
+        table.spare_workspaces.append(work)
 
     def reached(self, sources: Int64s) -> Iterator[Walked]:
         """List once each node at which a trail from each source ends, without listing trails."""

@@ -7,8 +7,10 @@
 The summary holds facts about the whole call, such as how long it took.
 """
 
+import gc
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice, repeat
 from operator import setitem
@@ -43,9 +45,22 @@ class LazyColumn(Protocol):
 type Column = pl.Series | LazyColumn
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would search new rows again and again for cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def dict_rows(names: Sequence[str], columns: Sequence[list[Any]]) -> Iterator[dict[str, Any]]:
     """Make a dict of each row. Filling them column by column spares a loop in Python."""
-    rows = list(map(dict.copy, repeat(dict.fromkeys(names), len(columns[0]))))
+    with _no_collection():
+        rows = list(map(dict.copy, repeat(dict.fromkeys(names), len(columns[0]))))
     for name, values in zip(names, columns, strict=True):
         deque(map(setitem, rows, repeat(name), values, strict=False), maxlen=0)
     return iter(rows)
@@ -80,7 +95,9 @@ class Result:
     def chunks(self) -> Iterator[list[list[Any]]]:
         """Yield the rows a part at a time, as a list of Python values for each column."""
         for start in range(0, len(self), _ROWS_PER_CHUNK):
-            yield [self._values(name, start, _ROWS_PER_CHUNK) for name in self._columns]
+            with _no_collection():
+                chunk = [self._values(name, start, _ROWS_PER_CHUNK) for name in self._columns]
+            yield chunk
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return chain.from_iterable(map(partial(dict_rows, self.columns), self.chunks()))

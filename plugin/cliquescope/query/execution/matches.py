@@ -12,6 +12,7 @@ from cliquescope.core.graph.nodes import NodeSet
 from cliquescope.matching.cliques import Slot
 from cliquescope.query import syntax as s
 from cliquescope.query.context import Context
+from cliquescope.query.execution.comparisons import with_constant
 from cliquescope.query.expressions.binder import predicate
 from cliquescope.query.expressions.entities import column_of_set
 from cliquescope.query.planning.report import Step, one_line
@@ -30,6 +31,8 @@ class Test:
     expression: s.Expression
     variables: frozenset[str]
     passes: Callable[[Rows], Bools]
+    passing_nodes: Callable[[], Bools | None] | None
+    """A quicker way to test all nodes of its one slot, which may give up."""
 
     @property
     def text(self) -> str:
@@ -127,7 +130,9 @@ class Match:
             variables = s.variables_in(expression)
             if s.is_random(expression):  # A random test is drawn for each whole match.
                 variables = variables.union(self.scope.variables)
-            self.tests.append(Test(expression, variables, predicate(expression, self.scope)))
+            passes = predicate(expression, self.scope)
+            passing = with_constant(expression, self.scope, self.columns)
+            self.tests.append(Test(expression, variables, passes, passing))
         self.inner = self.scope
         named = {
             name: bound
@@ -165,23 +170,21 @@ class Match:
         A test that fails with an error is handed back, since no match may need that node.
         """
         nodes = self.nodes[slot]
-        if not tests:
-            return Slot(nodes), []
-        columns = outer.columns | {self.columns[slot]: column_of_set(self.context.snapshot, nodes)}
-        rows = Rows({}, len(nodes)).extend(columns)
-        if not rows.height:
-            return Slot(nodes), []
         mask: Bools | None = None
         failed = []
-        for test in tests:
+        for test in tests if len(nodes) else ():
+            if test.passing_nodes and (passing := test.passing_nodes()) is not None:
+                mask = passing if mask is None else mask & passing
+                continue
+            column = column_of_set(self.context.snapshot, nodes)
+            rows = Rows({}, len(nodes)).extend(outer.columns | {self.columns[slot]: column})
             remaining = rows if mask is None else rows.filter(mask)
             if not remaining.height:
                 break
             kept = unless_a_row_fails(partial(self.counting, test, "predicate", slot, remaining))
             if kept is None:
                 failed.append(test)
-                continue
-            if mask is None:
+            elif mask is None:
                 mask = kept
             else:
                 mask[mask] = kept

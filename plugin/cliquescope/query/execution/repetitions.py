@@ -7,7 +7,7 @@ by zero on a step that no walk comes to.
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -68,7 +68,7 @@ class BoundRepetition:
         is_undirected = links[0].direction == 0
         steps: Callable[[bool], Steps]
         if is_single and is_bare:
-            steps = partial(self._plain, links[0].direction)
+            steps = cache(partial(self._plain, links[0].direction))
         else:
             matches = bind_step(op.Match(op.Start(), span, (step,), tuple(tests), frozenset(own)))
             steps = partial(self._indexed, context.per_run(partial(_all_of, matches, len(links))))

@@ -6,20 +6,16 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from cliquescope.core.arrays import Bools, Floats, Int64s
-from cliquescope.core.graph.derived import derived
-from cliquescope.core.graph.nodes import NodeSet
-from cliquescope.core.graph.snapshot import Snapshot
+from cliquescope.core.arrays import Bools, Int64s
 from cliquescope.matching.cliques import Slot
 from cliquescope.matching.pattern_plan import Check, Join, Partial, Pattern, Seek, Sought
 from cliquescope.matching.pattern_search import PatternSearch
 from cliquescope.matching.pattern_stages import Reads, SearchPlan
 from cliquescope.matching.repeats import WalkLimits
 from cliquescope.query import syntax as s
-from cliquescope.query.execution import seeks
+from cliquescope.query.execution import comparisons, seeks
 from cliquescope.query.execution.matches import Test
 from cliquescope.query.expressions.binder import bind
-from cliquescope.query.expressions.operators import COMPARISONS, EXACT_FLOATS, largest
 from cliquescope.query.rows import ONE_ROW
 from cliquescope.query.values.columns import join, stretch
 from cliquescope.query.values.ordering import group_rows
@@ -29,6 +25,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_HOP = 16
 """A guess at how many rows one becomes by following a relationship."""
+_MOST_HOPS = 8
 _NODES_PER_ROW = 4
 """How many nodes a test can narrow in the time that it takes for one row of matches."""
 
@@ -65,7 +62,11 @@ class SearchPlanner:
         match, expression = self._match, test.expression
         slots, rows = match.slots_read(test.variables), match.rows_for(test.variables)
 
-        def on_rows(matches: Partial) -> Bools:
+        in_place = comparisons.between_slots(expression, match.inner, match.columns)
+
+        def passes(matches: Partial) -> Bools:
+            if in_place:
+                return in_place(matches.slots)
             return match.counting(test, "condition", None, rows(matches))
 
         operator, sides = "", []
@@ -88,29 +89,7 @@ class SearchPlanner:
             isinstance(side, s.Variable) and side.name not in match.links_of for side in sides
         )
         is_inequality = operator == "<>" and are_nodes and len(slots) == 2
-        is_comparison = operator in COMPARISONS and operator != "<>" and len(slots) == 2
-        in_place = self._compared_in_place(operator, sides) if is_comparison else None
-        passes = in_place or on_rows
         return Check(slots, match.links_read(test.variables), passes, joins, found, is_inequality)
-
-    def _compared_in_place(
-        self, operator: str, sides: list[s.Expression]
-    ) -> Callable[[Partial], Bools] | None:
-        """Compare stored numbers of two slots straight from their columns, without making rows."""
-        match, found = self._match, []
-        for side in sides:
-            if not (isinstance(side, s.Property) and isinstance(side.subject, s.Variable)):
-                return None
-            if side.subject.name in match.links_of or side.subject.name not in match.slots_of:
-                return None
-            (slot,) = match.slots_of[side.subject.name]
-            numbers = _as_floats(self._context.snapshot, match.nodes[slot], side.name.text)
-            found += [(slot, values) for values in numbers]
-        if len(found) < len(sides) or self._context.explains:
-            return None
-        return lambda matches: COMPARISONS[operator](
-            *(values.take(matches.slots[slot]) for slot, values in found)
-        )
 
     def _values(self, expression: s.Expression) -> Callable[[Partial], pl.Series]:
         bound, rows = (
@@ -146,13 +125,14 @@ class SearchPlanner:
 
     @cached_property
     def _hops(self) -> dict[int, int]:
-        """How many single relationships lie between a slot and one that needs no scan."""
+        """How many relationships lie between a slot and one that needs no scan, if they are few."""
         hops = dict.fromkeys({*self._sought, *self._match.given}, 0)
-        for distance in range(len(self._match.nodes)):
+        for distance in range(_MOST_HOPS):
             for link in self._match.links:
+                length = link.repeats.most * link.repeats.width if link.repeats else 1
                 for near in (link.first, link.second):
-                    if hops.get(near) == distance and not link.repeats:
-                        hops.setdefault(link.other(near), distance + 1)
+                    if hops.get(near) == distance and distance + length <= _MOST_HOPS:
+                        hops.setdefault(link.other(near), distance + length)
         return hops
 
     def _narrowing(self, height: int) -> frozenset[Test]:
@@ -218,14 +198,6 @@ class SearchPlanner:
         for test, check in self._checks.items():
             if check in search.plan.checks:
                 match.step("Filter", "condition", None, test.text)
-
-
-@derived("floats")
-def _as_floats(snapshot: Snapshot, nodes: NodeSet, name: str) -> tuple[Floats, ...]:
-    """Give a set's values of a property, with NaN for null, or nothing if floats lose any."""
-    (column,) = snapshot.set_values(nodes, [name])
-    is_exact = column.dtype == pl.Int64 and largest(column) <= EXACT_FLOATS
-    return (column.cast(pl.Float64).to_numpy(),) if is_exact or column.dtype == pl.Float64 else ()
 
 
 def _is_plain(expression: s.Expression) -> bool:

@@ -129,6 +129,8 @@ for _name in ("ALL", "ANY", "NONE", "SINGLE"):
 
 @columnwise("size", Type.LIST)
 def _size(lists: pl.Series) -> pl.Series:
+    if isinstance(lists.dtype, pl.List) and len(lists) == 1 and not lists.has_nulls():
+        return pl.Series([len(lists[0])])  # As for a shortest path, where starting polars tells.
     if isinstance(lists.dtype, pl.List):
         return lists.list.len().cast(pl.Int64)
     return map_rows(len, lists)

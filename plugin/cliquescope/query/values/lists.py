@@ -92,6 +92,9 @@ def list_of(*columns: pl.Series) -> pl.Series:
 
 def concatenated(parts: Sequence[tuple[Int64s, Int64s]]) -> tuple[Int64s, Int64s]:
     """Join flattened lists of numbers row by row: a row's items of one part, then of the next."""
+    if len(parts[0][0]) == 1:
+        joined = np.concatenate([items for _, items in parts])
+        return np.array([len(joined)]), joined
     totals = np.sum([sizes for sizes, _ in parts], axis=0)
     offsets = offsets_of(totals)
     joined, starts = np.empty(offsets[-1], np.int64), offsets[:-1]
