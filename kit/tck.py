@@ -138,7 +138,8 @@ def _to_microseconds(table, is_ordered):
     """Write a table with all times cut to whole microseconds."""
 
     def cut(row):
-        return _NANOSECONDS.sub(lambda found: found[1].rstrip("0").rstrip("."), str(row))
+        text = _NANOSECONDS.sub(lambda found: found[1].rstrip("0").rstrip("."), str(row))
+        return re.sub(r"(?<=\d[HM])-?0S", "", text)
 
     return list(map(cut, table)) if is_ordered else sorted(map(cut, table))
 

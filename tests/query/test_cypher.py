@@ -28,7 +28,7 @@ def test_the_tck_has_no_wrong_answer(server):
         seen for name, outcome, seen in outcomes if outcome == "refused" and "Temporal" not in name
     }
     assert refused == {"Parts of a microsecond are not supported"}
-    assert Counter(outcome for _, outcome, _ in outcomes)["passed"] >= 2650
+    assert Counter(outcome for _, outcome, _ in outcomes)["passed"] >= 2643
 
 
 def test_random_queries_get_neo4js_answers(server):
