@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from types import TracebackType
 
+import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Int64s
@@ -107,6 +108,10 @@ class Around:
     def __init__(self, scope: Scope) -> None:
         self.scope, self.owner = scope, scope.context.new_column()
         self.rows = ONE_ROW
+
+    def one_row_each(self) -> Rows:
+        """Make a row inside for each row around."""
+        return Rows({self.owner: pl.Series(np.arange(self.rows.height))}, self.rows.height)
 
     def owners(self, inside: Rows) -> Int64s:
         return inside.columns[self.owner].to_numpy()

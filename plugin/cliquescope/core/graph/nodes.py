@@ -4,13 +4,13 @@ A node's id is its table's number in the high 32 bits and its row in the low one
 label order and rows in key order, so ids sort by label and key, whatever the store.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, offsets_of
+from cliquescope.core.arrays import Bools, Int32s, Int64s, Ints, bucket, offsets_of
 
 ABSENT = 2**63 - 1
 """The id that stands for a null. It is in no table."""
@@ -33,6 +33,14 @@ def table_of(ids: Int64s) -> Int64s:
 
 def row_of(ids: Int64s) -> Int32s:
     return ids.astype(np.int32)
+
+
+def places_by_table(ids: Int64s) -> Iterator[tuple[Int32s, int]]:
+    """Yield the places of each table's ids, with the table's number."""
+    tables = table_of(ids)
+    starts, places = bucket(tables, int(tables.max(initial=0)) + 1)
+    for number in np.flatnonzero(np.diff(starts)).tolist():
+        yield places[starts[number] : starts[number + 1]], number
 
 
 class NodeSet:

@@ -124,9 +124,7 @@ class Grouping:
         keys |= {number: bound for number, (bound, _) in coded.items()}
         buffer, threshold = Buffer(), _ROWS_BEFORE_MERGING if enough is None else enough
         if around and not self._keys:  # Each row around gets a result, even from no rows.
-            owners = Rows(
-                {around.owner: pl.Series(np.arange(around.rows.height))}, around.rows.height
-            )
+            owners = around.one_row_each()
             buffer.add(owners.extend({part.number: nulls(1) for part in self._parts}))
         for rows in source(PushdownHints(variables, takes_copies=self.takes_copies)):
             check_time()

@@ -104,8 +104,7 @@ def _start(start: op.Start, empty: Scope) -> tuple[Scope, Stream]:
     imports = {name: around.imported(name) for name in start.imports}
 
     def run(_: PushdownHints) -> Iterator[Rows]:
-        height = around.rows.height
-        yield Rows({around.owner: pl.Series(np.arange(height))}, height)
+        yield around.one_row_each()
 
     return replace(empty, variables=imports, imports=imports if start.keeps_imports else {}), run
 

@@ -11,7 +11,7 @@ import polars as pl
 from cliquescope.core.arrays import Int32s, Int64s, bucket
 from cliquescope.core.errors import QueryError
 from cliquescope.core.graph.derived import derived
-from cliquescope.core.graph.nodes import NodeSet, row_of, table_of
+from cliquescope.core.graph.nodes import NodeSet, places_by_table, row_of, table_of
 from cliquescope.core.graph.schema import EdgeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import nulls, take, take_or_null
@@ -87,20 +87,12 @@ def property_of(context: Context, subject: pl.Series, name: str) -> pl.Series:
     return by_type(read, [subject])
 
 
-def _by_number(ids: Int64s) -> Iterator[tuple[Int32s, int]]:
-    """Yield the places of each table's ids, with the table's number."""
-    tables = table_of(ids)
-    starts, places = bucket(tables, int(tables.max(initial=0)) + 1)
-    for number in np.flatnonzero(np.diff(starts)).tolist():
-        yield places[starts[number] : starts[number + 1]], number
-
-
 def _labels(context: Context, ids: Int64s) -> pl.Series:
     """List each node's labels, in the order of the store."""
     snapshot = context.snapshot
     order = {label: at for table in snapshot.tables for at, label in enumerate(table.label_order)}
     owners, names = [np.empty(0, np.int32)], [pl.Series([], dtype=pl.String)]
-    for places, number in _by_number(ids):
+    for places, number in places_by_table(ids):
         table = snapshot.tables[number]
         labels = filter(None, [table.label, *table.further_labels])
         for label in sorted(labels, key=lambda label: order.get(label, 0)):
@@ -113,7 +105,7 @@ def _labels(context: Context, ids: Int64s) -> pl.Series:
 def node_properties(context: Context, ids: Int64s) -> list[dict[str, Any]]:
     """Read each node's properties that are not null: its key first, then the others by name."""
     found = np.empty(len(ids), object)
-    for places, number in _by_number(ids):
+    for places, number in places_by_table(ids):
         columns = properties_of_table(context.snapshot, number)
         taken = {name: take(column, row_of(ids[places])) for name, column in columns.items()}
         found[places] = np.fromiter(dicts_of(dict, len(places), taken), object, len(places))
@@ -133,7 +125,9 @@ def _names_in(maps: list[dict[str, Any]]) -> pl.Series:
 
 
 def _by_table(context: Context, ids: Int64s) -> Iterator[tuple[Int32s, EdgeSchema]]:
-    return ((places, context.snapshot.edge_tables[number]) for places, number in _by_number(ids))
+    return (
+        (places, context.snapshot.edge_tables[number]) for places, number in places_by_table(ids)
+    )
 
 
 def _relationship_values(context: Context, ids: Int64s, name: str) -> pl.Series:
@@ -158,11 +152,8 @@ def relationship_properties(context: Context, ids: Int64s) -> list[dict[str, Any
         for _, table in _by_table(context, ids)
         for name in context.snapshot.reader.properties(table)
     }
-    columns = {name: _relationship_values(context, ids, name).to_list() for name in sorted(names)}
-    return [
-        {name: values[row] for name, values in columns.items() if values[row] is not None}
-        for row in range(len(ids))
-    ]
+    columns = {name: _relationship_values(context, ids, name) for name in sorted(names)}
+    return dicts_of(dict, len(ids), columns)
 
 
 def _end(which: int, context: Context, ids: Int64s) -> pl.Series:

@@ -1,12 +1,11 @@
 """`id` and `elementId`. On Neo4j they are the server's own."""
 
-import numpy as np
 import polars as pl
 
 from cliquescope.core.arrays import Int64s
 from cliquescope.core.graph.derived import derived
 from cliquescope.core.graph.edge_order import aligned, ordered
-from cliquescope.core.graph.nodes import row_of, table_of
+from cliquescope.core.graph.nodes import places_by_table, row_of, table_of
 from cliquescope.core.graph.schema import Detail, EdgeSchema
 from cliquescope.core.graph.snapshot import Snapshot
 from cliquescope.core.values.columns import take
@@ -30,15 +29,12 @@ def node_numbers(context: Context, ids: Int64s) -> pl.Series:
 
 
 def relationship_numbers(context: Context, ids: Int64s) -> pl.Series:
-    snapshot, tables, parts = context.snapshot, table_of(ids), []
+    snapshot, parts = context.snapshot, []
     if snapshot.reader.links_by_key:
         return pl.Series(ids)
-    for number in np.unique(tables).tolist():
-        rows, handles = (
-            np.flatnonzero(tables == number),
-            _handles(snapshot, snapshot.edge_tables[number]),
-        )
-        parts.append((rows, take(handles, row_of(ids[rows]))))
+    for places, number in places_by_table(ids):
+        handles = _handles(snapshot, snapshot.edge_tables[number])
+        parts.append((places, take(handles, row_of(ids[places]))))
     return merge(parts)
 
 

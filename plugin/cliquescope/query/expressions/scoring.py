@@ -15,8 +15,8 @@ from cliquescope.outliers.reasons import reasons
 from cliquescope.outliers.scorer import Scorer
 from cliquescope.outliers.suspects import suspects
 from cliquescope.query import syntax as s
-from cliquescope.query.expressions import entities
 from cliquescope.query.expressions.binder import applying, bind, constant
+from cliquescope.query.expressions.entities import nodes_of_matches
 from cliquescope.query.scope import Bound, Matched, Scope, located
 from cliquescope.query.values.columns import from_values
 from cliquescope.query.values.types import Type
@@ -51,10 +51,6 @@ def _scorer(matched: Matched, settings: s.Expression | None, scope: Scope) -> Sc
         return matched.scorer(scope.context.snapshot, options)
 
 
-def _per_match(compute: Callable[[Int64s], pl.Series], matches: pl.Series) -> pl.Series:
-    return entities.nodes_of_matches(matches, compute)
-
-
 def _refuse_to_choose() -> NoReturn:
     raise QueryError("The query has several scores", "pass the options of the one to explain.")
 
@@ -65,7 +61,9 @@ def _outlierness(call: s.Call, scope: Scope) -> Bound:
     subject, matched = _subject(call, scope)
     scorer = _scorer(matched, call.arguments[1] if len(call.arguments) > 1 else None, scope)
     bound = applying(
-        partial(_per_match, lambda ids: pl.Series(scorer.score(ids))), [subject], call.span
+        partial(nodes_of_matches, read=lambda ids: pl.Series(scorer.score(ids))),
+        [subject],
+        call.span,
     )
     return Bound(bound.run, Type.FLOAT, scorer=scorer)
 
@@ -112,7 +110,7 @@ def _explaining(
         )
         if not named and len(matched.scorers) > 1:
             scorer = matched.scorers.get(ScoreOptions()) or _refuse_to_choose()
-        return _per_match(lambda ids: from_values(read(scorer, ids)), column)
+        return nodes_of_matches(column, lambda ids: from_values(read(scorer, ids)))
 
     return applying(explain, [subject], call.span, type)
 
@@ -120,7 +118,7 @@ def _explaining(
 def _finding_id(call: s.Call, scope: Scope) -> Bound:
     if len(call.arguments) != 1:
         raise QueryError("`findingId` takes a clique")
-    identify = partial(_per_match, partial(finding_ids, scope.context.snapshot))
+    identify = partial(nodes_of_matches, read=partial(finding_ids, scope.context.snapshot))
     return applying(identify, [_subject(call, scope)[0]], call.span, Type.TEXT)
 
 
